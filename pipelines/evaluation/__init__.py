@@ -1,0 +1,1 @@
+"""Data sets, metrics and the choice of thresholds. Needs no torch."""

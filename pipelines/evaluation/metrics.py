@@ -1,0 +1,74 @@
+"""Figures of merit, and their intervals by bootstrap over patients."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.spatial.distance import cdist
+
+from pipelines.regions import label
+from pipelines.types import Array, Mask
+
+BINS = 4096
+RESAMPLES = 1000
+MATCH_PX = 3
+
+
+class Figure(NamedTuple):
+    value: float
+    low: float
+    high: float
+    images: int
+
+
+def figure(tallies: Iterable[tuple[str, Array]], statistic: Callable[[Array], float]) -> Figure:
+    """A statistic of the summed tallies, each of one image and named by its patient, with its 95% interval."""
+    by_patient: dict[str, list[Array]] = defaultdict(list)
+    for patient, tally in tallies:
+        by_patient[patient].append(tally)
+    sums = np.array([np.sum(own, axis=0) for own in by_patient.values()], float)
+    draws = np.random.default_rng(0).multinomial(len(sums), np.full(len(sums), 1 / len(sums)), RESAMPLES)
+    low, high = np.percentile([statistic(np.tensordot(draw, sums, 1)) for draw in draws], (2.5, 97.5))
+    return Figure(statistic(sums.sum(axis=0)), float(low), float(high), sum(map(len, by_patient.values())))
+
+
+def mean(values: Iterable[tuple[str, float]]) -> Figure:
+    return figure(((patient, np.array([value, 1])) for patient, value in values), lambda t: float(t[0] / t[1]))
+
+
+def histograms(scores: Array, truth: Mask) -> Array:
+    """How many negative and how many positive pixels have each score."""
+    bins = np.minimum(scores * BINS, BINS - 1).astype(np.intp)
+    return np.array([np.bincount(bins[~truth], minlength=BINS), np.bincount(bins[truth], minlength=BINS)])
+
+
+def average_precision(histogram: Array) -> float:
+    """The area under the precision-recall curve."""
+    false, true = np.cumsum(histogram[:, ::-1], axis=1)
+    return float(np.sum(histogram[1, ::-1] * true / np.maximum(true + false, 1)) / max(true[-1], 1))
+
+
+def overlap(drawn: Mask, truth: Mask) -> Array:
+    """Pixels in both, drawn, and true."""
+    return np.array([np.sum(drawn & truth), drawn.sum(), truth.sum()])
+
+
+def matches(drawn: Mask, truth: Mask) -> Array:
+    """Regions matched one to one with centres within MATCH_PX, drawn, and true."""
+
+    def centres(mask: Mask) -> Array:
+        count, labels = label(mask)
+        return np.array(ndimage.center_of_mass(mask, labels, range(1, count + 1))).reshape(-1, 2)
+
+    near = cdist(centres(drawn), centres(truth)) <= MATCH_PX
+    matched = np.sum(maximum_bipartite_matching(csr_matrix(near)) >= 0) if near.size else 0
+    return np.array([matched, *near.shape])
+
+
+def f1(tally: Array) -> float:
+    """Of `matches`; of `overlap` it is Dice."""
+    return float(2 * tally[0] / max(tally[1] + tally[2], 1))

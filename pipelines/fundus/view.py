@@ -1,0 +1,93 @@
+"""A photograph as the networks see it: its field, at one scale, as contrast against the background."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pipelines.regions import largest_filled, shrink
+from pipelines.resampling import rescale, resize
+from pipelines.types import RETAKE, Array, Mask, Ungradable
+
+FIELD_PX = 1280  # the networks' scale: this many pixels across a field of FIELD_DEG
+FIELD_DEG = 50.0
+PIXEL_MM = 14.5 / FIELD_PX  # on the retina of an average eye
+RIM_PX = 6
+BACKGROUND_SIGMA_PX = 40
+DARKEST_FIELD = 12  # of 255, in the brightest channel
+
+
+@dataclass(frozen=True)
+class View:
+    contrast: Array  # rows, columns, RGB
+    field: Mask
+    box: tuple[slice, slice]  # the part of the source that is shown
+    source_shape: tuple[int, int]
+
+    @property
+    def scale(self) -> float:
+        """Pixels of the view to a pixel of the source."""
+        return float(self.field.shape[1] / (self.box[1].stop - self.box[1].start))
+
+    def from_source(self, mask: Mask) -> Mask:
+        return resize(mask[self.box].astype(np.float32), *self.field.shape) >= 0.5
+
+    def to_source(self, image: Array) -> Array:
+        placed = np.zeros(self.source_shape, np.float32)
+        placed[self.box] = resize(image.astype(np.float32), *placed[self.box].shape)
+        return placed
+
+
+def find_field(rgb: Array) -> Mask:
+    """The lit aperture of the camera."""
+    small = cv2.medianBlur(rescale(rgb, 512 / max(rgb.shape)).max(axis=2), 5)
+    lit = float(np.percentile(small, 90))
+    if lit < DARKEST_FIELD:
+        raise Ungradable(f"The image is too dark to show a retina. Check the lens cap and flash. {RETAKE}")
+    # A surround is not always black, and in a tight crop the darkest part is retina.
+    surround = min(float(np.percentile(small, 2)), 0.25 * lit)
+    aperture = largest_filled(small > surround + 0.08 * (lit - surround))
+    return resize(aperture.astype(np.uint8) * 255, *rgb.shape[:2]) > 127
+
+
+def view_of_photograph(rgb: Array, field_of_view_deg: float | None = None) -> View:
+    field = find_field(rgb)
+    _, _, width, height = cv2.boundingRect(field.astype(np.uint8))
+    if min(width, height) < max(rgb.shape) / 4:
+        raise Ungradable(f"Only a small part of the image is lit. Check the alignment and the pupil. {RETAKE}")
+    across_px = FIELD_PX * (field_of_view_deg or FIELD_DEG) / FIELD_DEG
+    return view_of_field(rgb, field, across_px / max(width, height))
+
+
+def view_of_field(rgb: Array, field: Mask, scale: float) -> View:
+    x, y, width, height = cv2.boundingRect(field.astype(np.uint8))
+    box = slice(y, y + height), slice(x, x + width)
+    inside = shrink(rescale(field[box].astype(np.uint8) * 255, scale) > 127, RIM_PX)
+    if not inside[::4, ::4].any():
+        raise Ungradable(f"Only a sliver of the image is lit. Check the alignment and the pupil. {RETAKE}")
+    contrast = local_contrast(rescale(rgb[box], scale), inside)
+    return View(contrast, inside, box, (field.shape[0], field.shape[1]))
+
+
+def local_contrast(rgb: Array, field: Mask) -> Array:
+    """Each channel's relative difference from its background, in units of its usual size in this image.
+
+    That takes out lighting, pigment and the camera's own contrast.
+    """
+
+    def blur(image: Array) -> Array:
+        return resize(cv2.GaussianBlur(rescale(image, 1 / 8), (0, 0), BACKGROUND_SIGMA_PX / 8), *field.shape)
+
+    weight = field.astype(np.float32)
+    coverage = blur(weight) + 1e-6
+    # In a wide field, the featureless periphery would make every speck stand out.
+    sampled = np.argwhere(field[::4, ::4]) * 4
+    distances = np.hypot(*(sampled - sampled.mean(axis=0)).T)
+    pole = tuple(sampled[distances <= distances.min() + 0.55 * FIELD_PX].T)
+    contrast = np.empty(rgb.shape, np.float32)
+    for channel in range(3):
+        background = blur(rgb[..., channel] * weight) / coverage
+        relative = (rgb[..., channel] - background) / (background + 10) * weight
+        usual = float(np.percentile(np.abs(relative[pole]), 75))
+        contrast[..., channel] = np.clip(relative / (3 * max(usual, 0.015)), -8, 8)
+    return contrast

@@ -1,0 +1,37 @@
+"""From a trained network to an ONNX file."""
+
+import io
+import warnings
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import nn
+
+
+def to_onnx(network: nn.Module, channels: int) -> bytes:
+    """A model from `image` to `map`, of any size. Weights are stored in half precision and run in single."""
+    stream = io.BytesIO()
+    sizes = {0: "images", 2: "rows", 3: "columns"}
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(
+            nn.Sequential(network, nn.Sigmoid()).eval(),
+            (torch.zeros(1, channels, 64, 64),),
+            stream,  # type: ignore[arg-type]
+            input_names=["image"],
+            output_names=["map"],
+            dynamic_axes={"image": sizes, "map": sizes},
+            opset_version=17,
+            dynamo=False,
+        )
+    model = onnx.load_from_string(stream.getvalue())
+    classes = network(torch.zeros(1, channels, 64, 64)).shape[1]
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = classes
+    for weights in model.graph.initializer:
+        if weights.data_type == onnx.TensorProto.FLOAT and len(weights.dims) == 4:
+            name = weights.name
+            weights.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weights).astype(np.float16), f"{name}.half"))
+            model.graph.node.insert(0, helper.make_node("Cast", [weights.name], [name], to=onnx.TensorProto.FLOAT))
+    onnx.checker.check_model(model)
+    return bytes(model.SerializeToString())

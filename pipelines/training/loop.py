@@ -1,0 +1,129 @@
+"""One seeded, resumable training loop for every network."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pipelines.types import Array
+
+CHECKPOINT_EVERY_S = 60
+WARM_UP = 0.02
+
+Predict = Callable[[Array], Array]  # rows, columns, channels -> rows, columns, classes
+
+
+class Patch(NamedTuple):
+    """Both are rows, columns, channels. A negative target is unknown, and teaches nothing."""
+
+    image: Array
+    target: Array
+
+
+class Recipe(ABC):
+    """A network and what it learns from."""
+
+    channels: int
+    batch_size: int
+    steps: int  # of a full run
+    data_sets: tuple[str, ...]
+    learning_rate = 1.5e-3
+    revisions: tuple[float, ...] = ()  # at these shares of the run, `revise` is called
+
+    @abstractmethod
+    def __init__(self, data: Path) -> None: ...
+
+    @abstractmethod
+    def network(self) -> nn.Module: ...
+
+    @abstractmethod
+    def patch(self, rng: np.random.Generator) -> Patch: ...
+
+    def revise(self, predict: Predict) -> None:
+        """Change what is sampled, in the light of the network so far."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A run ends at whichever limit comes first. Only one that ends by steps repeats exactly."""
+
+    steps: int
+    minutes: float | None = None
+
+    def spent(self, step: int, seconds: float) -> float:
+        return max(step / self.steps, seconds / (60 * self.minutes) if self.minutes else 0)
+
+
+def segmentation_loss(logits: Tensor, target: Tensor) -> Tensor:
+    """Cross-entropy, and Dice for each class over the whole batch."""
+    known = (target >= 0).float()
+    target = target * known
+    entropy = functional.binary_cross_entropy_with_logits(logits, target, known)
+    predicted = logits.sigmoid() * known
+    axes = (0, 2, 3)
+    dice = (2 * (predicted * target).sum(axes) + 1) / (predicted.sum(axes) + target.sum(axes) + 1)
+    return 5 * entropy + (1 - dice).mean()
+
+
+def fit(
+    recipe: Recipe, budget: Budget, seed: int, checkpoint: Path, report: Callable[[float, float], None]
+) -> nn.Module:
+    """Train, going on from `checkpoint` if it exists. `report` gets the share done and the loss."""
+    torch.manual_seed(seed)
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    network = recipe.network().to(device)
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
+    step, seconds, revised = 0, 0.0, 0
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location=device, weights_only=True)
+        network.load_state_dict(saved["network"])
+        optimizer.load_state_dict(saved["optimizer"])
+        step, seconds = saved["step"], saved["seconds"]
+
+    def tensor(images: list[Array]) -> Tensor:
+        # The permuted view is channels-last in memory, which the CPU's kernels prefer.
+        return torch.from_numpy(np.stack(images, dtype=np.float32)).permute(0, 3, 1, 2).to(device)
+
+    @torch.no_grad()
+    def predict(image: Array) -> Array:
+        rows, columns = image.shape[:2]
+        padded = np.pad(image, ((0, -rows % 16), (0, -columns % 16), (0, 0)))
+        return np.asarray(network(tensor([padded])).sigmoid()[0, :, :rows, :columns].permute(1, 2, 0).cpu())
+
+    def save() -> None:
+        state = {"network": network.state_dict(), "optimizer": optimizer.state_dict()}
+        checkpoint.parent.mkdir(parents=True, exist_ok=True)
+        torch.save(state | {"step": step, "seconds": seconds}, partial := checkpoint.with_suffix(".partial"))
+        partial.replace(checkpoint)
+
+    started, saved_at = time.monotonic() - seconds, seconds
+    while (done := budget.spent(step, seconds)) < 1:
+        if (due := sum(done >= share for share in recipe.revisions)) > revised:
+            network.eval()
+            recipe.revise(predict)
+            revised = due
+        network.train()
+        for group in optimizer.param_groups:
+            group["lr"] = recipe.learning_rate * min(0.05 + done / WARM_UP, 1 - done)
+        rng = np.random.default_rng([seed, step])
+        patches = [recipe.patch(rng) for _ in range(recipe.batch_size)]
+        loss = segmentation_loss(network(tensor([p.image for p in patches])), tensor([p.target for p in patches]))
+        optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+        optimizer.step()
+        step, seconds = step + 1, time.monotonic() - started
+        report(done, loss.item())
+        if seconds - saved_at > CHECKPOINT_EVERY_S:
+            save()
+            saved_at = seconds
+    save()
+    return network.eval().cpu()

@@ -1,0 +1,114 @@
+"""What a pipeline takes and what it gives."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
+
+
+class Kind(StrEnum):
+    """A kind of image, and the name of the pipeline that reads it."""
+
+    FUNDUS = "fundus"
+    OCT = "oct"
+    UWF = "uwf"
+
+
+class Eye(StrEnum):
+    RIGHT = "R"
+    LEFT = "L"
+
+
+class Structure(NamedTuple):
+    """Something that is drawn: a lesion class or a part of the eye."""
+
+    key: str
+    code: tuple[str, str]  # value and coding scheme
+    colour: tuple[int, int, int]
+
+    @property
+    def label(self) -> str:
+        return self.key.replace("_", " ").capitalize()
+
+
+PRIVATE_SCHEME = "99ORETINA"
+
+# SNOMED's code for cotton-wool spots also reads "Retinal exudates", so hard exudates need a private one.
+# The colours stand out on orange and green, and apart from each other.
+HARD_EXUDATE = Structure("hard_exudate", ("HE", PRIVATE_SCHEME), (0, 255, 255))
+COTTON_WOOL_SPOT = Structure("cotton_wool_spot", ("39832008", "SCT"), (255, 255, 255))
+HEMORRHAGE = Structure("hemorrhage", ("50960005", "SCT"), (40, 80, 255))
+MICROANEURYSM = Structure("microaneurysm", ("25412000", "SCT"), (255, 0, 255))
+HYPERREFLECTIVE_FOCUS = Structure("hyperreflective_focus", ("HRF", PRIVATE_SCHEME), (255, 176, 0))
+RETINA = Structure("retina", ("5665001", "SCT"), (86, 180, 233))
+VESSELS = Structure("vessels", ("28758002", "SCT"), (0, 158, 115))
+OPTIC_DISC = Structure("optic_disc", ("81016008", "SCT"), (240, 228, 66))
+
+PHOTOGRAPH_LESIONS = (HARD_EXUDATE, COTTON_WOOL_SPOT, HEMORRHAGE, MICROANEURYSM)  # the network's order
+
+
+class Spacing(NamedTuple):
+    """The distance between rows and between columns. In a B-scan, rows run into depth."""
+
+    row_mm: float
+    column_mm: float
+
+
+class Stereographic(NamedTuple):
+    """A stereographic projection of the eye; the angles are the centre pixel's, at the sphere's centre."""
+
+    axial_length_mm: float
+    x_angle_deg: float
+    y_angle_deg: float
+
+
+Geometry = tuple[Spacing, ...] | Stereographic | None  # a spacing is given for each frame
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One photograph (1, rows, columns, RGB) or one volume (B-scans, rows, columns), in 8 bits."""
+
+    kind: Kind
+    pixels: NDArray[np.uint8]
+    geometry: Geometry = None
+    field_of_view_deg: float | None = None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        frames, rows, columns = self.pixels.shape[:3]
+        return frames, rows, columns
+
+
+class Lesions(NamedTuple):
+    """One class in one scan. `score` (0 to 1) is the evidence that the scan holds the class at all."""
+
+    mask: Mask
+    score: float
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Masks have the scan's `shape`. A class that was not looked for is absent."""
+
+    lesions: dict[Structure, Lesions]
+    anatomy: dict[Structure, Mask]
+    not_assessed: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+    apparent_eye: Eye | None = None  # what the anatomy suggests; never reported as the eye
+
+
+RETAKE = "Retake it; if it stays so, a clinician should see the eye."
+
+
+class Ungradable(Exception):
+    """Our kind of image, but too poor to read. The message says what to retake."""
+
+
+class Unsupported(Exception):
+    """A kind of image that no model was trained for. The message says which."""

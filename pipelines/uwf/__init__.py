@@ -1,0 +1,1 @@
+"""Ultra-widefield colour images."""
