@@ -1,0 +1,1 @@
+"""Arrays from DICOM, and SEG and SR from findings."""

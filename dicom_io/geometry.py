@@ -1,0 +1,54 @@
+"""The geometry that a file states, where it is plausible."""
+
+import math
+from collections.abc import Sequence
+
+from pydicom import Dataset
+
+from dicom_io.header import frame_count, functional_group, number, numbers, text
+from dicom_io.recognise import FIELD_DEG, STEREOGRAPHIC
+from pipelines.types import Geometry, Kind, Spacing, Stereographic
+
+PHOTOGRAPH_SIZE_MM = (4, 35)
+B_SCAN_DEPTH_MM = (0.5, 14)
+B_SCAN_WIDTH_MM = (0.9, 30)
+AXIAL_LENGTH_MM = (14, 40)
+
+
+def within(value: float, limits: tuple[float, float]) -> bool:
+    return limits[0] <= value <= limits[1]
+
+
+def stated_spacing(dataset: Dataset, frame: int) -> Spacing | None:
+    values = numbers(functional_group(dataset, frame, "PixelMeasuresSequence"), "PixelSpacing")
+    return Spacing(*values) if len(values) == 2 and all(0 < value < math.inf for value in values) else None
+
+
+def geometry_of(kind: Kind, datasets: Sequence[Dataset]) -> Geometry:
+    first = datasets[0]
+    if kind is Kind.UWF:  # a constant spacing would overstate the periphery up to threefold
+        return stereographic(first) if text(first, "SOPClassUID") == STEREOGRAPHIC else None
+    stated = [stated_spacing(dataset, frame) for dataset in datasets for frame in range(frame_count(dataset))]
+    plausible = tuple(s for s in stated if s and is_plausible(kind, s, first.Rows, first.Columns))
+    return plausible if len(plausible) == len(stated) else None
+
+
+def is_plausible(kind: Kind, spacing: Spacing, rows: int, columns: int) -> bool:
+    height, width = rows * spacing.row_mm, columns * spacing.column_mm
+    if kind is Kind.OCT:
+        return within(height, B_SCAN_DEPTH_MM) and within(width, B_SCAN_WIDTH_MM)
+    return within(max(height, width), PHOTOGRAPH_SIZE_MM) and math.isclose(*spacing, rel_tol=0.1)
+
+
+def stereographic(dataset: Dataset) -> Stereographic | None:
+    projection = Stereographic(
+        number(dataset, "OphthalmicAxialLength"),
+        number(dataset, "XCoordinatesCenterPixelViewAngle"),
+        number(dataset, "YCoordinatesCenterPixelViewAngle"),
+    )
+    span_deg = 4 * math.degrees(
+        math.atan(math.radians(projection.x_angle_deg) * max(dataset.Rows, dataset.Columns) / 4)
+    )
+    square = math.isclose(projection.x_angle_deg, projection.y_angle_deg, rel_tol=0.25)
+    plausible = square and within(projection.axial_length_mm, AXIAL_LENGTH_MM) and within(span_deg, FIELD_DEG)
+    return projection if plausible else None

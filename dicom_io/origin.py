@@ -1,0 +1,109 @@
+"""What all the objects of one result share: their patient, study, eye, maker and UIDs."""
+
+import datetime
+import hashlib
+import re
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.uid import UID
+
+from dicom_io.header import eye_of, item, text
+from dicom_io.recognise import PRODUCT
+from pipelines.types import PRIVATE_SCHEME, Eye, Scan
+
+NOTICE = "Automated research result, not a diagnosis"
+EYE_NAMES = {Eye.RIGHT: "right eye", Eye.LEFT: "left eye", None: "eye not stated"}
+
+# Nothing else is copied: "anonymised" exports can hold names in other attributes.
+COPIED = ("PatientID", "PatientName", "StudyInstanceUID", "StudyID", "AccessionNumber", "ReferringPhysicianName")
+COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription", "PatientIdentityRemoved", "DeidentificationMethod")
+
+
+def derived_uid(*parts: object) -> UID:
+    return UID(f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, repr((PRODUCT, *parts))).int}")
+
+
+def valid_date(value: str) -> str:
+    digits = re.sub(r"[-./]", "", value)
+    try:
+        return digits if len(digits) == 8 and datetime.date.fromisoformat(digits) else ""
+    except ValueError:
+        return ""
+
+
+def valid_time(value: str) -> str:
+    digits = value.replace(":", "")
+    return digits if re.fullmatch(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?", digits) else ""
+
+
+def patient_and_study(source: Dataset) -> Dataset:
+    """The source's, with values that the standard forbids repaired or emptied."""
+    header = Dataset()
+    header.SpecificCharacterSet = source.get("SpecificCharacterSet") or "ISO_IR 100"
+    for keyword in (*COPIED, *(keyword for keyword in COPIED_IF_PRESENT if source.get(keyword))):
+        setattr(header, keyword, text(source, keyword))
+    sex = text(source, "PatientSex").upper()
+    header.PatientSex = {"MALE": "M", "FEMALE": "F"}.get(sex, sex if sex in ("M", "F", "O") else "")
+    header.PatientBirthDate = valid_date(text(source, "PatientBirthDate"))
+    header.StudyDate = valid_date(text(source, "StudyDate"))
+    header.StudyTime = valid_time(text(source, "StudyTime"))
+    return header
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    name: str
+    version: str
+    parameters: dict[str, str]  # all else that shapes a result: models, thresholds, provider
+
+
+@dataclass(frozen=True)
+class Origin:
+    sources: Sequence[Dataset]
+    scan: Scan
+    algorithm: Algorithm
+
+    @cached_property
+    def eye(self) -> Eye | None:
+        return eye_of(self.sources[0])
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        scan = self.scan
+        references = [(s.SOPClassUID, s.SeriesInstanceUID, s.SOPInstanceUID) for s in self.sources]
+        described = references, patient_and_study(self.sources[0]).to_json(), self.eye, self.algorithm
+        shaped = scan.pixels.shape, scan.geometry, scan.field_of_view_deg
+        digest = hashlib.sha256(repr((described, shaped)).encode())
+        digest.update(scan.pixels.tobytes())
+        return digest.hexdigest()
+
+    def uid(self, *role: str) -> UID:
+        """A repeat of the same analysis gets the same UID, and any other a new one."""
+        return derived_uid(self._fingerprint, *role)
+
+    def series(self, role: str, number: int, description: str) -> dict[str, Any]:
+        """highdicom's arguments for an object in a series of its own: OHIF reads only a series' last instance."""
+        return {
+            "series_instance_uid": self.uid(role, "series"),
+            "sop_instance_uid": self.uid(role),
+            "series_number": number,
+            "instance_number": 1,
+            "series_description": f"AI {description}, {EYE_NAMES[self.eye]}",
+            "manufacturer": PRODUCT,
+            "manufacturer_model_name": PRODUCT,
+            "software_versions": self.algorithm.version,
+            "device_serial_number": "none",
+        }
+
+    def finish(self, result: Dataset) -> Dataset:
+        """Give the object its patient and study to the letter, so that archives file it with its source."""
+        result.update(patient_and_study(self.sources[0]))
+        result.CodingSchemeIdentificationSequence = [
+            item(CodingSchemeDesignator=PRIVATE_SCHEME, CodingSchemeName=PRODUCT)
+        ]
+        return result

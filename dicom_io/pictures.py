@@ -1,0 +1,76 @@
+"""Ordinary picture files as DICOM, so that they take the same way as any other image."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+from highdicom.sr import CodedConcept
+from PIL import Image, ImageOps, ImageSequence
+from pydicom import Dataset, FileMetaDataset, uid
+
+from dicom_io import codes
+from dicom_io.header import item
+from dicom_io.origin import derived_uid
+from dicom_io.read import Unreadable, require_size, to_8_bits
+from dicom_io.recognise import TOMOGRAPHY
+from pipelines.types import Array, Kind
+
+SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp"}
+
+
+def read_picture(path: Path, kind: Kind) -> Dataset:
+    """The pages of a TIFF are the B-scans of a volume."""
+    try:
+        with Image.open(path) as picture:
+            pages = getattr(picture, "n_frames", 1) if picture.format == "TIFF" and kind is Kind.OCT else 1
+            require_size(pages, picture.height, picture.width)
+            frames = np.stack([pixels_of(ImageSequence.Iterator(picture)[page]) for page in range(pages)])
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise Unreadable(f"The picture cannot be read: {error}") from error
+    return as_dicom(frames if frames.dtype == np.uint8 else to_8_bits(frames, 16), kind, path.name)
+
+
+def pixels_of(page: Image.Image) -> Array:
+    upright = ImageOps.exif_transpose(page)
+    if upright.has_transparency_data:
+        upright = Image.alpha_composite(Image.new("RGBA", upright.size, "black"), upright.convert("RGBA"))
+    return np.array(upright if upright.mode == "L" or upright.mode.startswith("I") else upright.convert("RGB"))
+
+
+def as_dicom(frames: Array, kind: Kind, description: str) -> Dataset:
+    """An instance in a study of its own, with no eye and no geometry, since a picture states neither."""
+    identity = hashlib.sha256(frames.tobytes()).hexdigest(), frames.shape, str(kind), description
+    device = {Kind.FUNDUS: codes.FUNDUS_CAMERA, Kind.OCT: codes.OCT_SCANNER, Kind.UWF: codes.SLO}[kind]
+    colour = frames.ndim == 4
+    description = description.encode(errors="replace").decode().replace("\\", "/")[:64]
+    dataset = item(
+        SpecificCharacterSet="ISO_IR 192",
+        SOPClassUID=TOMOGRAPHY if kind is Kind.OCT else uid.OphthalmicPhotography8BitImageStorage,
+        SOPInstanceUID=derived_uid(identity, "instance"),
+        SeriesInstanceUID=derived_uid(identity, "series"),
+        StudyInstanceUID=derived_uid(identity, "study"),
+        Modality="OPT" if kind is Kind.OCT else "OP",
+        ImageType=["DERIVED", "PRIMARY", *(["", "COLOR", "UWF"] if kind is Kind.UWF else [])],
+        PatientName="Picture^File",
+        PatientID=identity[0][:12],
+        StudyDescription=description,
+        SeriesDescription=f"{kind} picture",
+        SeriesNumber=1,
+        InstanceNumber=1,
+        AcquisitionDeviceTypeCodeSequence=[CodedConcept.from_code(device)],
+        NumberOfFrames=frames.shape[0],
+        Rows=frames.shape[1],
+        Columns=frames.shape[2],
+        SamplesPerPixel=3 if colour else 1,
+        PhotometricInterpretation="RGB" if colour else "MONOCHROME2",
+        BitsAllocated=8,
+        BitsStored=8,
+        HighBit=7,
+        PixelRepresentation=0,
+    )
+    if colour:
+        dataset.PlanarConfiguration = 0
+    dataset.add_new("PixelData", "OB", frames.tobytes() + b"\0" * (frames.size % 2))
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    return dataset

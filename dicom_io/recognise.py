@@ -1,0 +1,146 @@
+"""Which pipeline an instance belongs to, from its header alone."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from pydicom import Dataset, uid
+from pydicom.sr.codedict import codes as standard
+
+from dicom_io import codes
+from dicom_io.header import codes_in, eye_of, frame_count, functional_group, number, text, words
+from pipelines.types import Kind, Unsupported
+
+T = TypeVar("T")
+
+PRODUCT = "orthanc-retina"
+TOMOGRAPHY = uid.OphthalmicTomographyImageStorage
+STEREOGRAPHIC = uid.WideFieldOphthalmicPhotographyStereographicProjectionImageStorage
+WIDE_FIELD = {STEREOGRAPHIC, uid.WideFieldOphthalmicPhotography3DCoordinatesImageStorage}
+PHOTOGRAPHY = {uid.OphthalmicPhotography8BitImageStorage, uid.OphthalmicPhotography16BitImageStorage}
+GENERAL = {
+    uid.VLPhotographicImageStorage,
+    uid.SecondaryCaptureImageStorage,
+    uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage,
+    uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
+    uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
+}
+RESULTS = {uid.SegmentationStorage, uid.ComprehensiveSRStorage}
+
+FIELD_DEG = (15, 240)  # anything else is no field of view
+WIDE_FROM_DEG = 80
+WIDE_FIELD_WORDS = {"OPTOS", "OPTOMAP", "OPTOMAPPLUS", "CLARUS", "UWF"}
+CLARUS_DEG = 133.0
+
+OTHER_LIGHT = {
+    "an angiogram": {"FA", "FAG", "FFA", "FLUORESCEIN", "ICG", "ICGA", "OCTA", "ANGIO", "ANGIOGRAPHY", "ANGIOGRAM"},
+    "an autofluorescence image": {"AF", "FAF", "BAF", "IRAF", "FAFGREEN", "FAFBLUE", "AUTOFLUORESCENCE"},
+    "an infrared image": {"IR", "NIR", "INFRARED"},
+    "a red-free image": {"REDFREE", "RF"},
+    "a false-colour image": {"MCOLOR", "MULTICOLOR"},
+}
+ONE_COLOUR = {"RED", "GREEN", "BLUE"}
+FRONT_OF_EYE_WORDS = {"ANTERIOR", "CORNEA", "CORNEAL", "EXTERNAL", "IRIS", "EYELID", "PACHYMETRY"}
+BACK_OF_EYE = {
+    "Eye",
+    "Both eyes",
+    "Retina",
+    "Fovea centralis",
+    "Optic nerve head",
+    "Choroid of eye",
+    "Ophthalmic artery",
+}
+FRONT_OF_EYE = [code for code in standard.CID4209.concepts.values() if code.meaning not in BACK_OF_EYE]
+OTHER_DEVICES = [
+    code
+    for code in standard.CID4202.concepts.values()
+    if code not in (codes.FUNDUS_CAMERA, codes.SLO) and "Ophthalmoscope" not in code.meaning
+]
+
+
+def is_own_result(header: Dataset) -> bool:
+    return text(header, "SOPClassUID") in RESULTS and text(header, "ManufacturerModelName") == PRODUCT
+
+
+def is_single_b_scan(header: Dataset) -> bool:
+    return text(header, "SOPClassUID") == TOMOGRAPHY and frame_count(header) == 1
+
+
+def recognise(header: Dataset) -> Kind:
+    """Raises `Unsupported`, with the reason, for anything that no model was trained for."""
+    sop_class = uid.UID(text(header, "SOPClassUID"))
+    if not sop_class:
+        raise Unsupported("The file states no SOP class. Export it from the device as standard ophthalmic DICOM.")
+    if sop_class not in {TOMOGRAPHY, *WIDE_FIELD, *PHOTOGRAPHY, *GENERAL}:
+        raise Unsupported(f"{sop_class.name} is not a retinal photograph or an OCT scan.")
+    if sop_class in GENERAL and (modality := text(header, "Modality")) != "OP":
+        raise Unsupported(f"{sop_class.name} is analysed only with modality OP, and this has {modality or 'none'}.")
+    require_retina(header)
+    if sop_class == TOMOGRAPHY:
+        if words(header, "ImageType") & {"FLOW", *OTHER_LIGHT["an angiogram"]}:
+            raise Unsupported("This is OCT angiography. Only structural B-scans are analysed.")
+        return Kind.OCT
+    require_colour_photograph(header)
+    degrees = field_of_view_deg(header)
+    if sop_class in WIDE_FIELD or (degrees or 0) >= WIDE_FROM_DEG or number(header, "SamplesPerPixelUsed") == 2:
+        return Kind.UWF
+    if device_words(header) & WIDE_FIELD_WORDS:
+        return Kind.UWF
+    if degrees is None and codes.SLO in list(codes_in(header, "AcquisitionDeviceTypeCodeSequence")):
+        raise Unsupported("This SLO image states no field of view, so it may be narrow or wide. Export it with one.")
+    return Kind.FUNDUS
+
+
+def device_words(header: Dataset) -> set[str]:
+    return words(header, "Manufacturer", "ManufacturerModelName", "ImageType")
+
+
+def field_of_view_deg(header: Dataset) -> float | None:
+    for keyword in ("OphthalmicFOV", "HorizontalFieldOfView"):
+        if FIELD_DEG[0] <= (degrees := number(header, keyword)) <= FIELD_DEG[1]:
+            return degrees
+    return CLARUS_DEG if "CLARUS" in device_words(header) else None
+
+
+def require_retina(header: Dataset) -> None:
+    for holder in (header, functional_group(header, 0, "FrameAnatomySequence")):
+        for region in codes_in(holder, "AnatomicRegionSequence"):
+            if region in FRONT_OF_EYE or set(region.meaning.upper().split()) & FRONT_OF_EYE_WORDS:
+                raise Unsupported(f"This shows the anterior segment or orbit ({region.meaning}), not the retina.")
+    for device in codes_in(header, "AcquisitionDeviceTypeCodeSequence"):
+        if device in OTHER_DEVICES:
+            raise Unsupported(f"The device ({device.meaning}) does not photograph the retina.")
+    if found := words(header, "SeriesDescription", "ImageType") & FRONT_OF_EYE_WORDS:
+        raise Unsupported(f"This is described as the anterior segment ({min(found).lower()}), not the retina.")
+
+
+def require_colour_photograph(header: Dataset) -> None:
+    stated = words(header, "ImageType")
+    # A series may be named for a whole examination, so what the image says of itself comes first.
+    described = set() if stated & {"COLOR", "RG", "RGB"} else words(header, "SeriesDescription")
+    only = "Only colour photographs are analysed."
+    for name, signs in OTHER_LIGHT.items():
+        if found := (stated | described) & signs:
+            raise Unsupported(f"This is {name} ({min(found)}). {only}")
+    if header.get("ContrastBolusAgentSequence"):
+        raise Unsupported(f"This is an angiogram: it names a contrast agent. {only}")
+    if len(found := stated & ONE_COLOUR) == 1:
+        raise Unsupported(f"This is a monochrome image in {found.pop().lower()} light. {only}")
+    if text(header, "PhotometricInterpretation").startswith("MONOCHROME"):
+        raise Unsupported(f"This is a monochrome image, as in infrared, red-free or angiography. {only}")
+    if frame_count(header) > 1:
+        raise Unsupported(f"This photograph has {frame_count(header)} frames. Export each as an image of its own.")
+
+
+def group(instances: Iterable[tuple[T, Dataset]]) -> list[list[T]]:
+    """What is analysed together, in order: one eye's single B-scans in a series, and anything else alone."""
+    groups: dict[object, list[tuple[tuple[float, float, str], T]]] = {}
+    for index, (instance, header) in enumerate(instances):
+        key: object = index
+        order = 0.0, 0.0, ""
+        if is_single_b_scan(header):
+            shared = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "Rows", "Columns", "ImageType")
+            key = eye_of(header), *(text(header, keyword) for keyword in shared)
+            in_stack = number(functional_group(header, 0, "FrameContentSequence"), "InStackPositionNumber")
+            order = number(header, "InstanceNumber"), in_stack, text(header, "SOPInstanceUID")
+        groups.setdefault(key, []).append((order, instance))
+    return [[instance for _, instance in sorted(members, key=lambda m: m[0])] for members in groups.values()]
