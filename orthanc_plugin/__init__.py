@@ -1,0 +1,1 @@
+"""The application: commands, settings, the Orthanc script and the worker."""

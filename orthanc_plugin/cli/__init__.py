@@ -1,0 +1,1 @@
+"""The `orthanc-retina` command."""

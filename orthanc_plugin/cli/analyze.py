@@ -1,0 +1,51 @@
+"""`analyze`."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from dicom_io.read import Unreadable
+from orthanc_plugin.analysis import analyze
+from orthanc_plugin.cli.console import console, progress_bar
+from orthanc_plugin.cli.summary import exit_status, print_summary
+from orthanc_plugin.config import Settings
+from orthanc_plugin.errors import CannotRun
+from orthanc_plugin.inputs import Input, find_inputs, printable
+from orthanc_plugin.results import Analysis, Status, refused
+from pipelines.runner import Models
+from pipelines.types import Kind, Unsupported
+
+
+def run(paths: list[Path], out: Path, pictures: Kind | None, settings: Settings) -> int:
+    if not (inputs := find_inputs(paths, pictures, out)):
+        raise CannotRun(f"There are no files in {', '.join(map(printable, paths))}.")
+    models = Models(settings.models, settings.device)
+    out.mkdir(parents=True, exist_ok=True)
+    results = []
+    with progress_bar() as bar:
+        for source in bar.track(inputs, description="Analysing"):
+            analysis = analyze_input(source, models)
+            analysis.result.files = [printable(path) for path in source.paths]
+            analysis.save(out / folder_name(source.paths[0]))
+            results.append((source.name, analysis.result))
+    print_summary(results)
+    console.print(f"Results are in {printable(out)}", soft_wrap=True)
+    return exit_status(results)
+
+
+def analyze_input(source: Input, models: Models) -> Analysis:
+    try:
+        datasets = source.read()
+    except (Unsupported, Unreadable) as reason:
+        return Analysis(refused(reason))
+    analysis = analyze(datasets, models)
+    if source.is_picture and analysis.result.status in (Status.ANALYZED, Status.UNGRADABLE):
+        analysis.objects["source.dcm"] = datasets[0]  # what the SEG and the SR cite
+    return analysis
+
+
+def folder_name(path: Path) -> str:
+    """Devices name every export alike, so the file's whole path goes into the name."""
+    whole = path.resolve()
+    stem = re.sub(r"[^\w.-]+", "_", f"{whole.parent.name[-30:]}_{whole.stem[-30:]}", flags=re.ASCII).lstrip(".-")
+    return f"{stem}-{hashlib.sha256(bytes(whole)).hexdigest()[:8]}"

@@ -1,0 +1,119 @@
+"""The commands and their options. Each imports its work only when it runs, so that `--help` is quick."""
+
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from orthanc_plugin.cli.console import errors
+from orthanc_plugin.config import load_settings
+from orthanc_plugin.errors import CannotRun
+from orthanc_plugin.logs import log_to_stderr
+from pipelines.manifest import ModelError
+from pipelines.types import Kind
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Config = Annotated[Path | None, Option(help="Settings, as TOML.", exists=True, dir_okay=False)]
+HttpPort = Annotated[int | None, Option(help="For the viewer and the REST API.", show_default="8042", min=1, max=65535)]
+DicomPort = Annotated[int | None, Option(help="For C-STORE.", show_default="4242", min=1, max=65535)]
+Pictures = Annotated[Kind | None, Option("--as", help="What JPEG, PNG, TIFF and WebP files show.")]
+Data = Annotated[Path, Option(help="The folder of data sets.", exists=True, file_okay=False)]
+
+
+def print_version(wanted: bool) -> None:
+    if wanted:
+        print(version("orthanc-retina"))
+        raise typer.Exit
+
+
+@app.callback()
+def start(_: Annotated[bool, Option("--version", callback=print_version, help="Print the version.")] = False) -> None:
+    """Finds retinal lesions in OCT, fundus and ultra-widefield images. Research software, not a medical device."""
+    log_to_stderr()
+
+
+@app.command()
+def analyze(
+    paths: Annotated[list[Path], Argument(help="Files or folders.", exists=True)],
+    out: Annotated[Path, Option(help="Gets a folder for each image or volume.", file_okay=False)],
+    pictures: Pictures = None,
+    config: Config = None,
+) -> None:
+    """Analyse files, with no server."""
+    from orthanc_plugin.cli.analyze import run
+
+    raise typer.Exit(run(paths, out, pictures, load_settings(config)))
+
+
+@app.command()
+def serve(
+    data_dir: Annotated[Path, Option(help="Holds the images, the results and the ledger.", file_okay=False)],
+    http_port: HttpPort = None,
+    dicom_port: DicomPort = None,
+    config: Config = None,
+) -> None:
+    """Run Orthanc, the plugin, a worker and the viewer, for this host only."""
+    from orthanc_plugin.cli.serve import run
+
+    run(data_dir, load_settings(config).with_ports(http_port, dicom_port))
+
+
+@app.command()
+def demo(
+    paths: Annotated[
+        list[Path] | None, Argument(help="Files or folders to send.", show_default="samples", exists=True)
+    ] = None,
+    pictures: Pictures = None,
+    once: Annotated[bool, Option("--once", help="Exit after printing the findings.")] = False,
+    http_port: HttpPort = None,
+    dicom_port: DicomPort = None,
+    config: Config = None,
+) -> None:
+    """Serve from a temporary folder, send images to it, and print links to their overlays."""
+    from orthanc_plugin.cli.demo import run
+
+    raise typer.Exit(run(paths or [], pictures, once, load_settings(config).with_ports(http_port, dicom_port)))
+
+
+@app.command()
+def train(
+    target: Annotated[str, Argument(help="A pipeline (fundus, oct, uwf) or one network, such as oct_foci.")],
+    data: Data,
+    out: Annotated[Path, Option(help="The folder of models to write to.", file_okay=False)],
+    checkpoints: Annotated[Path, Option(help="A run goes on from its checkpoint here.")] = Path("checkpoints"),
+    steps: Annotated[int | None, Option(help="For each network.", show_default="a full run", min=1)] = None,
+    minutes: Annotated[float | None, Option(help="Fit each network's run into this time.", min=0.01)] = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+) -> None:
+    """Train networks, export them as ONNX, and set their thresholds on validation data."""
+    from orthanc_plugin.cli.train import run
+
+    run(target, data, out, checkpoints, steps, minutes, seed)
+
+
+@app.command()
+def evaluate(
+    pipeline: Kind,
+    data: Data,
+    validation: Annotated[bool, Option("--validation", help="Use validation data, not test data.")] = False,
+    record: Annotated[bool, Option("--record", help="Write the test figures into the models' manifest.")] = False,
+    config: Config = None,
+) -> None:
+    """Measure a pipeline, with 95% intervals by bootstrap over patients."""
+    from orthanc_plugin.cli.evaluate import run
+
+    if validation and record:
+        raise CannotRun("--record keeps test figures only; leave out --validation.")
+    run(pipeline, data, load_settings(config), validation, record)
+
+
+def main() -> None:
+    try:
+        app()
+    except (CannotRun, ModelError, OSError) as error:
+        errors.print(f"orthanc-retina: {error}")
+        sys.exit(2)

@@ -1,0 +1,58 @@
+"""The settings: one TOML file, in which every key is optional."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from orthanc_plugin.errors import CannotRun
+from pipelines.manifest import SHIPPED
+
+Port = Annotated[int, Field(ge=1, le=65535, strict=True)]
+Seconds = Annotated[float, Field(gt=0, le=86400, strict=True)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Server(Section):
+    http_port: Port = 8042
+    dicom_port: Port = 4242
+    plugins: Path = Path("/usr/share/orthanc/plugins")
+
+
+class Jobs(Section):
+    quiet_seconds: Seconds = 15
+    reconcile_seconds: Seconds = 600
+
+
+class Settings(Section):
+    format: Literal[1] = 1
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    models: Path = SHIPPED
+    server: Server = Server()
+    jobs: Jobs = Jobs()
+
+    def with_ports(self, http_port: int | None, dicom_port: int | None) -> "Settings":
+        ports = {"http_port": http_port or self.server.http_port, "dicom_port": dicom_port or self.server.dicom_port}
+        return self.model_copy(update={"server": self.server.model_copy(update=ports)})
+
+
+def load_settings(path: Path | None) -> Settings:
+    """Paths in the file are relative to the file."""
+    if path is None:
+        return Settings()
+    try:
+        settings = Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise CannotRun(
+            f"{path}: {'; '.join(faults).replace('Extra inputs are not permitted', 'no such key')}"
+        ) from None
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise CannotRun(f"{path} is not TOML in UTF-8: {error}") from None
+    folder = path.absolute().parent
+    server = settings.server.model_copy(update={"plugins": folder / settings.server.plugins.expanduser()})
+    return settings.model_copy(update={"models": folder / settings.models.expanduser(), "server": server})

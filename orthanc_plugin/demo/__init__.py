@@ -1,0 +1,1 @@
+"""Sample images, and sending them as a device would."""

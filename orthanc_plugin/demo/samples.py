@@ -1,0 +1,65 @@
+"""What `demo` sends when it is given nothing."""
+
+import math
+from collections.abc import Callable
+
+import skimage.data
+from pydicom import Dataset
+
+from dicom_io.header import item
+from dicom_io.pictures import as_dicom
+from dicom_io.recognise import STEREOGRAPHIC
+from orthanc_plugin.demo import synthetic
+from pipelines.fundus.view import FIELD_PX, PIXEL_MM
+from pipelines.types import Array, Kind
+
+WIDE_SHAPE = (1600, 1920)
+WIDE_PIXEL_MM = 0.02
+AXIAL_LENGTH_MM = 24.0
+
+
+def sample(frames: Array, kind: Kind, description: str, **attributes: object) -> list[Dataset]:
+    dataset = as_dicom(frames, kind, description)
+    dataset.update(item(PatientName="Demo^Sample", SeriesDescription=description, **attributes))
+    return [dataset]
+
+
+def real_photograph() -> list[Dataset]:
+    """A normal left eye, by Mikael Haggstrom (CC0)."""
+    return sample(skimage.data.retina()[None], Kind.FUNDUS, "Photograph from scikit-image", ImageLaterality="L")
+
+
+def fundus() -> list[Dataset]:
+    rgb = synthetic.photograph((FIELD_PX, FIELD_PX), PIXEL_MM, (190, 100, 45))
+    spacing = [round(PIXEL_MM, 6)] * 2
+    return sample(rgb[None], Kind.FUNDUS, "Synthetic fundus photograph", ImageLaterality="R", PixelSpacing=spacing)
+
+
+def tomography() -> list[Dataset]:
+    measures = item(PixelSpacing=list(synthetic.OCT_SPACING_MM), SliceThickness=synthetic.B_SCAN_DISTANCE_MM)
+    groups = [item(PixelMeasuresSequence=[measures])]
+    frames = synthetic.volume()
+    return sample(frames, Kind.OCT, "Synthetic OCT volume", ImageLaterality="R", SharedFunctionalGroupsSequence=groups)
+
+
+def wide_field() -> list[Dataset]:
+    angle_deg = math.degrees(WIDE_PIXEL_MM / (AXIAL_LENGTH_MM / 2))
+    return sample(
+        synthetic.photograph(WIDE_SHAPE, WIDE_PIXEL_MM, (120, 105, 0))[None],
+        Kind.UWF,
+        "Synthetic ultra-widefield image",
+        SOPClassUID=STEREOGRAPHIC,
+        ImageLaterality="R",
+        OphthalmicAxialLength=AXIAL_LENGTH_MM,
+        OphthalmicAxialLengthMethod="POPULATION",
+        XCoordinatesCenterPixelViewAngle=angle_deg,
+        YCoordinatesCenterPixelViewAngle=angle_deg,
+    )
+
+
+SAMPLES: dict[str, Callable[[], list[Dataset]]] = {
+    "Photograph of a normal eye": real_photograph,
+    "Synthetic fundus photograph": fundus,
+    "Synthetic OCT volume": tomography,
+    "Synthetic ultra-widefield image": wide_field,
+}

@@ -1,0 +1,105 @@
+"""Generated images with lesions at known places. They show the way through the product, not its accuracy."""
+
+import cv2
+import numpy as np
+
+from pipelines.resampling import resize
+from pipelines.types import Array
+
+DISC_FROM_FOVEA_MM = (4.6, -0.3)  # x and y, in a right eye
+DISC_RADIUS_MM = 0.95
+# Thickness in mm and brightness, from the ILM to the choroid; the first five thin out at the fovea.
+LAYERS = [(0.03, 185), (0.04, 100), (0.038, 130), (0.034, 65), (0.028, 115)]
+LAYERS += [(0.065, 50), (0.008, 100), (0.016, 60), (0.014, 205), (0.014, 105), (0.032, 220), (0.06, 115), (0.16, 70)]
+OCT_SPACING_MM = (0.0039, 0.0117)
+B_SCAN_DISTANCE_MM = 0.24
+
+
+def clouds(rng: np.random.Generator, shape: tuple[int, ...], size_px: float) -> Array:
+    coarse = rng.standard_normal((int(shape[0] / size_px) + 2, int(shape[1] / size_px) + 2), np.float32)
+    return cv2.resize(coarse, shape[1::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def vessel_tree(rng: np.random.Generator, shape: tuple[int, int], pixel_mm: float) -> Array:
+    """Arcades that leave the disc, bend around the macula and branch."""
+    canvas = np.zeros(shape, np.uint8)
+    centre = np.array(shape[::-1]) / 2
+    starts = (-100, -115, 100, 115, -60, -25, 25, 60)
+    growing = [(np.array(DISC_FROM_FOVEA_MM), np.radians(angle), 0.13 if abs(angle) > 90 else 0.1) for angle in starts]
+    while growing:
+        point, heading, width_mm = growing.pop()
+        wiggle = 0.0
+        while width_mm > 0.035 and np.hypot(*point) > 1.2:
+            arcade = (
+                -np.sign(point[1]) * 0.022
+                if np.cos(heading) < 0 and abs(np.sin(heading)) > 0.1 and point[0] > -2
+                else 0
+            )
+            wiggle = 0.7 * wiggle + rng.normal(0, 0.05)
+            heading -= arcade - wiggle
+            end = point + 0.12 * np.array([np.cos(heading), np.sin(heading)])
+            start_px, end_px = [np.rint((centre + p / pixel_mm) * 16).astype(int).tolist() for p in (point, end)]
+            cv2.line(
+                canvas, start_px, end_px, int(90 + 1200 * width_mm), max(1, round(width_mm / pixel_mm)), cv2.LINE_AA, 4
+            )
+            point, width_mm = end, width_mm * 0.9955
+            if rng.random() < 0.03:
+                growing.append((point, heading + rng.choice([-0.8, 0.8]), width_mm * 0.6))
+    return cv2.GaussianBlur(canvas.astype(np.float32) / 255, (0, 0), 0.018 / pixel_mm)
+
+
+def spots(
+    rng: np.random.Generator, shape: tuple[int, int], pixel_mm: float, around: Array, count: int, size_mm: float
+) -> Array:
+    """Ragged spots, each made of a few overlapping discs."""
+    canvas = np.zeros(shape, np.uint8)
+    for middle in around + rng.normal(0, 0.9, (count, 2)):
+        size = size_mm * rng.uniform(0.5, 1.5)
+        for point in middle + rng.normal(0, size * 0.6, (4, 2)):
+            at = np.rint(np.array(shape[::-1]) / 2 + point / pixel_mm).astype(int).tolist()
+            cv2.circle(canvas, at, max(1, round(size * 0.7 / pixel_mm)), 255, cv2.FILLED, cv2.LINE_AA)
+    return cv2.GaussianBlur(canvas.astype(np.float32) / 255, (0, 0), size_mm / 5 / pixel_mm)
+
+
+def photograph(shape: tuple[int, int], pixel_mm: float, colour: tuple[int, int, int], seed: int = 0) -> Array:
+    """A right eye with exudates above and haemorrhages below its temporal macula."""
+    rng = np.random.default_rng(seed)
+    y, x = ((axis - size / 2) * pixel_mm for axis, size in zip(np.indices(shape, np.float32), shape, strict=True))
+    edge = np.hypot(x / shape[1], y / shape[0]) / (0.49 * pixel_mm)
+    from_disc = np.hypot(x - DISC_FROM_FOVEA_MM[0], y - DISC_FROM_FOVEA_MM[1]) / DISC_RADIUS_MM
+    effects = [  # where, and by how much it changes red, green and blue
+        (edge**2, (-0.3, -0.3, -0.2)),
+        (clouds(rng, shape, 1.2 / pixel_mm) + clouds(rng, shape, 0.25 / pixel_mm) / 2, (0.025, 0.025, 0.02)),
+        (np.exp(-(x**2 + y**2)), (-0.2, -0.35, -0.3)),
+        (1 / (1 + np.minimum(from_disc, 3) ** 16) + np.exp(-6 * from_disc**2) / 2, (0.3, 0.75, 0.9)),
+        (vessel_tree(rng, shape, pixel_mm), (-0.16, -0.42, -0.3)),
+        (spots(rng, shape, pixel_mm, np.array([-2.2, -1.3]), 18, 0.06), (0.2, 0.65, 0.3)),
+        (spots(rng, shape, pixel_mm, np.array([-2.0, 2.2]), 7, 0.13), (-0.18, -0.42, -0.25)),
+    ]
+    rgb = np.full((*shape, 3), colour, np.float32)
+    for where, change in effects:
+        rgb *= 1 + where[..., None] * np.array(change, np.float32)
+    rgb += 1.2 * rng.standard_normal(rgb.shape, np.float32)
+    return np.asarray(np.clip(rgb * (edge < 1)[..., None], 0, 255), np.uint8)
+
+
+def volume(b_scans: int = 9, shape: tuple[int, int] = (496, 512), seed: int = 0) -> Array:
+    """A macular raster, with foci to one side of the fovea."""
+    rng = np.random.default_rng(seed)
+    depth = np.arange(shape[0])[:, None] * OCT_SPACING_MM[0]
+    x = (np.arange(shape[1]) - shape[1] / 2) * OCT_SPACING_MM[1]
+    frames = []
+    for y in (np.arange(b_scans) - b_scans // 2) * B_SCAN_DISTANCE_MM:
+        pit = 0.85 * np.exp(-(x**2 + y**2) / 0.3)
+        thicknesses = np.array([mm * (1 - pit * (index < 5)) for index, (mm, _) in enumerate(LAYERS)])
+        top = 0.75 - 0.012 * x**2 + 0.015 * x + pit * sum(mm for mm, _ in LAYERS[:5])
+        surfaces = np.vstack([top, top + np.cumsum(thicknesses, axis=0)])
+        layer = (depth[None] >= surfaces[:, None]).sum(axis=0)
+        b_scan = np.array([18, *(brightness for _, brightness in LAYERS), 24], np.float32)[layer]
+        b_scan *= 1 + 0.25 * (layer >= len(LAYERS) - 1) * (layer <= len(LAYERS)) * clouds(rng, shape, 9)
+        for column in rng.integers(90, 220, rng.integers(2, 6)):
+            row = rng.uniform(surfaces[3, column], surfaces[5, column] + 0.03) / OCT_SPACING_MM[0]
+            cv2.ellipse(b_scan, (int(column), int(row)), (1, 3), 0, 0, 360, 235, cv2.FILLED)
+        speckle = resize(rng.gamma(60, 1 / 60, (shape[0] * 2 // 3, shape[1])).astype(np.float32), *shape)
+        frames.append(np.clip(cv2.GaussianBlur(b_scan, (0, 0), 0.7, sigmaY=1.3) * speckle, 0, 255))
+    return np.array(frames, np.uint8)

@@ -1,0 +1,1 @@
+"""Running Orthanc and the worker on this machine."""

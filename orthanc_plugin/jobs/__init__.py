@@ -1,0 +1,1 @@
+"""Watching Orthanc, and the worker."""

@@ -1,0 +1,1 @@
+"""The record of what was received and what became of it."""

@@ -1,0 +1,1 @@
+"""One file in `versions` for each format of the ledger."""

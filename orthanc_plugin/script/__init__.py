@@ -1,0 +1,1 @@
+"""What Orthanc loads. It runs in the system's Python, so it uses the standard library only."""

@@ -1,0 +1,85 @@
+"""OHIF: fetched once, checked, and rewritten to live under /ohif/."""
+
+import contextlib
+import hashlib
+import logging
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+from urllib.parse import urlencode
+
+from orthanc_plugin.errors import CannotRun
+
+log = logging.getLogger(__name__)
+
+VERSION = "3.13.2"
+PACKAGE = f"@ohif/app@{VERSION}"
+ARCHIVE = f"ohif-app-{VERSION}.tgz"
+SHA256 = "b189d3963bfc58e9394a9db8c7be75d07beb029ec211dbb126d47b62969dd3f1"
+CONFIG = Path(__file__).with_name("app-config.js")
+UNUSED = ("ort/", "dicom-microscopy-viewer/")
+REWRITES = {
+    ".html": [(rb'(href|src|content|PUBLIC_URL)="/', rb'\1="/ohif/')],
+    ".css": [(rb"url\(/", rb"url(/ohif/"), (rb"@import url\([\"']?https://[^)]*\);", b"")],
+    ".js": [(rb'__webpack_require__\.p = "/"', rb'__webpack_require__.p = "/ohif/"')],
+}
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "orthanc-retina"
+
+
+def viewer_folder() -> Path:
+    """The folder to serve. Its name changes with all that shapes it, so an upgrade never serves a stale one."""
+    recipe = hashlib.sha256(CONFIG.read_bytes() + repr((UNUSED, REWRITES)).encode()).hexdigest()[:12]
+    folder = cache_folder() / f"ohif-{VERSION}-{recipe}"
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            unpack(checked_archive(Path(scratch)), unpacked := Path(scratch, "viewer"))
+            with contextlib.suppress(OSError):  # another process was quicker
+                unpacked.rename(folder)
+    return folder
+
+
+def checked_archive(scratch: Path) -> Path:
+    archive = cache_folder() / ARCHIVE
+    if not archive.exists():
+        by_hand = f"Or run `npm pack {PACKAGE}` elsewhere, and copy the file to {archive}."
+        if not shutil.which("npm"):
+            raise CannotRun(f"OHIF is fetched with npm, which is missing: apt install npm. {by_hand}")
+        log.info("Fetching OHIF %s (50 MB)", VERSION)
+        fetched = subprocess.run(
+            ["npm", "pack", "--loglevel=error", PACKAGE], cwd=scratch, capture_output=True, text=True
+        )
+        if fetched.returncode:
+            cause = fetched.stderr.strip().partition("\n")[0]
+            raise CannotRun(f"npm could not fetch OHIF ({cause}). Check the network. {by_hand}")
+        (scratch / ARCHIVE).replace(archive)
+    if hashlib.sha256(archive.read_bytes()).hexdigest() != SHA256:
+        raise CannotRun(f"{archive} does not have the checksum of OHIF {VERSION}. Delete it to fetch it again.")
+    return archive
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    with tarfile.open(archive) as members:
+        for member in members:
+            name = member.name.removeprefix("package/dist/")
+            if name != member.name and not name.startswith(UNUSED) and (file := members.extractfile(member)):
+                content = file.read()
+                for pattern, replacement in REWRITES.get(Path(name).suffix, []):
+                    content = re.sub(pattern, replacement, content)
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(content)
+    shutil.copyfile(CONFIG, folder / CONFIG.name)
+
+
+def link(base_url: str, study_uid: str, series_uid: str) -> str:
+    """Opens a study on one of its series; on a SEG, that is the source with its overlay."""
+    return (
+        f"{base_url}/ohif/viewer?{urlencode({'StudyInstanceUIDs': study_uid, 'initialSeriesInstanceUID': series_uid})}"
+    )
