@@ -52,4 +52,8 @@ def segmentation(origin: Origin, masks: dict[Structure, Mask], role: str, series
         **origin.series(role, series_number, role),
     )
     cite_sources(result, origin)
+    # highdicom names a lone segment in the shared groups, where few readers look for it.
+    if lone := result.SharedFunctionalGroupsSequence[0].pop("SegmentIdentificationSequence", None):
+        for groups in result.PerFrameFunctionalGroupsSequence:
+            groups.add(lone)
     return origin.finish(result)

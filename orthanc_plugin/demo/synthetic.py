@@ -24,27 +24,24 @@ def vessel_tree(rng: np.random.Generator, shape: tuple[int, int], pixel_mm: floa
     """Arcades that leave the disc, bend around the macula and branch."""
     canvas = np.zeros(shape, np.uint8)
     centre = np.array(shape[::-1]) / 2
-    starts = (-100, -115, 100, 115, -60, -25, 25, 60)
-    growing = [(np.array(DISC_FROM_FOVEA_MM), np.radians(angle), 0.13 if abs(angle) > 90 else 0.1) for angle in starts]
+    # In degrees from nasal: the way in which a trunk leaves the disc, and the one that it bends to.
+    trunks = [side * np.radians(trunk) for trunk in ((95, 185), (85, 150), (70, 100), (35, 30)) for side in (-1, 1)]
+    growing = [(np.array(DISC_FROM_FOVEA_MM), heading, goal, 0.115) for heading, goal in trunks]
     while growing:
-        point, heading, width_mm = growing.pop()
+        point, heading, goal, width_mm = growing.pop()
         wiggle = 0.0
-        while width_mm > 0.035 and np.hypot(*point) > 1.2:
-            arcade = (
-                -np.sign(point[1]) * 0.022
-                if np.cos(heading) < 0 and abs(np.sin(heading)) > 0.1 and point[0] > -2
-                else 0
-            )
-            wiggle = 0.7 * wiggle + rng.normal(0, 0.05)
-            heading -= arcade - wiggle
-            end = point + 0.12 * np.array([np.cos(heading), np.sin(heading)])
+        while width_mm > 0.04 and np.hypot(*point) > 0.9:
+            wiggle = 0.85 * wiggle + rng.normal(0, 0.12)
+            heading += 0.035 * (goal - heading)
+            end = point + 0.12 * np.array([np.cos(heading + wiggle), np.sin(heading + wiggle)])
             start_px, end_px = [np.rint((centre + p / pixel_mm) * 16).astype(int).tolist() for p in (point, end)]
             cv2.line(
-                canvas, start_px, end_px, int(90 + 1200 * width_mm), max(1, round(width_mm / pixel_mm)), cv2.LINE_AA, 4
+                canvas, start_px, end_px, int(110 + 1000 * width_mm), max(1, round(width_mm / pixel_mm)), cv2.LINE_AA, 4
             )
-            point, width_mm = end, width_mm * 0.9955
-            if rng.random() < 0.03:
-                growing.append((point, heading + rng.choice([-0.8, 0.8]), width_mm * 0.6))
+            point, width_mm = end, width_mm * 0.994
+            if rng.random() < 0.07:
+                turned = heading + rng.choice([-0.9, 0.9])
+                growing.append((point, turned, turned, width_mm * 0.55))
     return cv2.GaussianBlur(canvas.astype(np.float32) / 255, (0, 0), 0.018 / pixel_mm)
 
 
@@ -71,10 +68,10 @@ def photograph(shape: tuple[int, int], pixel_mm: float, colour: tuple[int, int, 
         (edge**2, (-0.3, -0.3, -0.2)),
         (clouds(rng, shape, 1.2 / pixel_mm) + clouds(rng, shape, 0.25 / pixel_mm) / 2, (0.025, 0.025, 0.02)),
         (np.exp(-(x**2 + y**2)), (-0.2, -0.35, -0.3)),
-        (1 / (1 + np.minimum(from_disc, 3) ** 16) + np.exp(-6 * from_disc**2) / 2, (0.3, 0.75, 0.9)),
-        (vessel_tree(rng, shape, pixel_mm), (-0.16, -0.42, -0.3)),
-        (spots(rng, shape, pixel_mm, np.array([-2.2, -1.3]), 18, 0.06), (0.2, 0.65, 0.3)),
-        (spots(rng, shape, pixel_mm, np.array([-2.0, 2.2]), 7, 0.13), (-0.18, -0.42, -0.25)),
+        (1 / (1 + np.minimum(from_disc, 3) ** 16) + np.exp(-6 * from_disc**2) / 2, (0.25, 0.5, 0.6)),
+        (vessel_tree(rng, shape, pixel_mm), (-0.07, -0.24, -0.15)),
+        (spots(rng, shape, pixel_mm, np.array([-2.2, -1.3]), 18, 0.06), (0.12, 0.4, 0.2)),
+        (spots(rng, shape, pixel_mm, np.array([-2.0, 2.2]), 7, 0.13), (-0.09, -0.27, -0.15)),
     ]
     rgb = np.full((*shape, 3), colour, np.float32)
     for where, change in effects:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import httpx
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
+from dbos import error as dbos_errors
 
 from orthanc_plugin.jobs.steps import Steps
 
@@ -36,8 +37,11 @@ class Queue:
 
         @DBOS.workflow(name="analysis", max_recovery_attempts=MOST_CRASHES)
         def analysis(job_id: str) -> None:
-            analyze(job_id)
-            store(job_id)
+            try:
+                analyze(job_id)
+                store(job_id)
+            except dbos_errors.DBOSMaxStepRetriesExceeded as error:  # which does not name the cause
+                raise RuntimeError(error.errors[-1]) from None
 
         @DBOS.workflow(name="withdrawal")
         def withdrawal(job_id: str) -> None:

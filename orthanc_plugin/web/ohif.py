@@ -1,4 +1,4 @@
-"""OHIF: fetched once, checked, and rewritten to live under /ohif/."""
+"""OHIF: fetched once, checked, rewritten to live under /ohif/, and mended."""
 
 import contextlib
 import hashlib
@@ -24,8 +24,16 @@ CONFIG = Path(__file__).with_name("app-config.js")
 UNUSED = ("ort/", "dicom-microscopy-viewer/")
 REWRITES = {
     ".html": [(rb'(href|src|content|PUBLIC_URL)="/', rb'\1="/ohif/')],
-    ".css": [(rb"url\(/", rb"url(/ohif/"), (rb"@import url\([\"']?https://[^)]*\);", b"")],
-    ".js": [(rb'__webpack_require__\.p = "/"', rb'__webpack_require__.p = "/ohif/"')],
+    ".css": [(rb"url\(/", rb"url(/ohif/")],
+    ".js": [
+        (rb'__webpack_require__\.p = "/"', rb'__webpack_require__.p = "/ohif/"'),
+        # A B-scan that loads just after its viewport closed is drawn into the next one, and stays there
+        # under the overlays of all the other B-scans.
+        (
+            rb"(successCallback\(imageId, image\) \{)(\s+const imageIdIndex = this\.imageIds)",
+            rb"\1 if (this.isDisabled) return;\2",
+        ),
+    ],
 }
 
 

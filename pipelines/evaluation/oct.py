@@ -17,11 +17,12 @@ from pipelines.evaluation.datasets import (
 )
 from pipelines.evaluation.metrics import Figure
 from pipelines.oct import pipeline
+from pipelines.oct.foci import draw
 from pipelines.regions import label
 from pipelines.runner import Models
 from pipelines.types import HYPERREFLECTIVE_FOCUS, RETINA, Kind, Mask, Scan, Spacing, Ungradable
 
-THRESHOLDS = [round(0.05 * step, 2) for step in range(2, 20)]
+THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
 
 
 def scan_of(sample: Sample, spacing: Spacing) -> Scan:
@@ -44,23 +45,25 @@ def calibrate(data: Path, models: Models) -> dict[str, float]:
         truth = sample.read("label") > 0
         maps = (foci_map for *_, foci_map in pipeline.readable_b_scans(scan_of(sample, CIRRUS_SPACING), models))
         foci_map = next(maps, np.zeros(truth.shape))
-        tallies += [metrics.matches(foci_map > threshold, truth) for threshold in THRESHOLDS]
+        tallies += [metrics.matches(draw(foci_map, threshold), truth) for threshold in THRESHOLDS]
     return {HYPERREFLECTIVE_FOCUS.key: THRESHOLDS[np.argmax([metrics.f1(tally) for tally in tallies])]}
 
 
 def evaluate(data: Path, models: Models, split: Split) -> Iterator[tuple[str, Figure]]:
     marked = [
-        (s.patient, *band_and_foci(s, CIRRUS_SPACING, models), s.read("label") > 0) for s in foci_scans(data, split)
+        (s, *band_and_foci(s, CIRRUS_SPACING, models), s.read("label") > 0)
+        for s in samples(data, "oct/unal_hrf", split)
     ]
-    yield (
-        "Foci, lesion F1",
-        metrics.figure(((p, metrics.matches(foci, truth)) for p, _, foci, truth in marked), metrics.f1),
-    )
+    only_foci = foci_scans(data, split)
+    pairs = [(s.patient, foci, truth) for s, _, foci, truth in marked if s in only_foci]
+    yield "Foci, lesion F1", metrics.figure(((p, metrics.matches(foci, truth)) for p, foci, truth in pairs), metrics.f1)
     yield (
         "Foci, pixel Dice",
-        metrics.figure(((p, metrics.overlap(foci, truth)) for p, _, foci, truth in marked), metrics.f1),
+        metrics.figure(((p, metrics.overlap(foci, truth)) for p, foci, truth in pairs), metrics.f1),
     )
-    yield "Cirrus B-scans refused", metrics.mean((patient, not band.any()) for patient, band, *_ in marked)
+    every = ((s.patient, metrics.matches(foci, truth)) for s, _, foci, truth in marked)
+    yield "Foci, lesion F1 with doubtful and plaque scans too", metrics.figure(every, metrics.f1)
+    yield "Cirrus B-scans refused", metrics.mean((s.patient, not band.any()) for s, band, *_ in marked)
 
     overlaps = [
         (s.patient, metrics.overlap(band_and_foci(s, SPECTRALIS_SPACING, models)[0], retina_band(s)))

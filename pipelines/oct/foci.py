@@ -3,6 +3,7 @@
 import numpy as np
 
 from pipelines.oct.b_scan import respace
+from pipelines.regions import touching
 from pipelines.resampling import resize
 from pipelines.runner import Models
 from pipelines.types import Array, Mask, Spacing
@@ -20,3 +21,8 @@ def foci_map(b_scan: Array, band: Mask, spacing: Spacing, models: Models) -> Arr
     output = models[MODEL](respace(b_scan[rows], spacing, SPACING)[..., None])[..., 0]
     found[rows] = resize(output, *found[rows].shape)
     return found * band
+
+
+def draw(foci_map: Array, threshold: float) -> Mask:
+    """A focus counts if its peak passes the threshold, and is then drawn whole, not in fragments."""
+    return touching(foci_map > 0.5, foci_map > threshold)

@@ -40,7 +40,8 @@ def analyze(scan: Scan, models: Models) -> Findings:
     threshold = models.thresholds(foci.MODEL)[HYPERREFLECTIVE_FOCUS.key]
     bands, found, score = np.zeros(scan.shape, bool), np.zeros(scan.shape, bool), 0.0
     for index, band, foci_map in readable_b_scans(scan, models):
-        bands[index], found[index], score = band, foci_map > threshold, max(score, float(foci_map.max()))
+        bands[index], found[index] = band, foci.draw(foci_map, threshold)
+        score = max(score, float(foci_map.max()))
     unreadable = [str(index + 1) for index in np.flatnonzero(~bands.any(axis=(1, 2)))]
     if len(unreadable) > MOST_UNREADABLE_SHARE * len(bands):
         raise Ungradable(
