@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from orthanc_plugin.demo.samples import SAMPLES
+from pipelines.runner import Models
+from tests.support.server import Server
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The real images, which are not in the repository."""
+    if not (SHARED / "data").is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"real images are not at {SHARED}")
+    return SHARED / "data"
+
+
+@pytest.fixture(scope="session")
+def cases(data, tmp_path_factory):
+    """Real pixels in device-shaped headers, a folder for each, with expected.csv."""
+    folder = tmp_path_factory.mktemp("cases")
+    subprocess.run([sys.executable, "-B", SHARED / "cases/make_cases.py", folder], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def models():
+    return Models(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def sample_photograph():
+    (dataset,) = SAMPLES["Synthetic fundus photograph"]()
+    return dataset
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running

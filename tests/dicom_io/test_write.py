@@ -1,0 +1,144 @@
+import io
+
+import numpy as np
+import pydicom
+import pytest
+from hypothesis import given, settings, strategies
+
+from dicom_io.header import item
+from dicom_io.origin import Algorithm, Origin
+from dicom_io.read import read_scan
+from dicom_io.recognise import recognise
+from dicom_io.seg import lesion_segmentation
+from dicom_io.sr import lesion_report, ungradable_report
+from pipelines.measurements import Measurement
+from pipelines.types import HARD_EXUDATE, HEMORRHAGE
+from tests.support.instances import changed, photograph, single_b_scans, spaced, tomography
+from tests.support.objects import conformance_errors, items_named, masks_in, numbers_in, texts
+
+ALGORITHM = Algorithm("test", "1.0", {"provider": "CPU"})
+
+
+def origin_of(*sources, algorithm=ALGORITHM):
+    return Origin(sources, read_scan(recognise(sources[0]), sources), algorithm)
+
+
+def stored(dataset):
+    dataset.save_as(stream := io.BytesIO(), enforce_file_format=True)
+    return pydicom.dcmread(io.BytesIO(stream.getvalue()))
+
+
+def placed(frames, distances):
+    shared = spaced(0.03, 0.07)
+    shared[0].PlaneOrientationSequence = [item(ImageOrientationPatient=[1, 0, 0, 0, 0, -1])]
+    groups = [item(PlanePositionSequence=[item(ImagePositionPatient=[0, y, 0])]) for y in distances]
+    return tomography(
+        frames,
+        FrameOfReferenceUID="1.2.3",
+        SharedFunctionalGroupsSequence=shared,
+        PerFrameFunctionalGroupsSequence=groups,
+    )
+
+
+LAYOUTS = {
+    "photograph": lambda frames: [photograph(frames.transpose(1, 2, 0).copy())],
+    "unplaced": lambda frames: [tomography(frames)],
+    "raster": lambda frames: [placed(frames, [0, 1, 2])],
+    "reversed": lambda frames: [placed(frames, [2, 1, 0])],
+    "uneven": lambda frames: [placed(frames, [0, 2.5, 0.3])],
+    "repeated": lambda frames: [placed(frames, [1, 1, 1])],
+    "single B-scans": single_b_scans,
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@settings(derandomize=True, deadline=None, max_examples=8, database=None)
+@given(strategies.integers(64, 72), strategies.sampled_from([0, 0.0002, 0.3, 1]), strategies.integers(0, 99))
+def test_any_mask_returns_to_its_frame_and_pixels(layout, rows, density, seed):
+    sources = LAYOUTS[layout](np.zeros((3, rows, 67), np.uint8))
+    origin = origin_of(*sources)
+    first, second = np.random.default_rng(seed).random((2, *origin.scan.shape)) < density
+    seg = stored(lesion_segmentation(origin, {HARD_EXUDATE: first, HEMORRHAGE: second}))
+    np.testing.assert_equal(masks_in(seg, sources), {"hard_exudate": first, "hemorrhage": second})
+    assert seg.SegmentationType == ("FRACTIONAL" if rows % 8 else "BINARY")
+
+
+@pytest.mark.parametrize(("layout", "shared"), [("raster", True), ("repeated", False)])
+def test_invented_positions_get_a_frame_of_reference_of_their_own(layout, shared):
+    origin = origin_of(*LAYOUTS[layout](np.zeros((3, 64, 64), np.uint8)))
+    seg = lesion_segmentation(origin, {HARD_EXUDATE: np.ones(origin.scan.shape, bool)})
+    assert (seg.FrameOfReferenceUID == "1.2.3") == shared
+
+
+def objects_of(origin, count=0, area_mm2=None):
+    seg = lesion_segmentation(origin, {HARD_EXUDATE: np.zeros(origin.scan.shape, bool)})
+    sr = lesion_report(origin, seg, {HARD_EXUDATE: Measurement(count, 40, area_mm2, 0.9)}, ["tears"], ["Look again."])
+    return stored(seg), stored(sr)
+
+
+def test_what_a_report_says():
+    seg, sr = objects_of(origin_of(photograph(ImageLaterality="L")), 7, 0.25)
+    said = {
+        name: texts(sr, name) for name in ("Eye", "Summary", "Warning", "Not assessed", "Notice", "Algorithm Version")
+    }
+    assert said == {
+        "Eye": ["Left eye"],
+        "Summary": ["Hard exudate: 7."],
+        "Warning": ["Look again."],
+        "Not assessed": ["tears"],
+        "Notice": ["Automated research result, not a diagnosis"],
+        "Algorithm Version": ["1.0"],
+    }
+    assert numbers_in(sr) == {"hard_exudate": {"{lesions}": 7, "mm2": 0.25, "{pixels}": 40}}
+    assert [side.ConceptCodeSequence[0].CodeValue for side in items_named(sr, "Laterality")] == ["7771000"]
+    (segment,) = items_named(sr, "Referenced Segment")
+    assert segment.ReferencedSOPSequence[0].ReferencedSOPInstanceUID == seg.SOPInstanceUID
+    assert sr.ContentTemplateSequence[0].TemplateIdentifier == "1500"
+    assert (sr.VerificationFlag, sr.SeriesDescription) == ("UNVERIFIED", "AI report, left eye")
+
+
+def test_zero_and_an_unknown_eye():
+    _, sr = objects_of(origin_of(photograph(ImageLaterality=None)))
+    assert texts(sr, "Summary") + texts(sr, "Eye") == ["Hard exudate: none detected.", "Eye not stated"]
+    assert not list(items_named(sr, "Laterality"))
+
+
+def test_an_ungradable_report_has_no_number():
+    sr = stored(ungradable_report(origin_of(photograph()), "Too dark."))
+    assert numbers_in(sr) == {"image_quality": {}}
+    assert texts(sr, "Summary") == ["Ungradable. Too dark."]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_sloppy_header_is_repaired_and_nothing_unlisted_is_copied(tmp_path):
+    source = photograph(
+        PatientSex="U",
+        PatientBirthDate="1954-02-24",
+        StudyDate="00000000",
+        StudyTime="12:00:00",
+        OtherPatientNames="Hidden^Name",
+    )
+    for result in objects_of(origin_of(source)):
+        assert [result.PatientSex, result.PatientBirthDate, result.StudyDate, result.StudyTime] == [
+            "",
+            "19540224",
+            "",
+            "120000",
+        ]
+        assert "Hidden" not in str(result)
+        result.save_as(tmp_path / "result.dcm")
+        assert conformance_errors(tmp_path / "result.dcm") == []
+
+
+def test_uids_change_with_all_that_shapes_a_result_and_nothing_else():
+    source = photograph()
+    assert origin_of(source).uid("report") == origin_of(stored(changed(source, StationName="other"))).uid("report")
+    origins = [
+        origin_of(source),
+        origin_of(changed(source, ImageLaterality="L")),
+        origin_of(changed(source, PatientName="Other^Name")),
+        origin_of(changed(source, PixelData=b"\1" * len(source.PixelData))),
+        origin_of(changed(source, PixelSpacing=[0.18, 0.18])),
+        origin_of(source, algorithm=Algorithm("test", "1.0", {"provider": "CUDA"})),
+    ]
+    assert len({origin.uid("report") for origin in origins}) == len(origins)

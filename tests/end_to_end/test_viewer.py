@@ -1,0 +1,85 @@
+"""From C-STORE to the pixels that a clinician sees."""
+
+import cv2
+import numpy as np
+import pydicom
+import pytest
+
+from orthanc_plugin.web.ohif import link
+from pipelines.types import HYPERREFLECTIVE_FOCUS, PHOTOGRAPH_LESIONS
+from tests.support.objects import count_regions, masks_in
+from tests.support.viewer import Viewer
+
+COLOURS = {lesion.key: lesion.colour for lesion in (*PHOTOGRAPH_LESIONS, HYPERREFLECTIVE_FOCUS)}
+
+
+def near(mask):
+    return cv2.dilate(mask.astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
+
+
+def check_frame(viewer, frames, masks, index, name):
+    viewer.go_to_frame(index)
+    drawn = viewer.canvas()
+    viewer.screenshot(f"{name}-{index + 1}")
+    viewer.show_overlay(False)
+    plain = viewer.canvas()
+    viewer.show_overlay(True)
+
+    grey = frames if frames.ndim == 3 else frames[..., 1]
+    likeness = [np.corrcoef(viewer.on_canvas(frame, plain).ravel(), plain[..., 1].ravel())[0, 1] for frame in grey]
+    assert np.argmax(likeness) == index
+    assert max(likeness) > 0.95
+
+    tinted = np.abs(drawn - plain).max(axis=2) > 12
+    expected = {key: viewer.on_canvas(mask[index], plain) for key, mask in masks.items()}
+    anywhere = sum(expected.values())
+    assert not (tinted & ~near(anywhere > 0)).any()
+    for key, where in expected.items():
+        if (inside := where > 0.9).sum() >= 10:
+            assert tinted[inside].mean() > 0.9, key
+            shift, towards = (drawn - plain)[inside].mean(axis=0), (COLOURS[key] - plain[inside]).mean(axis=0)
+            assert shift @ towards / np.linalg.norm(shift) / np.linalg.norm(towards) > 0.95, key
+    return tinted.sum()
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "fundus_full_size_jpeg",
+        "fundus_odd_size",
+        "oct_volume",
+        "oct_instance_per_b_scan",
+        "oct_radial",
+        "oct_single_b_scan",
+        "uwf_stereographic",
+    ],
+)
+def test_overlay_and_report(case, cases, server, page):
+    sources = [pydicom.dcmread(path) for path in sorted((cases / case).iterdir())]
+    server.send(*reversed(sources))
+    result = server.outcome(sources[0])
+    seg, _, _ = server.objects(sources[0])
+    masks = masks_in(seg, sources)
+    frames = np.concatenate([s.pixel_array if s.NumberOfFrames > 1 else s.pixel_array[None] for s in sources])
+    marked = sum(mask.sum(axis=(1, 2)) for mask in masks.values())
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+
+    page.goto(link(server.url, result["study_uid"], result["series"]["seg.dcm"]))
+    viewer = Viewer(page)
+    viewer.await_overlay()
+    assert check_frame(viewer, frames, masks, int(marked.argmax()), case) > 20
+    if len(frames) > 1:
+        check_frame(viewer, frames, masks, int(marked.argmin()), case)
+
+    page.get_by_text("AI report, right eye").dblclick()
+    page.get_by_text("Automated research result, not a diagnosis").wait_for()
+    viewer.screenshot(f"{case}-report")
+    text = page.inner_text("body")
+    assert "Eye: Right eye" in text
+    for key, mask in masks.items():
+        count = count_regions(mask)
+        assert f"{key.replace('_', ' ').capitalize()}: {count or 'none detected'}." in text
+        assert f"Number of lesions: {count} {{lesions}}" in text
+    assert "Something went wrong" not in text
+    assert [url for url in requests if not url.startswith((server.url, "blob:", "data:"))] == []

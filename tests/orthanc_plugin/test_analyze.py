@@ -1,0 +1,83 @@
+import shutil
+from pathlib import Path
+
+import pydicom
+import pytest
+from PIL import Image
+
+from orthanc_plugin.demo import synthetic
+from tests.support.instances import changed, single_b_scans, tomography
+from tests.support.objects import masks_in
+from tests.support.server import results_in, run
+
+
+def save(dataset, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    dataset.save_as(path, enforce_file_format=True)
+
+
+def by_file(out):
+    return {Path(result["files"][0]).name: result for result in results_in(out).values()}
+
+
+def test_a_folder_as_people_have_it(tmp_path):
+    folder, volume = tmp_path / "Mes images [bold]é", tomography()
+    save(volume, folder / "no extension")
+    bare = pydicom.Dataset(volume)
+    bare.save_as(folder / "bare", implicit_vr=True)
+    (folder / "cut.dcm").write_bytes((folder / "no extension").read_bytes()[:200])
+    (folder / "empty.dcm").touch()
+    (folder / "notes.txt").write_text("call back")
+    (folder / ".DS_Store").touch()
+    Image.fromarray(volume.pixel_array[0]).save(folder / "export.png")
+    for number, b_scan in enumerate(single_b_scans(volume.pixel_array)):
+        save(b_scan, folder / f"series/{9 - number}.dcm")
+    shutil.copy(folder / "series/8.dcm", folder / "series/copy of 8.dcm")
+
+    for _ in range(2):  # the second run must not read the first one's results
+        done = run("analyze", folder, "--out", folder / "out")
+        assert done.returncode == 1
+        assert "3 analyzed, 0 ungradable, 2 skipped, 2 failed" in done.stdout
+    assert "[bold]é" in done.stdout
+    results = by_file(folder / "out")
+    assert len(results_in(folder / "out")) == 7
+    assert results["no extension"]["lesions"] == results["bare"]["lesions"] == results["9.dcm"]["lesions"] != {}
+    assert [Path(name).name for name in results["9.dcm"]["files"]] == ["9.dcm", "8.dcm", "7.dcm"]
+    assert "--as" in results["export.png"]["reason"]
+
+
+def test_a_picture_gets_a_source_for_its_objects_to_cite(tmp_path):
+    Image.fromarray(synthetic.volume(1)[0]).save(tmp_path / "scan.png")
+    assert run("analyze", tmp_path / "scan.png", "--as", "oct", "--out", tmp_path / "out").returncode == 0
+    ((folder, result),) = results_in(tmp_path / "out").items()
+    found = result["lesions"]["hyperreflective_focus"]
+    assert (result["format"], result["laterality"], found["area_mm2"]) == (1, None, None)
+    masks = masks_in(pydicom.dcmread(folder / "seg.dcm"), [pydicom.dcmread(folder / "source.dcm")])
+    assert masks["hyperreflective_focus"].sum() == found["area_px"] > 0
+    assert Image.open(folder / "overlay.png").width == 1024
+
+
+def test_a_second_run_leaves_nothing_of_the_first(tmp_path):
+    volume = tomography()
+    for dataset in (volume, changed(volume, PixelData=bytes(len(volume.PixelData)))):
+        save(dataset, tmp_path / "volume.dcm")
+        assert run("analyze", tmp_path / "volume.dcm", "--out", tmp_path / "out").returncode == 0
+    ((folder, result),) = results_in(tmp_path / "out").items()
+    assert result["status"] == "ungradable"
+    assert {path.name for path in folder.iterdir()} == {"result.json", "sr.dcm"}
+
+
+def test_converted_b_scans_without_a_sop_class(data, tmp_path):
+    run("analyze", *data.glob("dicom/bscan_*"), "--out", tmp_path)
+    assert ["no SOP class" in result["reason"] for result in results_in(tmp_path).values()] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "arguments", [("missing.dcm", "--out", "out"), ("empty", "--out", "out"), ("file", "--out", "file/out")]
+)
+def test_it_exits_2_when_it_cannot_run(tmp_path, arguments):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "file").touch()
+    done = run("analyze", *arguments, cwd=tmp_path)
+    assert done.returncode == 2
+    assert "Traceback" not in done.stderr

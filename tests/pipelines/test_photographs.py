@@ -1,0 +1,100 @@
+import cv2
+import numpy as np
+import pytest
+import skimage.data
+
+from pipelines.evaluation.datasets import samples
+from pipelines.fundus import pipeline as fundus
+from pipelines.fundus.anatomy import true_disc
+from pipelines.fundus.view import view_of_photograph
+from pipelines.resampling import rescale
+from pipelines.types import HARD_EXUDATE, MICROANEURYSM, OPTIC_DISC, Eye, Kind, Scan, Ungradable, Unsupported
+from pipelines.uwf import pipeline as uwf
+from pipelines.uwf.field import find_field
+
+RETINA = skimage.data.retina()
+UNREADABLE = {
+    "black": lambda: np.zeros_like(RETINA),
+    "white": lambda: np.full_like(RETINA, 255),
+    "flat orange": lambda: np.full_like(RETINA, (190, 100, 45)),
+    "noise": lambda: (np.random.default_rng(0).random(RETINA.shape) * (250, 150, 80)).astype(np.uint8),
+    "out of focus": lambda: cv2.GaussianBlur(RETINA, (0, 0), 14),
+    "a cat": skimage.data.chelsea,
+    "a cup": skimage.data.coffee,
+}
+
+
+def photograph(rgb, kind=Kind.FUNDUS, field_of_view_deg=None):
+    return Scan(kind, rgb[None], None, field_of_view_deg)
+
+
+@pytest.mark.parametrize(("kind", "pipeline"), [(Kind.FUNDUS, fundus), (Kind.UWF, uwf)])
+@pytest.mark.parametrize("name", UNREADABLE)
+def test_no_retina_is_never_a_clean_report(name, kind, pipeline, models):
+    with pytest.raises(Ungradable, match="Retake"):
+        pipeline.analyze(photograph(UNREADABLE[name](), kind, 100 if kind is Kind.UWF else None), models)
+
+
+@pytest.mark.parametrize(("channels", "cause"), [([1, 1, 1], "grey"), ([2, 1, 0], "swapped")])
+def test_other_colours_are_skipped(channels, cause, models):
+    with pytest.raises(Unsupported, match=cause):
+        fundus.analyze(photograph(RETINA[..., channels]), models)
+
+
+def test_a_partly_hidden_retina_asks_for_review(models):
+    assert fundus.analyze(photograph(RETINA), models).warnings == ()
+    hidden = RETINA.copy()
+    hidden[:, 900:] = cv2.GaussianBlur(RETINA, (0, 0), 40)[:, 900:]
+    (warning,) = fundus.analyze(photograph(hidden), models).warnings
+    assert "Review" in warning
+
+
+def test_the_disc_tells_the_side(models):
+    assert [fundus.analyze(photograph(rgb), models).apparent_eye for rgb in (RETINA, RETINA[:, ::-1].copy())] == [
+        Eye.LEFT,
+        Eye.RIGHT,
+    ]
+
+
+def test_a_class_too_small_for_the_pixels_is_not_reported_as_absent(models):
+    findings = fundus.analyze(photograph(rescale(RETINA, 0.35)), models)
+    assert MICROANEURYSM not in findings.lesions
+    assert "microaneurysms" in findings.not_assessed[0]
+
+
+def test_a_mask_returns_to_its_pixels_through_crop_and_scale():
+    rgb = np.pad(RETINA, ((30, 170), (400, 90), (0, 0)))
+    mask = np.zeros(rgb.shape[:2], bool)
+    mask[300:340, 900:1000] = True
+    view = view_of_photograph(rgb, 30)
+    assert view.scale < 0.6
+    assert (
+        np.abs(
+            np.argwhere(view.to_source(view.from_source(mask)) > 0.5).mean(axis=0) - np.argwhere(mask).mean(axis=0)
+        ).max()
+        < 1
+    )
+
+
+def test_a_plaque_without_vessels_is_not_the_disc():
+    candidates, vessels = np.zeros((2, 400, 600), bool)
+    candidates[50:350, 20:300] = True
+    assert not true_disc(candidates, vessels).any()
+    candidates[100:200, 400:500] = vessels[140:160, 350:] = True
+    assert true_disc(candidates, vessels).sum() == 100 * 100
+
+
+def test_a_real_macular_plaque_is_drawn_as_exudate(data, models):
+    sample = samples(data, "fundus/idrid_seg", "val")[1]
+    findings, truth = fundus.analyze(photograph(sample.photograph()), models), sample.lesion_masks()[0]
+    assert not (findings.anatomy[OPTIC_DISC][0] & truth).any()
+    assert findings.lesions[HARD_EXUDATE].mask[0][truth].mean() > 0.6
+
+
+def test_the_wide_field_leaves_out_caption_frame_and_lashes(data, models):
+    field = find_field(samples(data, "uwf/mshf", "val")[1].photograph(), models)
+    at = {"fovea": (50, 52), "periphery": (30, 85), "caption": (5, 5), "frame": (90, 92), "lashes": (84, 16)}
+    assert {name for name, (y, x) in at.items() if field[y * field.shape[0] // 100, x * field.shape[1] // 100]} == {
+        "fovea",
+        "periphery",
+    }

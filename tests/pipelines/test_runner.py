@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from orthanc_plugin.demo import synthetic
+from pipelines import runner
+from pipelines.manifest import SHIPPED, ModelError
+from pipelines.oct.b_scan import normalise
+from pipelines.registry import PIPELINES
+from pipelines.runner import CPU, CUDA, Models
+from pipelines.types import Kind, Scan
+
+
+@pytest.fixture(scope="module")
+def automatic():
+    return Models()
+
+
+def test_the_provider_named_is_the_one_in_use(automatic):
+    assert automatic["oct_foci"].session.get_providers()[0] == automatic.provider
+
+
+def test_asking_for_cuda_without_it_is_an_error(automatic):
+    if automatic.provider == CUDA:
+        pytest.skip("CUDA works here")
+    assert automatic.provider == CPU
+    with pytest.raises(ModelError, match="CUDA does not work"):
+        Models(device="cuda")
+
+
+@pytest.mark.parametrize("kind", [Kind.FUNDUS, Kind.OCT])
+def test_cuda_draws_what_the_cpu_draws(automatic, models, sample_photograph, kind):
+    if automatic.provider != CUDA:
+        pytest.skip("no GPU")
+    scan = Scan(kind, synthetic.volume() if kind is Kind.OCT else sample_photograph.pixel_array[None])
+    on_gpu, on_cpu = (PIPELINES[kind].analyze(scan, m).lesions for m in (automatic, models))
+    for lesion, (mask, _) in on_cpu.items():
+        assert 2 * (mask & on_gpu[lesion].mask).sum() >= 0.99 * (mask.sum() + on_gpu[lesion].mask.sum())
+
+
+def test_tiles_leave_no_seam(models, monkeypatch):
+    b_scan = normalise(synthetic.volume(1)[0])[:491, :507, None]
+    wanted = np.ones(b_scan.shape[:2], bool)
+    wanted[:, 400:] = False
+    whole = models["oct_foci"](b_scan) * wanted[..., None]
+    monkeypatch.setattr(runner, "TILE_PX", 224)
+    assert whole.max() > 0.5
+    np.testing.assert_allclose(models["oct_foci"].tiled(b_scan, wanted), whole, atol=0.01)
+
+
+def test_the_shipped_models_are_those_in_use_and_small(models):
+    sizes = {path.stem: path.stat().st_size for path in SHIPPED.glob("*.onnx")}
+    assert set(sizes) == set(models.manifest.models) == {name for p in PIPELINES.values() for name in p.MODELS}
+    assert max(sizes.values()) < 15e6
+    assert sum(sizes.values()) < 50e6

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+import torch
+
+from pipelines.runner import CPU, Models, Network
+from pipelines.training.augment import any_turn, cut
+from pipelines.training.export import to_onnx
+from pipelines.training.loop import Budget, Patch, Recipe, fit, segmentation_loss
+from pipelines.training.networks import SmallUNet
+from pipelines.training.train import RECIPES
+from tests.support.server import run
+
+
+class Dots(Recipe):
+    channels, batch_size, learning_rate = 1, 4, 0.02
+
+    def __init__(self, data=None):
+        pass
+
+    def network(self):
+        return SmallUNet(1, 1, (4, 4))
+
+    def patch(self, rng):
+        dots = (rng.random((32, 32, 1)) > 0.95).astype(np.float32)
+        return Patch(dots + rng.normal(0, 0.1, dots.shape), dots)
+
+
+def test_a_network_learns_and_its_export_agrees(tmp_path):
+    network = fit(Dots(), Budget(150), 0, tmp_path / "dots.pt", lambda *_: None)
+    image, dots = Dots().patch(np.random.default_rng(99))
+    exported = Network(to_onnx(network, 1), CPU)(image)
+    expected = network(torch.tensor(image, dtype=torch.float32).permute(2, 0, 1)[None]).sigmoid()[0, 0].detach()
+    np.testing.assert_allclose(exported[..., 0], expected, atol=0.01)
+    assert ((exported > 0.5) == dots).mean() > 0.99
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    def interrupt(done, _):
+        if done >= 0.5:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("pipelines.training.loop.CHECKPOINT_EVERY_S", 0)
+    whole = fit(Dots(), Budget(8), 0, tmp_path / "whole.pt", lambda *_: None)
+    with pytest.raises(KeyboardInterrupt):
+        fit(Dots(), Budget(8), 0, tmp_path / "parts.pt", interrupt)
+    shares = []
+    resumed = fit(Dots(), Budget(8), 0, tmp_path / "parts.pt", lambda done, _: shares.append(done))
+    assert shares[0] == 0.5
+    torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), atol=1e-3, rtol=0)
+
+
+def test_unknown_pixels_teach_nothing():
+    logits = torch.zeros(1, 1, 1, 3, requires_grad=True)
+    segmentation_loss(logits, torch.tensor([[[[1.0, 0.0, -1.0]]]])).backward()
+    assert logits.grad.sign().flatten().tolist() == [-1, 1, 0]
+
+
+def test_a_patch_is_centred_on_its_place():
+    image, rng = np.zeros((200, 300), np.float16), np.random.default_rng(0)
+    image[10, 290] = 1
+    for _ in range(20):
+        assert cut(image, (10, 290), (64, 32), any_turn(rng))[32, 16] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_each_recipe_takes_a_few_steps(name, data, tmp_path):
+    recipe, losses = RECIPES[name](data), []
+    recipe.revisions = ()
+    fit(recipe, Budget(3), 0, tmp_path / "checkpoint.pt", lambda _, loss: losses.append(loss))
+    assert len(losses) == 3
+    assert np.isfinite(losses).all()
+
+
+def test_the_command_writes_a_whole_folder_of_models(data, tmp_path, models):
+    done = run("train", "oct_foci", "--data", data, "--out", "models", "--steps", 2, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    trained, shipped = Models(tmp_path / "models", "cpu").manifest.models, models.manifest.models
+    assert {name for name in shipped if trained[name] != shipped[name]} == {"oct_foci"}
+    assert trained["oct_foci"].thresholds.keys() == shipped["oct_foci"].thresholds.keys()
+    assert trained["oct_foci"].figures == {}
