@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pydicom import Dataset
 
 from dicom_io.header import frame_count, functional_group, number, numbers, text
-from dicom_io.recognise import FIELD_DEG, STEREOGRAPHIC
+from dicom_io.recognise import FIELD_DEG, STEREOGRAPHIC, field_of_view_deg
 from pipelines.types import Geometry, Kind, Spacing, Stereographic
 
 PHOTOGRAPH_SIZE_MM = (4, 35)
+MM_PER_DEG = (0.2, 0.55)  # 0.29 in an average eye, and the image may be wider than its field
 B_SCAN_DEPTH_MM = (0.5, 14)
 B_SCAN_WIDTH_MM = (0.9, 30)
 AXIAL_LENGTH_MM = (14, 40)
@@ -24,19 +25,30 @@ def stated_spacing(dataset: Dataset, frame: int) -> Spacing | None:
     return Spacing(*values) if len(values) == 2 and all(0 < value < math.inf for value in values) else None
 
 
+def stated_orientation(dataset: Dataset, frame: int) -> list[float]:
+    return numbers(functional_group(dataset, frame, "PlaneOrientationSequence"), "ImageOrientationPatient")
+
+
+def stated_position(dataset: Dataset, frame: int) -> list[float]:
+    return numbers(functional_group(dataset, frame, "PlanePositionSequence"), "ImagePositionPatient")
+
+
 def geometry_of(kind: Kind, datasets: Sequence[Dataset]) -> Geometry:
     first = datasets[0]
     if kind is Kind.UWF:  # a constant spacing would overstate the periphery up to threefold
         return stereographic(first) if text(first, "SOPClassUID") == STEREOGRAPHIC else None
     stated = [stated_spacing(dataset, frame) for dataset in datasets for frame in range(frame_count(dataset))]
-    plausible = tuple(s for s in stated if s and is_plausible(kind, s, first.Rows, first.Columns))
+    plausible = tuple(s for s in stated if s and is_plausible(kind, s, first))
     return plausible if len(plausible) == len(stated) else None
 
 
-def is_plausible(kind: Kind, spacing: Spacing, rows: int, columns: int) -> bool:
-    height, width = rows * spacing.row_mm, columns * spacing.column_mm
+def is_plausible(kind: Kind, spacing: Spacing, header: Dataset) -> bool:
+    height, width = header.Rows * spacing.row_mm, header.Columns * spacing.column_mm
     if kind is Kind.OCT:
         return within(height, B_SCAN_DEPTH_MM) and within(width, B_SCAN_WIDTH_MM)
+    degrees = field_of_view_deg(header)
+    if degrees and not within(max(height, width) / degrees, MM_PER_DEG):
+        return False
     return within(max(height, width), PHOTOGRAPH_SIZE_MM) and math.isclose(*spacing, rel_tol=0.1)
 
 

@@ -1,5 +1,6 @@
 """Lenient reading of header values, as devices really write them."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -26,7 +27,12 @@ def text(dataset: Dataset, keyword: str) -> str:
 
 
 def words(dataset: Dataset, *keywords: str) -> set[str]:
-    return {word for keyword in keywords for word in re.findall(r"[A-Z0-9]+", text(dataset, keyword).upper())}
+    """Each word, and each pair of neighbours joined, so that "Red-free" and "red free" give REDFREE."""
+    found: set[str] = set()
+    for keyword in keywords:
+        single = re.findall(r"[A-Z0-9]+", text(dataset, keyword).upper())
+        found.update(single, map("".join, itertools.pairwise(single)))
+    return found
 
 
 def numbers(dataset: Dataset, keyword: str) -> list[float]:
@@ -67,14 +73,15 @@ def functional_group(dataset: Dataset, frame: int, keyword: str) -> Dataset:
 
 def stated_sides(dataset: Dataset) -> list[str]:
     """What the header says of the eye, the most specific first."""
-    frames = (functional_group(dataset, frame, "FrameAnatomySequence") for frame in range(frame_count(dataset)))
+    described = len(dataset.get("PerFrameFunctionalGroupsSequence") or []) or 1
+    frames = (functional_group(dataset, frame, "FrameAnatomySequence") for frame in range(described))
     per_frame = {text(frame, "FrameLaterality").upper() for frame in frames} - {""}
     sides = (
         text(dataset, "ImageLaterality"),
         "B" if len(per_frame) > 1 else "".join(per_frame),
         text(dataset, "Laterality"),
     )
-    return [side.upper() for side in sides if side and side != "U"]
+    return [side.upper() for side in sides if side.upper() in (*EYES, "B", "BOTH", "OU")]
 
 
 def eye_of(dataset: Dataset) -> Eye | None:

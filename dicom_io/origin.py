@@ -12,7 +12,9 @@ from typing import Any
 from pydicom import Dataset
 from pydicom.uid import UID
 
-from dicom_io.header import eye_of, item, text
+from dicom_io.geometry import stated_orientation, stated_position, stated_spacing
+from dicom_io.header import eye_of, frame_count, item, stated_sides, text
+from dicom_io.read import text_as_sent
 from dicom_io.recognise import PRODUCT
 from pipelines.types import PRIVATE_SCHEME, Eye, Scan
 
@@ -22,6 +24,8 @@ EYE_NAMES = {Eye.RIGHT: "right eye", Eye.LEFT: "left eye", None: "eye not stated
 # Nothing else is copied: "anonymised" exports can hold names in other attributes.
 COPIED = ("PatientID", "PatientName", "StudyInstanceUID", "StudyID", "AccessionNumber", "ReferringPhysicianName")
 COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription", "PatientIdentityRemoved", "DeidentificationMethod")
+CITED = ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID")
+SHAPING = ("FrameOfReferenceUID", "InstanceNumber", "ImagesInAcquisition", "LossyImageCompression")
 
 
 def derived_uid(*parts: object) -> UID:
@@ -44,15 +48,22 @@ def valid_time(value: str) -> str:
 def patient_and_study(source: Dataset) -> Dataset:
     """The source's, with values that the standard forbids repaired or emptied."""
     header = Dataset()
-    header.SpecificCharacterSet = source.get("SpecificCharacterSet") or "ISO_IR 100"
+    header.SpecificCharacterSet = "ISO_IR 192"  # highdicom refuses several that are valid
     for keyword in (*COPIED, *(keyword for keyword in COPIED_IF_PRESENT if source.get(keyword))):
         setattr(header, keyword, text(source, keyword))
+    if methods := source.get("DeidentificationMethodCodeSequence"):
+        header.DeidentificationMethodCodeSequence = methods
     sex = text(source, "PatientSex").upper()
     header.PatientSex = {"MALE": "M", "FEMALE": "F"}.get(sex, sex if sex in ("M", "F", "O") else "")
     header.PatientBirthDate = valid_date(text(source, "PatientBirthDate"))
     header.StudyDate = valid_date(text(source, "StudyDate"))
     header.StudyTime = valid_time(text(source, "StudyTime"))
     return header
+
+
+def placement(source: Dataset) -> list[object]:
+    stated = stated_position, stated_orientation, stated_spacing
+    return [value(source, frame) for frame in range(frame_count(source)) for value in stated]
 
 
 @dataclass(frozen=True)
@@ -75,8 +86,11 @@ class Origin:
     @cached_property
     def _fingerprint(self) -> str:
         scan = self.scan
-        references = [(s.SOPClassUID, s.SeriesInstanceUID, s.SOPInstanceUID) for s in self.sources]
-        described = references, patient_and_study(self.sources[0]).to_json(), self.eye, self.algorithm
+        references = [
+            ([text(source, keyword) for keyword in (*CITED, *SHAPING)], stated_sides(source), placement(source))
+            for source in self.sources
+        ]
+        described = references, patient_and_study(self.sources[0]).to_json(), self.algorithm
         shaped = scan.pixels.shape, scan.geometry, scan.field_of_view_deg
         digest = hashlib.sha256(repr((described, shaped)).encode())
         digest.update(scan.pixels.tobytes())
@@ -101,8 +115,13 @@ class Origin:
         }
 
     def finish(self, result: Dataset) -> Dataset:
-        """Give the object its patient and study to the letter, so that archives file it with its source."""
-        result.update(patient_and_study(self.sources[0]))
+        """Give the object its patient and study byte for byte: archives decode and trim text each in its own way."""
+        source = self.sources[0]
+        result.update(patient_and_study(source))
+        result.SpecificCharacterSet = source.get("SpecificCharacterSet") or "ISO_IR 100"
+        for keyword, sent in text_as_sent(source).items():
+            if keyword in (*COPIED, *COPIED_IF_PRESENT) and keyword in result:
+                result.add_new(keyword, result[keyword].VR, sent)
         result.CodingSchemeIdentificationSequence = [
             item(CodingSchemeDesignator=PRIVATE_SCHEME, CodingSchemeName=PRODUCT)
         ]

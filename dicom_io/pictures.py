@@ -22,11 +22,13 @@ def read_picture(path: Path, kind: Kind) -> Dataset:
     """The pages of a TIFF are the B-scans of a volume."""
     try:
         with Image.open(path) as picture:
-            pages = getattr(picture, "n_frames", 1) if picture.format == "TIFF" and kind is Kind.OCT else 1
-            require_size(pages, picture.height, picture.width)
-            frames = np.stack([pixels_of(ImageSequence.Iterator(picture)[page]) for page in range(pages)])
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+            size, pages = picture.size, ImageSequence.Iterator(picture) if picture.format == "TIFF" else [picture]
+            require_size(getattr(picture, "n_frames", 1), picture.height, picture.width)
+            frames = np.stack([pixels_of(page) for page in pages if page.size == size])  # the rest are thumbnails
+    except Exception as error:  # each format's reader raises its own
         raise Unreadable(f"The picture cannot be read: {error}") from error
+    if frames.dtype.kind == "f":
+        frames = (np.nan_to_num(frames) * 255 / (np.nanmax(frames) or 1)).clip(0, 255).astype(np.uint8)
     return as_dicom(frames if frames.dtype == np.uint8 else to_8_bits(frames, 16), kind, path.name)
 
 
@@ -34,7 +36,7 @@ def pixels_of(page: Image.Image) -> Array:
     upright = ImageOps.exif_transpose(page)
     if upright.has_transparency_data:
         upright = Image.alpha_composite(Image.new("RGBA", upright.size, "black"), upright.convert("RGBA"))
-    return np.array(upright if upright.mode == "L" or upright.mode.startswith("I") else upright.convert("RGB"))
+    return np.array(upright if upright.mode in ("L", "F") or upright.mode.startswith("I") else upright.convert("RGB"))
 
 
 def as_dicom(frames: Array, kind: Kind, description: str) -> Dataset:

@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 from pydicom import Dataset, dcmread, uid
+from pydicom.datadict import dictionary_VR, keyword_for_tag
 from pydicom.pixels.processing import apply_color_lut
 from pydicom.pixels.utils import pixel_array
 
@@ -17,6 +18,7 @@ from pipelines.types import Array, Kind, Scan, Unsupported
 SIDE_PX = (64, 10_000)
 MOST_B_SCANS = 1024
 MOST_PIXELS = 2**30
+TEXT_VRS = ("LO", "PN", "SH")
 
 
 class Unreadable(Exception):
@@ -31,7 +33,15 @@ def parse(file: BinaryIO | Path, header_only: bool = False) -> Dataset:
     if dataset.preamble is None and not dataset.file_meta:  # a bare data set, as it goes over the network
         implicit = dataset.original_encoding[0]
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+    # Reading a value decodes it for good, and not every text survives that.
+    raw = {keyword_for_tag(tag): element.value for tag, element in dataset.items() if element.is_raw}
+    vars(dataset)["text_as_sent"] = {key: value for key, value in raw.items() if key and dictionary_VR(key) in TEXT_VRS}
     return dataset
+
+
+def text_as_sent(dataset: Dataset) -> dict[str, bytes]:
+    """By keyword, for a dataset that came from `parse`."""
+    return dict(vars(dataset).get("text_as_sent", {}))
 
 
 def read_scan(kind: Kind, datasets: Sequence[Dataset]) -> Scan:
@@ -61,11 +71,12 @@ def require_size(frames: int, rows: int, columns: int) -> None:
 def frames_of(dataset: Dataset) -> Array:
     """Frames first, in 8 bits, with white as the highest value and colour as RGB."""
     try:
-        pixels = pixel_array(dataset, allow_excess_frames=False)
+        pixels = pixel_array(dataset, planar_configuration=int(number(dataset, "PlanarConfiguration")))
     except Exception as error:  # each codec raises its own
         raise Unreadable(f"The pixel data cannot be decoded; send or export the image again. {error}") from error
-    if frame_count(dataset) == 1:
-        pixels = pixels[None]
+    pixels = pixels.reshape(-1, dataset.Rows, dataset.Columns, *([3] if dataset.SamplesPerPixel == 3 else []))
+    if len(pixels) != frame_count(dataset):
+        raise Unreadable(f"The pixel data holds {len(pixels)} frames, but the header states {frame_count(dataset)}.")
     photometric, bits = text(dataset, "PhotometricInterpretation"), int(number(dataset, "BitsStored"))
     if photometric == "PALETTE COLOR":
         pixels = apply_color_lut(pixels, dataset)[..., :3]

@@ -1,13 +1,14 @@
 """Which pipeline an instance belongs to, from its header alone."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes as standard
 
 from dicom_io import codes
-from dicom_io.header import codes_in, eye_of, frame_count, functional_group, number, text, words
+from dicom_io.header import codes_in, eye_of, frame_count, functional_group, item, number, text, words
 from pipelines.types import Kind, Unsupported
 
 T = TypeVar("T")
@@ -38,8 +39,11 @@ OTHER_LIGHT = {
     "a red-free image": {"REDFREE", "RF"},
     "a false-colour image": {"MCOLOR", "MULTICOLOR"},
 }
+DYES = {"FLUORESCEIN", "INDOCYANINE", "ICG"}
 ONE_COLOUR = {"RED", "GREEN", "BLUE"}
-FRONT_OF_EYE_WORDS = {"ANTERIOR", "CORNEA", "CORNEAL", "EXTERNAL", "IRIS", "EYELID", "PACHYMETRY"}
+FRONT_OF_EYE_WORDS = {"CORNEA", "CORNEAL", "IRIS", "EYELID", "PACHYMETRY"}
+FRONT_OF_EYE_WORDS |= {"ANTERIORSEGMENT", "ANTERIORCHAMBER", "EXTERNALEYE"}
+DESCRIPTIONS = ("SeriesDescription", "ProtocolName")
 BACK_OF_EYE = {
     "Eye",
     "Both eyes",
@@ -76,7 +80,7 @@ def recognise(header: Dataset) -> Kind:
         raise Unsupported(f"{sop_class.name} is analysed only with modality OP, and this has {modality or 'none'}.")
     require_retina(header)
     if sop_class == TOMOGRAPHY:
-        if words(header, "ImageType") & {"FLOW", *OTHER_LIGHT["an angiogram"]}:
+        if "FLOW" in words(header, "ImageType", "SeriesDescription") or "OCTA" in words(header, "ImageType"):
             raise Unsupported("This is OCT angiography. Only structural B-scans are analysed.")
         return Kind.OCT
     require_colour_photograph(header)
@@ -104,12 +108,13 @@ def field_of_view_deg(header: Dataset) -> float | None:
 def require_retina(header: Dataset) -> None:
     for holder in (header, functional_group(header, 0, "FrameAnatomySequence")):
         for region in codes_in(holder, "AnatomicRegionSequence"):
-            if region in FRONT_OF_EYE or set(region.meaning.upper().split()) & FRONT_OF_EYE_WORDS:
+            if region in FRONT_OF_EYE or words(item(CodeMeaning=region.meaning), "CodeMeaning") & FRONT_OF_EYE_WORDS:
                 raise Unsupported(f"This shows the anterior segment or orbit ({region.meaning}), not the retina.")
     for device in codes_in(header, "AcquisitionDeviceTypeCodeSequence"):
         if device in OTHER_DEVICES:
             raise Unsupported(f"The device ({device.meaning}) does not photograph the retina.")
-    if found := words(header, "SeriesDescription", "ImageType") & FRONT_OF_EYE_WORDS:
+    alone = {text(header, keyword).upper() for keyword in DESCRIPTIONS} & {"ANTERIOR", "EXTERNAL"}
+    if found := alone | words(header, *DESCRIPTIONS, "ImageType", "BodyPartExamined") & FRONT_OF_EYE_WORDS:
         raise Unsupported(f"This is described as the anterior segment ({min(found).lower()}), not the retina.")
 
 
@@ -117,11 +122,14 @@ def require_colour_photograph(header: Dataset) -> None:
     stated = words(header, "ImageType")
     # A series may be named for a whole examination, so what the image says of itself comes first.
     described = set() if stated & {"COLOR", "RG", "RGB"} else words(header, "SeriesDescription")
+    for keyword in ("LightPathFilterTypeStackCodeSequence", "ImagePathFilterTypeStackCodeSequence"):
+        for light_filter in header.get(keyword) or []:
+            described |= words(light_filter, "CodeMeaning")
     only = "Only colour photographs are analysed."
     for name, signs in OTHER_LIGHT.items():
         if found := (stated | described) & signs:
             raise Unsupported(f"This is {name} ({min(found)}). {only}")
-    if header.get("ContrastBolusAgentSequence"):
+    if header.get("ContrastBolusAgentSequence") or words(header, "ContrastBolusAgent") & DYES:
         raise Unsupported(f"This is an angiogram: it names a contrast agent. {only}")
     if len(found := stated & ONE_COLOUR) == 1:
         raise Unsupported(f"This is a monochrome image in {found.pop().lower()} light. {only}")
@@ -137,10 +145,20 @@ def group(instances: Iterable[tuple[T, Dataset]]) -> list[list[T]]:
     for index, (instance, header) in enumerate(instances):
         key: object = index
         order = 0.0, 0.0, ""
-        if is_single_b_scan(header):
-            shared = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "Rows", "Columns", "ImageType")
-            key = eye_of(header), *(text(header, keyword) for keyword in shared)
-            in_stack = number(functional_group(header, 0, "FrameContentSequence"), "InStackPositionNumber")
-            order = number(header, "InstanceNumber"), in_stack, text(header, "SOPInstanceUID")
+        # pydicom parses a value only when it is read. A damaged header stands alone, and fails alone.
+        with contextlib.suppress(Exception):
+            if is_single_b_scan(header):
+                shared = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "Rows", "Columns", "ImageType")
+                in_stack = number(functional_group(header, 0, "FrameContentSequence"), "InStackPositionNumber")
+                order = number(header, "InstanceNumber"), in_stack, text(header, "SOPInstanceUID")
+                key = eye_of(header), *(text(header, keyword) for keyword in shared)
         groups.setdefault(key, []).append((order, instance))
     return [[instance for _, instance in sorted(members, key=lambda m: m[0])] for members in groups.values()]
+
+
+def lacks_b_scans(headers: Sequence[Dataset]) -> bool:
+    """Whether single B-scans are fewer than their numbers, or the size of their acquisition, imply."""
+    if not is_single_b_scan(headers[0]):
+        return False
+    numbered = [number(header, "InstanceNumber") for header in headers]
+    return len(headers) < max(max(numbered) - min(numbered) + 1, number(headers[0], "ImagesInAcquisition"))

@@ -55,5 +55,5 @@ def segmentation(origin: Origin, masks: dict[Structure, Mask], role: str, series
     # highdicom names a lone segment in the shared groups, where few readers look for it.
     if lone := result.SharedFunctionalGroupsSequence[0].pop("SegmentIdentificationSequence", None):
         for groups in result.PerFrameFunctionalGroupsSequence:
-            groups.add(lone)
+            groups.SegmentIdentificationSequence = lone.value
     return origin.finish(result)

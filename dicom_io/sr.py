@@ -7,7 +7,7 @@ from pydicom import Dataset
 from pydicom.sr.coding import Code
 
 from dicom_io import codes
-from dicom_io.origin import EYE_NAMES, NOTICE, Origin, derived_uid, patient_and_study
+from dicom_io.origin import CITED, EYE_NAMES, NOTICE, Origin, derived_uid, patient_and_study
 from dicom_io.recognise import PRODUCT
 from pipelines.measurements import Measurement
 from pipelines.types import Structure
@@ -112,6 +112,6 @@ def report(
 
 def as_evidence(source: Dataset) -> Dataset:
     header = patient_and_study(source)
-    for keyword in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID"):
+    for keyword in CITED:
         header.add(source[keyword])
     return header

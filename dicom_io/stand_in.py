@@ -8,7 +8,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.valuerep import format_number_as_ds
 
-from dicom_io.geometry import stated_spacing
+from dicom_io.geometry import stated_orientation, stated_position, stated_spacing
 from dicom_io.header import frame_count, functional_group, item, number, numbers, text
 from dicom_io.origin import Origin, patient_and_study
 from dicom_io.recognise import TOMOGRAPHY
@@ -22,37 +22,21 @@ def decimals(values: Array | list[float]) -> list[str]:
     return [format_number_as_ds(float(value)) for value in values]
 
 
-def orientation_of(source: Dataset, frame: int) -> list[float]:
+def orientation_of(source: Dataset) -> list[float]:
     # OHIF ignores the functional groups of a single frame, and would mirror a SEG that followed them.
-    holder = functional_group(source, frame, "PlaneOrientationSequence") if frame_count(source) > 1 else source
-    cosines = numbers(holder, "ImageOrientationPatient")
-    valid = len(cosines) == 6 and np.allclose(
-        np.reshape(cosines, (2, 3)) @ np.reshape(cosines, (2, 3)).T, np.eye(2), atol=1e-3
-    )
-    return cosines if valid else UPRIGHT
-
-
-def position_of(source: Dataset, frame: int) -> list[float]:
-    return numbers(functional_group(source, frame, "PlanePositionSequence"), "ImagePositionPatient")
+    cosines = stated_orientation(source, 0) if frame_count(source) > 1 else numbers(source, "ImageOrientationPatient")
+    if len(cosines) != 6:
+        return UPRIGHT
+    axes = np.reshape(cosines, (2, 3))
+    return cosines if np.allclose(axes @ axes.T, np.eye(2), atol=1e-3) else UPRIGHT
 
 
 def raster_positions(source: Dataset) -> list[list[float]] | None:
     """The real positions of a multi-frame volume of distinct, parallel, equally sampled B-scans."""
-    frames = range(frame_count(source))
-    positions = [position_of(source, frame) for frame in frames]
-    planes = {
-        (
-            tuple(numbers(functional_group(source, f, "PlaneOrientationSequence"), "ImageOrientationPatient")),
-            stated_spacing(source, f),
-        )
-        for f in frames
-    }
-    cosines = orientation_of(source, 0)
-    if (
-        len(frames) == 1
-        or planes != {(tuple(cosines), stated_spacing(source, 0))}
-        or any(len(p) != 3 for p in positions)
-    ):
+    frames, cosines, spacing = range(frame_count(source)), orientation_of(source), stated_spacing(source, 0)
+    positions = [stated_position(source, frame) for frame in frames]
+    alike = all(stated_orientation(source, f) == cosines and stated_spacing(source, f) == spacing for f in frames)
+    if len(frames) == 1 or not alike or any(len(position) != 3 for position in positions):
         return None
     distances = np.sort(np.array(positions) @ np.cross(cosines[:3], cosines[3:]))
     return positions if np.diff(distances).min() > 1e-3 else None
@@ -61,13 +45,13 @@ def raster_positions(source: Dataset) -> list[list[float]] | None:
 def stand_in(origin: Origin) -> Dataset:
     source = origin.sources[0]
     frames, rows, columns = origin.scan.shape
-    cosines = orientation_of(source, 0)
+    cosines = orientation_of(source)
     thickness = number(functional_group(source, 0, "PixelMeasuresSequence"), "SliceThickness")
     thickness = thickness if 0.001 < thickness < 100 else 1.0
     real = raster_positions(source)
     positions = real or [list(index * thickness * np.cross(cosines[:3], cosines[3:])) for index in range(frames)]
     # Invented positions in the source's frame of reference would contradict its real ones.
-    own_space = text(source, "FrameOfReferenceUID") if real or not position_of(source, 0) else ""
+    own_space = text(source, "FrameOfReferenceUID") if real or not stated_position(source, 0) else ""
 
     volume = patient_and_study(source)
     volume.update(

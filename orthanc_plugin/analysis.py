@@ -10,7 +10,7 @@ from dicom_io import seg, sr
 from dicom_io.header import eye_of, sides_disagree, text
 from dicom_io.origin import EYE_NAMES, Algorithm, Origin
 from dicom_io.read import Unreadable, read_scan
-from dicom_io.recognise import PRODUCT, recognise
+from dicom_io.recognise import PRODUCT, lacks_b_scans, recognise
 from orthanc_plugin.overlay import draw_overlay
 from orthanc_plugin.results import Analysis, Result, Status
 from pipelines.measurements import measure
@@ -71,7 +71,7 @@ def with_findings(result: Result, origin: Origin, findings: Findings) -> Analysi
     measurements = {lesion: measure(found, origin.scan.geometry) for lesion, found in findings.lesions.items()}
     result.lesions = {lesion.key: measurement for lesion, measurement in measurements.items()}
     result.not_assessed = list(findings.not_assessed)
-    result.warnings = [*doubts_about_the_eye(origin, findings), *findings.warnings]
+    result.warnings = [*doubts_about_the_header(origin, findings), *findings.warnings]
     lesions = seg.lesion_segmentation(origin, {lesion: found.mask for lesion, found in findings.lesions.items()})
     objects = {
         "seg.dcm": lesions,
@@ -81,7 +81,9 @@ def with_findings(result: Result, origin: Origin, findings: Findings) -> Analysi
     return Analysis(result, objects, draw_overlay(origin.scan, findings, result))
 
 
-def doubts_about_the_eye(origin: Origin, findings: Findings) -> Iterator[str]:
+def doubts_about_the_header(origin: Origin, findings: Findings) -> Iterator[str]:
+    if lacks_b_scans(origin.sources):
+        yield f"B-scans may be missing: the counts are of the {len(origin.sources)} that arrived."
     if origin.eye and sides_disagree(origin.sources[0]):
         yield f"The header names both eyes; the image's own laterality is the {EYE_NAMES[origin.eye]}. Check the eye."
     if origin.eye and findings.apparent_eye not in (None, origin.eye):

@@ -1,17 +1,18 @@
 """Files and folders, as people have them, sorted into images and volumes."""
 
-import filecmp
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from pydicom import Dataset
 from pydicom.misc import is_dicom
 
 from dicom_io.header import text
 from dicom_io.pictures import SUFFIXES, read_picture
-from dicom_io.read import Unreadable, parse
-from dicom_io.recognise import group, is_single_b_scan
+from dicom_io.read import Unreadable, frames_of, parse
+from dicom_io.recognise import group
 from pipelines.types import Kind, Unsupported
 
 # A file with no preamble starts with a tag of group 2 or 8.
@@ -37,12 +38,24 @@ class Input:
         """Raises `Unsupported` for what is no image, and `Unreadable` for a damaged one."""
         try:
             if not self.is_picture:
-                return [read_dicom(path) for path in self.paths]
+                return without_copies([read_dicom(path) for path in self.paths])
         except OSError as error:
             raise Unreadable(f"The file cannot be read: {error.strerror}.") from error
         if self.pictures is None:
             raise Unsupported("A picture does not say what it shows. Add --as fundus, --as oct or --as uwf.")
         return [read_picture(self.paths[0], self.pictures)]
+
+
+def without_copies(datasets: list[Dataset]) -> list[Dataset]:
+    """A B-scan that was exported twice would double its foci in the volume."""
+    if len(datasets) == 1:
+        return datasets
+    unique: dict[str, Dataset] = {}
+    for dataset in datasets:
+        first = unique.setdefault(text(dataset, "SOPInstanceUID"), dataset)
+        if first is not dataset and not np.array_equal(frames_of(first), frames_of(dataset)):
+            raise Unreadable("Two different B-scans have the same SOP Instance UID. Export the volume again.")
+    return list(unique.values())
 
 
 def printable(path: Path) -> str:
@@ -64,29 +77,28 @@ def read_dicom(path: Path, header_only: bool = False) -> Dataset:
     return dataset
 
 
-def files_under(paths: Sequence[Path], out: Path | None) -> Iterator[Path]:
-    """Each file once, leaving out hidden files, and earlier results where `out` lies inside a folder."""
-    seen = set()
-    for path in paths:
-        inside = [file for file in sorted(path.rglob("*")) if file.is_file() and not file.name.startswith(".")]
-        for file in inside if path.is_dir() else [path]:
-            ours = out and file.resolve().parent.parent == out.resolve() and file.with_name("result.json").exists()
-            if file.resolve() not in seen and not (ours and path.is_dir()):
-                seen.add(file.resolve())
-                yield file
+def walk(path: Path, seen: set[str], out: str | None) -> Iterator[Path]:
+    """Each file once, through links, without hidden files and without earlier results in `out`."""
+    real = os.path.realpath(path)
+    if real in seen:
+        return
+    seen.add(real)
+    if not (path.is_dir() and os.access(path, os.R_OK | os.X_OK)):
+        yield path  # if it is no file, reading it gives the reason
+    elif not (os.path.dirname(real) == out and (path / "result.json").exists()):
+        for entry in sorted(path.iterdir()):
+            if not entry.name.startswith(".") and not entry.is_fifo():
+                yield from walk(entry, seen, out)
+
+
+def header_of(path: Path) -> Dataset:
+    try:
+        return read_dicom(path, header_only=True)
+    except (Unreadable, Unsupported, OSError):
+        return Dataset()  # stands alone; reading it again gives the reason
 
 
 def find_inputs(paths: Sequence[Path], pictures: Kind | None, out: Path | None = None) -> list[Input]:
-    headers: list[tuple[Path, Dataset]] = []
-    b_scans: dict[str, Path] = {}
-    for path in files_under(paths, out):
-        try:
-            header = read_dicom(path, header_only=True)
-        except (Unreadable, Unsupported, OSError):
-            header = Dataset()  # stands alone; reading it again gives the reason
-        if is_single_b_scan(header):
-            first = b_scans.setdefault(text(header, "SOPInstanceUID"), path)
-            if first != path and filecmp.cmp(first, path, shallow=False):
-                continue  # a copy would double its foci in the volume
-        headers.append((path, header))
-    return [Input(members, pictures) for members in group(headers)]
+    seen: set[str] = set()
+    files = (file for path in paths for file in walk(path, seen, os.path.realpath(out) if out else None))
+    return [Input(members, pictures) for members in group((file, header_of(file)) for file in files)]

@@ -1,6 +1,7 @@
 """`analyze`."""
 
 import hashlib
+import os
 import re
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from orthanc_plugin.cli.summary import exit_status, print_summary
 from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.inputs import Input, find_inputs, printable
-from orthanc_plugin.results import Analysis, Status, refused
+from orthanc_plugin.results import Analysis, refused
 from pipelines.runner import Models
 from pipelines.types import Kind, Unsupported
 
@@ -39,13 +40,13 @@ def analyze_input(source: Input, models: Models) -> Analysis:
     except (Unsupported, Unreadable) as reason:
         return Analysis(refused(reason))
     analysis = analyze(datasets, models)
-    if source.is_picture and analysis.result.status in (Status.ANALYZED, Status.UNGRADABLE):
+    if analysis.objects and source.is_picture:
         analysis.objects["source.dcm"] = datasets[0]  # what the SEG and the SR cite
     return analysis
 
 
 def folder_name(path: Path) -> str:
     """Devices name every export alike, so the file's whole path goes into the name."""
-    whole = path.resolve()
+    whole = Path(os.path.realpath(path))
     stem = re.sub(r"[^\w.-]+", "_", f"{whole.parent.name[-30:]}_{whole.stem[-30:]}", flags=re.ASCII).lstrip(".-")
     return f"{stem}-{hashlib.sha256(bytes(whole)).hexdigest()[:8]}"

@@ -80,3 +80,7 @@ class Orthanc:
 
     def delete(self, instance_id: str) -> None:
         self._if_there("DELETE", f"/instances/{instance_id}")
+
+    def index_again(self, instance_id: str) -> None:
+        """Takes the indexed tags of the instance's series, study and patient from its file, which stays as it is."""
+        self._if_there("POST", f"/instances/{instance_id}/reconstruct")

@@ -52,7 +52,9 @@ class Queue:
         DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=0.25)
 
     def analyze(self, job_id: str) -> None:
-        """Asking twice runs it once."""
+        """For a job that is open in the ledger. Asking twice runs it once."""
+        if (status := DBOS.get_workflow_status(job_id)) and status.status == "SUCCESS":
+            DBOS.delete_workflow(job_id)  # the ledger is older than the queue, as after a restore
         with SetWorkflowID(job_id):
             DBOS.enqueue_workflow(QUEUE, self.analysis, job_id)
 

@@ -55,6 +55,7 @@ class Steps:
             yield analyze(members, self.models)
 
     def store(self, job_id: str) -> None:
+        self.analyze(job_id)  # does nothing unless the spool was lost
         folders = sorted((self.spool / job_id).glob("*"))
         if folders and self.is_current(job_id):  # a late result would bring a deleted study back
             paths = [folder / name for folder in folders for name in OBJECTS if (folder / name).exists()]
@@ -79,6 +80,10 @@ class Steps:
     def withdraw(self, job_id: str) -> None:
         """Results of an image that was replaced or deleted must not pass for current."""
         self.delete_uploads(job_id)
+        # Our results kept the study alive through a resend, and with it the old name and dates in Orthanc's index.
+        for uid in self.ledger.first_sources(job_id):
+            for instance_id in self.orthanc.find(uid):
+                self.orthanc.index_again(instance_id)
         self.ledger.mark_withdrawn(job_id)
         self.clear_spool(job_id)
         log.info("Job %s withdrawn: a source was added, replaced or deleted", job_id)

@@ -113,6 +113,12 @@ class Ledger:
             shared = set(session.scalars(others.where(Upload.sop_instance_uid.in_(uids))))
             return [uid for uid in uids if uid not in shared]
 
+    def first_sources(self, job_id: str) -> list[str]:
+        """A SOP Instance UID of each image or volume for which the job stored objects."""
+        with self.transaction() as session:
+            results = session.scalars(select(Outcome.result).where(Outcome.job_id == job_id))
+            return [result["source_uids"][0] for result in results if result["series"]]
+
     def mark_withdrawn(self, job_id: str) -> None:
         with self.transaction() as session:
             session.get_one(Job, job_id).state = State.WITHDRAWN

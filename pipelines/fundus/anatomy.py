@@ -23,7 +23,7 @@ class Anatomy(NamedTuple):
 
     vessels: Mask
     disc: Mask
-    readable: float  # the share of the field that is near a vessel
+    readable: float  # the share of the aperture that is lit and near a vessel
 
     def in_source(self, view: View) -> dict[Structure, Mask]:
         return {VESSELS: view.to_source(self.vessels)[None] >= 0.5, OPTIC_DISC: view.to_source(self.disc)[None] >= 0.5}
@@ -38,7 +38,7 @@ def find_anatomy(view: View, models: Models) -> Anatomy:
     vessels, disc = (resize(maps[..., index], *view.field.shape) > 0.5 for index in range(2))
     _, labels = label(vessels)
     vessels &= (np.bincount(labels.ravel()) >= SMALLEST_VESSEL_PX)[labels]
-    return Anatomy(vessels, true_disc(disc, vessels), float(grow(vessels, NEAR_PX)[view.field].mean()))
+    return Anatomy(vessels, true_disc(disc, vessels), view.lit * float(grow(vessels, NEAR_PX)[view.field].mean()))
 
 
 def true_disc(candidates: Mask, vessels: Mask) -> Mask:

@@ -1,6 +1,6 @@
 """A photograph as the networks see it: its field, at one scale, as contrast against the background."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ FIELD_DEG = 50.0
 PIXEL_MM = 14.5 / FIELD_PX  # on the retina of an average eye
 RIM_PX = 6
 BACKGROUND_SIGMA_PX = 40
+WHOLE_APERTURE = 0.9
 DARKEST_FIELD = 12  # of 255, in the brightest channel
 
 
@@ -23,6 +24,7 @@ class View:
     field: Mask
     box: tuple[slice, slice]  # the part of the source that is shown
     source_shape: tuple[int, int]
+    lit: float = 1.0  # the share of the camera's aperture that the field fills
 
     @property
     def scale(self) -> float:
@@ -56,7 +58,18 @@ def view_of_photograph(rgb: Array, field_of_view_deg: float | None = None) -> Vi
     if min(width, height) < max(rgb.shape) / 4:
         raise Ungradable(f"Only a small part of the image is lit. Check the alignment and the pupil. {RETAKE}")
     across_px = FIELD_PX * (field_of_view_deg or FIELD_DEG) / FIELD_DEG
-    return view_of_field(rgb, field, across_px / max(width, height))
+    diameter, lit = aperture_of(field)
+    if lit >= WHOLE_APERTURE:
+        return view_of_field(rgb, field, across_px / max(width, height))
+    return replace(view_of_field(rgb, field, across_px / min(diameter, max(rgb.shape))), lit=lit)
+
+
+def aperture_of(field: Mask) -> tuple[float, float]:
+    """The diameter of the circle around the field, and how much of it, as far as it is in the image, is lit."""
+    outlines, _ = cv2.findContours(field.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    (x, y), radius = cv2.minEnclosingCircle(np.concatenate(outlines))
+    circle = cv2.circle(np.zeros(field.shape, np.uint8), (round(x), round(y)), round(radius), 1, cv2.FILLED)
+    return 2 * radius, float(field.sum() / circle.sum())
 
 
 def view_of_field(rgb: Array, field: Mask, scale: float) -> View:

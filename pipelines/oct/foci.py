@@ -26,3 +26,8 @@ def foci_map(b_scan: Array, band: Mask, spacing: Spacing, models: Models) -> Arr
 def draw(foci_map: Array, threshold: float) -> Mask:
     """A focus counts if its peak passes the threshold, and is then drawn whole, not in fragments."""
     return touching(foci_map > 0.5, foci_map > threshold)
+
+
+def score(peak: float, threshold: float) -> float:
+    """The strongest response, as odds against the threshold's, so that foci are drawn above 0.5."""
+    return peak * (1 - threshold) / (peak * (1 - threshold) + threshold * (1 - peak))

@@ -13,8 +13,6 @@ MODEL = "oct_retina"
 SPACING = Spacing(0.006, 0.024)
 SMOOTHING_MM = 0.1
 SMALLEST_PIECE = 0.25  # of the largest
-THINNEST_MM = 0.08  # thinner than any retina, atrophy included
-LEAST_WIDTH_SHARE = 0.5
 
 
 def find_band(b_scan: Array, spacing: Spacing, models: Models) -> Mask:
@@ -35,7 +33,3 @@ def band_of(retina: Array, spacing: Spacing) -> Mask:
     width = int(SMOOTHING_MM / spacing.column_mm) | 1
     ilm, bruch = (median_filter(surface, width, mode="nearest") for surface in (ilm, bruch))
     return np.asarray((rows[:-1] >= ilm) & (rows[:-1] < bruch))
-
-
-def is_readable(band: Mask, spacing: Spacing) -> bool:
-    return bool(np.mean(band.sum(axis=0) * spacing.row_mm >= THINNEST_MM) >= LEAST_WIDTH_SHARE)

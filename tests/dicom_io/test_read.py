@@ -43,6 +43,7 @@ def test_compressed_pixels_give_the_same_scan(syntax):
         ({"PixelData": None}, "no PixelData"),
         ({"StudyInstanceUID": ""}, "no StudyInstanceUID"),
         ({"NumberOfFrames": 4}, "cannot be decoded"),
+        ({"NumberOfFrames": None}, "holds 3 frames"),
     ],
 )
 def test_refusals_name_the_cause(attributes, cause):
@@ -53,6 +54,15 @@ def test_refusals_name_the_cause(attributes, cause):
 @pytest.mark.parametrize("spacing", [None, [0, 0], [1, 1], [1e-6, 1e-6], [0.1, 0.2], 0.18, [-0.18, -0.18]])
 def test_implausible_spacing_gives_no_millimetres(spacing):
     assert read(photograph(RGB, PixelSpacing=spacing)).geometry is None
+
+
+def test_spacing_must_fit_a_stated_field():
+    assert read(photograph(RGB, PixelSpacing=[0.4, 0.4])).geometry
+    assert read(photograph(RGB, PixelSpacing=[0.4, 0.4], HorizontalFieldOfView=30)).geometry is None
+
+
+def test_rgb_with_no_planar_configuration():
+    np.testing.assert_array_equal(read(photograph(RGB, PlanarConfiguration=None)).pixels[0], RGB)
 
 
 def test_plausible_spacing_is_kept():

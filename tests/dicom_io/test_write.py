@@ -7,13 +7,13 @@ from hypothesis import given, settings, strategies
 
 from dicom_io.header import item
 from dicom_io.origin import Algorithm, Origin
-from dicom_io.read import read_scan
+from dicom_io.read import parse, read_scan
 from dicom_io.recognise import recognise
 from dicom_io.seg import lesion_segmentation
 from dicom_io.sr import lesion_report, ungradable_report
 from pipelines.measurements import Measurement
 from pipelines.types import HARD_EXUDATE, HEMORRHAGE
-from tests.support.instances import changed, photograph, single_b_scans, spaced, tomography
+from tests.support.instances import changed, coded, photograph, single_b_scans, spaced, tomography
 from tests.support.objects import conformance_errors, items_named, masks_in, numbers_in, texts
 
 ALGORITHM = Algorithm("test", "1.0", {"provider": "CPU"})
@@ -117,6 +117,8 @@ def test_a_sloppy_header_is_repaired_and_nothing_unlisted_is_copied(tmp_path):
         StudyDate="00000000",
         StudyTime="12:00:00",
         OtherPatientNames="Hidden^Name",
+        PatientIdentityRemoved="YES",
+        DeidentificationMethodCodeSequence=coded("113100", "DCM", "Basic Application Confidentiality Profile"),
     )
     for result in objects_of(origin_of(source)):
         assert [result.PatientSex, result.PatientBirthDate, result.StudyDate, result.StudyTime] == [
@@ -130,12 +132,34 @@ def test_a_sloppy_header_is_repaired_and_nothing_unlisted_is_copied(tmp_path):
         assert conformance_errors(tmp_path / "result.dcm") == []
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("character_set", "name"),
+    [
+        (["", "ISO 2022 IR 87"], "Yamada^Tarou=山田^太郎".encode("iso2022_jp")),
+        (["", "ISO 2022 IR 149"], b"\x1b$)C" + "홍^길동".encode("euc_kr")),
+        ("ISO_IR 13", "ﾔﾏﾀﾞ ﾀﾛｳ".encode("shift_jis")),
+        ("ISO_IR 192", "Müller".encode("latin-1")),
+        ("ISO_IR 6", b"  leading"),
+        (None, "Müller".encode("latin-1")),
+    ],
+)
+def test_identifiers_are_copied_byte_for_byte(character_set, name):
+    source = photograph(SpecificCharacterSet=character_set, PatientName=name, PatientID=name)
+    source.save_as(stream := io.BytesIO(), enforce_file_format=True)
+    for result in objects_of(origin_of(parse(io.BytesIO(stream.getvalue())))):
+        assert [result.get_item(keyword).value.rstrip() for keyword in ("PatientName", "PatientID")] == [name, name]
+        assert result.SpecificCharacterSet == (character_set or "ISO_IR 100")
+
+
 def test_uids_change_with_all_that_shapes_a_result_and_nothing_else():
     source = photograph()
     assert origin_of(source).uid("report") == origin_of(stored(changed(source, StationName="other"))).uid("report")
     origins = [
         origin_of(source),
         origin_of(changed(source, ImageLaterality="L")),
+        origin_of(changed(source, Laterality="L")),
+        origin_of(changed(source, ImagePositionPatient=[0, 0, 1])),
         origin_of(changed(source, PatientName="Other^Name")),
         origin_of(changed(source, PixelData=b"\1" * len(source.PixelData))),
         origin_of(changed(source, PixelSpacing=[0.18, 0.18])),

@@ -47,10 +47,12 @@ def test_a_corrected_resend_replaces_the_image_and_its_results(server):
     wrong = tomography()
     server.send(wrong)
     server.outcome(wrong)
-    server.send(changed(wrong, ImageLaterality="L"))
+    server.send(changed(wrong, ImageLaterality="L", PatientName="Right^Name"))
     until(lambda: [result["laterality"] for result in server.outcomes(wrong)] == ["L"])
     until(lambda: descriptions(server, wrong) == [f"AI {role}, left eye" for role in ("lesions", "report", "anatomy")])
     assert len(server.ids(wrong)) == 4
+    found = server.http.get("/dicom-web/studies?PatientName=Right*").json()
+    assert [study["0020000D"]["Value"] for study in found] == [[wrong.StudyInstanceUID]]
 
 
 def test_an_unchanged_resend_leaves_the_same_objects(server):
@@ -76,6 +78,7 @@ def test_a_late_b_scan_replaces_the_volume(server):
     first, second, third = single_b_scans(synthetic.volume(3))
     server.send(third, first)
     assert server.outcome(first)["source_uids"] == [first.SOPInstanceUID, third.SOPInstanceUID]
+    assert "may be missing" in server.outcome(first)["warnings"][0]
     server.send(second)
     whole = [b_scan.SOPInstanceUID for b_scan in (first, second, third)]
     until(lambda: [result["source_uids"] for result in server.outcomes(first)] == [whole])
@@ -93,7 +96,6 @@ def test_storing_goes_on_without_the_worker_which_then_catches_up(server):
     os.kill(worker := server.children()["worker"], signal.SIGSTOP)
     server.send(source := photograph())
     assert server.ids(source)
-    assert not server.outcomes(source)
     server.http.delete("/changes")  # so that only comparing with Orthanc's instances can find it
     os.kill(worker, signal.SIGKILL)
     assert server.outcome(source)["status"] == "ungradable"
@@ -127,6 +129,35 @@ def test_a_lost_queue_is_rebuilt(tmp_path, sample_photograph):
         path.unlink()
     with server:
         assert server.outcome(source)["status"] == "analyzed"
+
+
+def test_a_ledger_restored_beside_a_newer_queue_finishes_its_jobs(tmp_path):
+    with Server(tmp_path) as server:
+        server.send(source := photograph())
+        server.outcome(source)
+        until(lambda: server.query("select status from workflow_status", database="queue") == [("SUCCESS",)])
+    server.query("delete from outcomes")
+    server.query("update jobs set state = 'OPEN'")
+    with server:
+        assert server.outcome(source)["status"] == "ungradable"
+
+
+def test_an_image_that_keeps_killing_the_worker_fails_and_the_rest_go_on(tmp_path):
+    running = "select recovery_attempts from workflow_status where status = 'PENDING'"
+    with Server(tmp_path) as server:
+        server.send(deadly := tomography(synthetic.volume(40)))
+        killed = [[]]
+
+        def kill_each_attempt():
+            if (attempt := server.query(running, database="queue")) not in killed:
+                killed.append(attempt)
+                os.kill(server.children()["worker"], signal.SIGKILL)
+            return server.outcomes(deadly)
+
+        until(kill_each_attempt)
+        assert "The worker stopped each time" in server.outcome(deadly)["reason"]
+        server.send(source := photograph())
+        assert server.outcome(source)["status"] == "ungradable"
 
 
 def test_a_job_that_cannot_save_its_results_fails_with_the_cause(tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 from orthanc_plugin.web.ohif import link
 from pipelines.types import HYPERREFLECTIVE_FOCUS, PHOTOGRAPH_LESIONS
+from tests.support.instances import photograph
 from tests.support.objects import count_regions, masks_in
 from tests.support.viewer import Viewer
 
@@ -83,3 +84,13 @@ def test_overlay_and_report(case, cases, server, page):
         assert f"Number of lesions: {count} {{lesions}}" in text
     assert "Something went wrong" not in text
     assert [url for url in requests if not url.startswith((server.url, "blob:", "data:"))] == []
+
+
+def test_the_study_list_finds_a_patient(server, page):
+    server.send(photograph(PatientName="<b>Listed</b>^Eye"), photograph(PatientName="Another^Eye"))
+    page.goto(f"{server.url}/ohif/")
+    page.get_by_text("Another").wait_for()
+    page.goto(f"{server.url}/ohif/?patientname=listed")
+    page.get_by_text("<b>Listed</b>").wait_for()
+    Viewer(page).screenshot("study-list")
+    assert "Another" not in page.inner_text("body")

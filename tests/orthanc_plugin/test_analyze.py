@@ -1,12 +1,12 @@
-import shutil
 from pathlib import Path
 
+import numpy as np
 import pydicom
 import pytest
 from PIL import Image
 
 from orthanc_plugin.demo import synthetic
-from tests.support.instances import changed, single_b_scans, tomography
+from tests.support.instances import changed, single_b_scans, spaced, tomography
 from tests.support.objects import masks_in
 from tests.support.server import results_in, run
 
@@ -32,18 +32,36 @@ def test_a_folder_as_people_have_it(tmp_path):
     Image.fromarray(volume.pixel_array[0]).save(folder / "export.png")
     for number, b_scan in enumerate(single_b_scans(volume.pixel_array)):
         save(b_scan, folder / f"series/{9 - number}.dcm")
-    shutil.copy(folder / "series/8.dcm", folder / "series/copy of 8.dcm")
+    save(changed(pydicom.dcmread(folder / "series/8.dcm"), StationName="PACS"), tmp_path / "elsewhere/copy.dcm")
+    (folder / "linked").symlink_to(tmp_path / "elsewhere")
+    (folder / "dangling.dcm").symlink_to("gone")
 
     for _ in range(2):  # the second run must not read the first one's results
         done = run("analyze", folder, "--out", folder / "out")
         assert done.returncode == 1
-        assert "3 analyzed, 0 ungradable, 2 skipped, 2 failed" in done.stdout
+        assert "3 analyzed, 0 ungradable, 2 skipped, 3 failed" in done.stdout
     assert "[bold]é" in done.stdout
     results = by_file(folder / "out")
-    assert len(results_in(folder / "out")) == 7
+    assert len(results_in(folder / "out")) == 8
     assert results["no extension"]["lesions"] == results["bare"]["lesions"] == results["9.dcm"]["lesions"] != {}
-    assert [Path(name).name for name in results["9.dcm"]["files"]] == ["9.dcm", "8.dcm", "7.dcm"]
+    assert [Path(name).name for name in results["9.dcm"]["files"]] == ["9.dcm", "copy.dcm", "8.dcm", "7.dcm"]
     assert "--as" in results["export.png"]["reason"]
+
+
+def test_a_file_cut_anywhere_gets_an_outcome(tmp_path):
+    (b_scan,) = single_b_scans(np.zeros((1, 64, 64), np.uint8), SharedFunctionalGroupsSequence=spaced(0.03, 0.09))
+    save(b_scan, tmp_path / "whole.dcm")
+    first, *rest = map(Image.fromarray, synthetic.volume(3))
+    first.save(tmp_path / "whole.tif", save_all=True, append_images=rest)
+    (tmp_path / "in").mkdir()
+    for suffix, lengths in ((".dcm", range(130, 1000, 3)), (".tif", range(1, 700_000, 50_000))):
+        for length in lengths:
+            (tmp_path / f"in/{length}{suffix}").write_bytes((tmp_path / f"whole{suffix}").read_bytes()[:length])
+    done = run("analyze", tmp_path / "in", "--as", "oct", "--out", tmp_path / "out")
+    results = results_in(tmp_path / "out").values()
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert sorted(name for result in results for name in result["files"]) == sorted(map(str, tmp_path.glob("in/*")))
+    assert {result["status"] for result in results} <= {"failed", "skipped"}
 
 
 def test_a_picture_gets_a_source_for_its_objects_to_cite(tmp_path):

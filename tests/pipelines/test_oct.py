@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import skimage.data
@@ -50,6 +51,22 @@ def test_a_blink_is_left_out_and_named(models):
 def test_no_retina_is_ungradable(pixels, models):
     with pytest.raises(Ungradable):
         analyze(Scan(Kind.OCT, pixels[None]), models)
+
+
+@pytest.mark.parametrize(("blur_px", "gain", "noise"), [(5, 1, 0), (0.1, 0.15, 14)], ids=["blurred", "weak"])
+def test_a_retina_too_poor_to_show_foci_is_ungradable(blur_px, gain, noise, models):
+    b_scan = gain * cv2.GaussianBlur(synthetic.volume(1)[0], (0, 0), blur_px)
+    b_scan = np.random.default_rng(0).normal(b_scan + 20, noise).clip(0, 255).astype(np.uint8)
+    with pytest.raises(Ungradable):
+        analyze(Scan(Kind.OCT, b_scan[None]), models)
+
+
+def test_a_b_scan_that_is_partly_blank_is_named(models):
+    frames = synthetic.volume(2)
+    frames[1, :, 330:] = 18
+    assert analyze(Scan(Kind.OCT, frames), models).warnings == (
+        "B-scans with retina over only part of their width: 2.",
+    )
 
 
 def test_a_band_spans_fluid_and_ignores_a_floater():

@@ -49,6 +49,13 @@ def test_a_partly_hidden_retina_asks_for_review(models):
     assert "Review" in warning
 
 
+def test_a_shadow_is_not_taken_for_the_edge_of_the_field(models):
+    (warning,) = fundus.analyze(photograph(RETINA * (np.arange(1411) < 1000)[:, None]), models).warnings
+    assert "Review" in warning
+    with pytest.raises(Ungradable):
+        fundus.analyze(photograph(RETINA * (np.arange(1411) < 700)[:, None]), models)
+
+
 def test_the_disc_tells_the_side(models):
     assert [fundus.analyze(photograph(rgb), models).apparent_eye for rgb in (RETINA, RETINA[:, ::-1].copy())] == [
         Eye.LEFT,

@@ -96,9 +96,10 @@ class Server:
     def send(self, *datasets):
         send(datasets, self.dicom_port)
 
-    def query(self, sql, *values):
-        with contextlib.closing(sqlite3.connect(self.data / "ledger.sqlite", timeout=60)) as ledger:
-            return ledger.execute(sql, values).fetchall()
+    def query(self, sql, database="ledger"):
+        path = self.data / f"{database}.sqlite"
+        with contextlib.closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as connection:
+            return connection.execute(sql).fetchall()
 
     def outcomes(self, dataset):
         """The current ones of its series."""
