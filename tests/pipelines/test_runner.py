@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -52,3 +55,10 @@ def test_the_shipped_models_are_those_in_use_and_small(models):
     assert set(sizes) == set(models.manifest.models) == {name for p in PIPELINES.values() for name in p.MODELS}
     assert max(sizes.values()) < 15e6
     assert sum(sizes.values()) < 50e6
+
+
+def test_onnxruntime_keeps_no_telemetry(tmp_path):
+    """With telemetry on, it leaves a device identifier and a queue of events in the user's cache."""
+    program = "from pipelines.runner import Models; Models(device='cpu')['oct_foci']"
+    subprocess.run([sys.executable, "-c", program], env={"HOME": str(tmp_path)}, check=True)
+    assert list(tmp_path.iterdir()) == []
