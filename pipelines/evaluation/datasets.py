@@ -62,6 +62,14 @@ def healthy_eyes(data: Path, split: Split) -> list[Sample]:
     ]
 
 
+def spare_healthy_eyes(data: Path) -> list[Sample]:
+    """Training eyes of grade 0 that exist only at 768 px. No network learns from them, so they can set thresholds."""
+    seen = {sample.row["image"] for sample in read_index(data / "fundus/idrid_grading")}
+    wanted = {"split": "train", "grade": "0", "seg_twin": ""}
+    small = read_index(data / "fundus/idrid_grading_small")
+    return [s for s in small if wanted.items() <= s.row.items() and s.row["image"] not in seen]
+
+
 def foci_scans(data: Path, split: Split) -> list[Sample]:
     """B-scans whose marks are foci: no doubtful empty mask, and no fibrosis or plaque over 200 px."""
     reliable = samples(data, "oct/unal_hrf", split, empty_unreliable="0")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pipelines.evaluation import metrics
-from pipelines.evaluation.datasets import Sample, Split, healthy_eyes, samples
+from pipelines.evaluation.datasets import Sample, Split, healthy_eyes, samples, spare_healthy_eyes
 from pipelines.evaluation.metrics import Figure
 from pipelines.fundus import lesions, pipeline
 from pipelines.fundus.view import View
@@ -24,7 +24,7 @@ from pipelines.types import (
     Unsupported,
 )
 
-HEALTHY_PERCENTILE = 92  # of evidence: a class is drawn on the rest of the healthy validation eyes
+HEALTHY_PERCENTILE = 95  # of evidence: a class is drawn on the rest of the healthy validation eyes
 LEAST_EVIDENCE_PX = 5.0
 
 
@@ -63,7 +63,7 @@ def calibrate(data: Path, models: Models) -> dict[str, float]:
     pooled = np.sum([score_histograms(s, models) for s in samples(data, "fundus/idrid_seg", "val")], axis=0)
     healthy = [
         {lesion: lesions.evidence_px(lesion_map) for lesion, lesion_map in seen[1].items()}
-        for sample in healthy_eyes(data, "val")
+        for sample in (*healthy_eyes(data, "val"), *spare_healthy_eyes(data))
         if (seen := maps_of(sample, models))
     ]
     thresholds = {}
