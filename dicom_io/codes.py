@@ -31,11 +31,25 @@ NOT_ASSESSED = Code("NOTASSESSED", PRIVATE_SCHEME, "Not assessed")
 WARNING = Code("WARNING", PRIVATE_SCHEME, "Warning")
 NOTICE = Code("NOTICE", PRIVATE_SCHEME, "Notice")
 IMAGE_QUALITY = Code("111101", "DCM", "Image Quality")
+GOOD = Code("GOOD", PRIVATE_SCHEME, "Good")
+LIMITED = Code("111236", "DCM", "Usable - Does not meet the quality control standard")
 UNUSABLE = Code("111235", "DCM", "Unusable - Quality renders image unusable")
 
 COUNT = Code("246206008", "SCT", "Number of lesions")
 AREA = Code("42798000", "SCT", "Area")
+SCORE = Code("SCORE", PRIVATE_SCHEME, "Score")
+IN_QUADRANT = {
+    "superior_temporal": Code("COUNTST", PRIVATE_SCHEME, "Superior temporal"),
+    "superior_nasal": Code("COUNTSN", PRIVATE_SCHEME, "Superior nasal"),
+    "inferior_temporal": Code("COUNTIT", PRIVATE_SCHEME, "Inferior temporal"),
+    "inferior_nasal": Code("COUNTIN", PRIVATE_SCHEME, "Inferior nasal"),
+}
+TO_FOVEA = Code("TOFOVEA", PRIVATE_SCHEME, "Nearest exudate to the fovea")
+RETINOPATHY = Code("DRSCORE", PRIVATE_SCHEME, "Moderate or worse diabetic retinopathy score")
 # Viewers print a unit's code, and in UCUM a word in braces equals 1.
 LESIONS = Code("{lesions}", "UCUM", "lesions")
 PIXELS = Code("{pixels}", "UCUM", "pixels")
+OUT_OF_ONE = Code("{0:1}", "UCUM", "range: 0:1")
+DISC_DIAMETERS = Code("{disc_diameters}", "UCUM", "disc diameters")
+MM = Code("mm", "UCUM", "millimeter")
 SQUARE_MM = Code("mm2", "UCUM", "square millimeter")

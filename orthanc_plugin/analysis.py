@@ -1,7 +1,8 @@
 """The one function from datasets to results. The worker and `analyze` both call it."""
 
+import hashlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 
 from pydicom import Dataset
@@ -13,8 +14,8 @@ from dicom_io.read import Unreadable, read_scan
 from dicom_io.recognise import PRODUCT, lacks_b_scans, recognise
 from orthanc_plugin.overlay import draw_overlay
 from orthanc_plugin.results import Analysis, Result, Status
-from pipelines.measurements import measure
-from pipelines.registry import PIPELINES
+from pipelines.measurements import measure_all
+from pipelines.registry import METHODS
 from pipelines.runner import Models
 from pipelines.types import Findings, Kind, Ungradable, Unsupported
 
@@ -23,23 +24,25 @@ log = logging.getLogger(__name__)
 VERSION = version(PRODUCT)
 
 
-def analyze(datasets: Sequence[Dataset], models: Models) -> Analysis:
+def analyze(datasets: Sequence[Dataset], models: Models, methods: Mapping[Kind, str]) -> Analysis:
     """One photograph, one volume, or the single B-scans of a volume in order. Any input ends in an outcome."""
     result = Result(status=Status.ANALYZED, version=VERSION)
 
     def without_findings(status: Status, reason: str, **objects: Dataset) -> Analysis:
-        empty = result.model_copy(update={"status": status, "reason": reason, "lesions": {}})
+        empty = result.model_copy(update={"status": status, "reason": reason})
         return Analysis(empty, {f"{name}.dcm": dataset for name, dataset in objects.items()})
 
     try:
         identify(result, datasets)
         (kind,) = {recognise(dataset) for dataset in datasets}
-        result.pipeline, result.provider = kind, models.provider
-        result.models = {name: models.manifest.models[name].sha256 for name in PIPELINES[kind].MODELS}
-        origin = Origin(datasets, read_scan(kind, datasets), algorithm_of(kind, models))
+        result.pipeline, result.method, result.provider = kind, methods[kind], models.provider
+        method = METHODS[kind][methods[kind]]
+        result.models = {name: models.manifest.models[name].sha256 for name in method.models}
+        origin = Origin(datasets, read_scan(kind, datasets), algorithm_of(kind, methods[kind], models))
         try:
-            analysis = with_findings(result, origin, PIPELINES[kind].analyze(origin.scan, models))
+            analysis = with_findings(result.model_copy(), origin, method.analyze(origin.scan, models))
         except Ungradable as reason:
+            result.quality = reason.quality
             analysis = without_findings(Status.UNGRADABLE, str(reason), sr=sr.ungradable_report(origin, str(reason)))
     except Unsupported as reason:
         return without_findings(Status.SKIPPED, str(reason))
@@ -59,24 +62,29 @@ def identify(result: Result, datasets: Sequence[Dataset]) -> None:
     result.laterality = eye_of(datasets[0])
 
 
-def algorithm_of(kind: Kind, models: Models) -> Algorithm:
-    parameters = {"provider": models.provider}
-    for name in PIPELINES[kind].MODELS:
-        thresholds = (f"{key} {value:g}" for key, value in models.thresholds(name).items())
-        parameters[name] = ", ".join([f"SHA-256 {models.manifest.models[name].sha256}", *thresholds])
+def algorithm_of(kind: Kind, method: str, models: Models) -> Algorithm:
+    parameters = {"method": method, "provider": models.provider}
+    for name in METHODS[kind][method].models:
+        model = models.manifest.models[name]
+        settings = [f"{key} {value:g}" for key, value in model.thresholds.items()]
+        if model.scores:
+            settings.append(f"score weights {hashlib.sha256(repr(model.scores).encode()).hexdigest()[:12]}")
+        parameters[name] = ", ".join([f"SHA-256 {model.sha256}", *settings])
     return Algorithm(f"{PRODUCT} {kind}", VERSION, parameters)
 
 
 def with_findings(result: Result, origin: Origin, findings: Findings) -> Analysis:
-    measurements = {lesion: measure(found, origin.scan.geometry) for lesion, found in findings.lesions.items()}
-    result.lesions = {lesion.key: measurement for lesion, measurement in measurements.items()}
-    result.not_assessed = list(findings.not_assessed)
+    measurements = measure_all(findings, origin.scan.geometry, origin.eye)
+    result.lesions = {lesion.key: measurement for lesion, measurement in measurements.lesions.items()}
+    result.nearest_exudate, result.retinopathy = measurements.nearest_exudate, measurements.retinopathy
+    result.quality, result.landmarks = findings.quality, findings.landmarks
+    result.not_assessed = [*findings.not_assessed, *measurements.not_measured]
     result.warnings = [*doubts_about_the_header(origin, findings), *findings.warnings]
     lesions = seg.lesion_segmentation(origin, {lesion: found.mask for lesion, found in findings.lesions.items()})
     objects = {
         "seg.dcm": lesions,
         "anatomy.dcm": seg.anatomy_segmentation(origin, findings.anatomy),
-        "sr.dcm": sr.lesion_report(origin, lesions, measurements, result.not_assessed, result.warnings),
+        "sr.dcm": sr.lesion_report(origin, lesions, measurements, result.quality, result.not_assessed, result.warnings),
     }
     return Analysis(result, objects, draw_overlay(origin.scan, findings, result))
 
@@ -86,8 +94,9 @@ def doubts_about_the_header(origin: Origin, findings: Findings) -> Iterator[str]
         yield f"B-scans may be missing: the counts are of the {len(origin.sources)} that arrived."
     if origin.eye and sides_disagree(origin.sources[0]):
         yield f"The header names both eyes; the image's own laterality is the {EYE_NAMES[origin.eye]}. Check the eye."
-    if origin.eye and findings.apparent_eye not in (None, origin.eye):
+    apparent = findings.landmarks.apparent_eye() if findings.landmarks else None
+    if origin.eye and apparent not in (None, origin.eye):
         yield (
-            f"The header says {EYE_NAMES[origin.eye]}, but the optic disc lies as in a macula-centred photograph "
-            f"of a {EYE_NAMES[findings.apparent_eye]}. Check the eye."
+            f"The header says {EYE_NAMES[origin.eye]}, but the optic disc and the fovea lie as in a "
+            f"{EYE_NAMES[apparent]}. Check the eye."
         )

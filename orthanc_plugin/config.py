@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from orthanc_plugin.errors import CannotRun
 from pipelines.manifest import SHIPPED
+from pipelines.types import Kind
 
 Port = Annotated[int, Field(ge=1, le=65535, strict=True)]
 Seconds = Annotated[float, Field(gt=0, le=86400, strict=True)]
@@ -28,12 +29,27 @@ class Jobs(Section):
     reconcile_seconds: Seconds = 600
 
 
+class Fundus(Section):
+    method: Literal["network", "knn"] = "network"
+
+
 class Settings(Section):
     format: Literal[1] = 1
     device: Literal["auto", "cpu", "cuda"] = "auto"
     models: Path = SHIPPED
     server: Server = Server()
     jobs: Jobs = Jobs()
+    fundus: Fundus = Fundus()
+
+    @property
+    def methods(self) -> dict[Kind, str]:
+        return dict.fromkeys(Kind, "network") | {Kind.FUNDUS: self.fundus.method}
+
+    def with_method(self, method: str | None) -> "Settings":
+        try:
+            return self.model_copy(update={"fundus": Fundus.model_validate({"method": method})}) if method else self
+        except ValidationError as error:
+            raise CannotRun(f"--method: {error.errors()[0]['msg']}") from None
 
     def with_ports(self, http_port: int | None, dicom_port: int | None) -> "Settings":
         ports = {"http_port": http_port or self.server.http_port, "dicom_port": dicom_port or self.server.dicom_port}

@@ -39,11 +39,15 @@ def draw_overlay(scan: Scan, findings: Findings, result: Result) -> bytes:
         mask = shown(found.mask)
         picture[grow(mask, 3) & ~grow(mask, 1)] = lesion.colour
         lines.append((in_words(lesion.label, result.lesions[lesion.key].count), lesion.colour))
-    notes = (*result.warnings, f"Not assessed: {', '.join(result.not_assessed)}", NOTICE)
+    notes = (*result.remarks(), f"Not assessed: {', '.join(result.not_assessed)}", NOTICE)
     lines += [(line, WHITE) for note in notes for line in textwrap.wrap(note, 105)]
 
     page = Image.new("RGB", (max(shape[1], WIDTH_PX[Kind.OCT]), shape[0] + LINE_PX * (len(lines) + 1)))
     page.paste(Image.fromarray(picture))
+    if findings.landmarks and (fovea := findings.landmarks.fovea):
+        x, y = (fovea.x + 0.5) * zoom, (fovea.y + 0.5) * zoom
+        for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1)):  # a cross with an open middle, which hides nothing there
+            ImageDraw.Draw(page).line((x + 10 * dx, y + 10 * dy, x + 22 * dx, y + 22 * dy), WHITE)
     font = ImageFont.load_default(18)
     for index, (line, colour) in enumerate(lines):
         ImageDraw.Draw(page).text((12, shape[0] + LINE_PX * (index + 0.5)), line, colour, font)

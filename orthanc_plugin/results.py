@@ -8,10 +8,11 @@ from typing import Literal
 from pydantic import BaseModel
 from pydicom import Dataset
 
+from dicom_io import codes
 from dicom_io.read import Unreadable
-from dicom_io.sr import in_words
-from pipelines.measurements import Measurement
-from pipelines.types import Eye, Kind, Unsupported
+from dicom_io.sr import distance_in_words, in_words, retinopathy_in_words
+from pipelines.measurements import Distance, Measurement, Retinopathy
+from pipelines.types import Eye, Kind, Landmarks, Quality, Unsupported
 
 OBJECTS = ("seg.dcm", "anatomy.dcm", "sr.dcm")  # stored in this order: a report never cites what is not there
 FILES = ("result.json", "overlay.png", "source.dcm", *OBJECTS)
@@ -32,8 +33,13 @@ class Result(BaseModel):
     status: Status
     reason: str | None = None
     pipeline: Kind | None = None
+    method: str | None = None
     laterality: Eye | None = None
     lesions: dict[str, Measurement] = {}
+    nearest_exudate: Distance | None = None
+    retinopathy: Retinopathy | None = None
+    quality: Quality | None = None
+    landmarks: Landmarks | None = None
     not_assessed: list[str] = []
     warnings: list[str] = []
     version: str | None = None
@@ -46,7 +52,15 @@ class Result(BaseModel):
 
     def in_words(self) -> list[str]:
         counts = [in_words(key.replace("_", " ").capitalize(), found.count) for key, found in self.lesions.items()]
-        return [self.reason] if self.reason else [*counts, *self.warnings]
+        return [self.reason] if self.reason else [*counts, *self.remarks()]
+
+    def remarks(self) -> list[str]:
+        lines = list(self.warnings)
+        if self.nearest_exudate:
+            lines.append(f"{codes.TO_FOVEA.meaning}: {distance_in_words(self.nearest_exudate)}")
+        if self.retinopathy:
+            lines.append(f"{codes.RETINOPATHY.meaning}: {retinopathy_in_words(self.retinopathy)}")
+        return lines
 
 
 @dataclass

@@ -17,6 +17,7 @@ class Model(BaseModel):
     command: str
     data: dict[str, str]  # each data set, and its licence
     thresholds: dict[str, float] = {}
+    scores: dict[str, dict[str, float]] = {}  # the weights of each logistic score
     figures: dict[str, float] = {}  # on test data; written by `evaluate --record`
 
 

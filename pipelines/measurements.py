@@ -1,11 +1,25 @@
-"""Counts and areas. They come from the masks that are stored, so anyone can recompute them."""
+"""Counts, areas and distances. They come from the masks that are stored, so anyone can recompute them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipelines.regions import label
-from pipelines.types import Array, Geometry, Lesions, Mask, Stereographic
+from pipelines.regions import centres, label
+from pipelines.types import (
+    HARD_EXUDATE,
+    Array,
+    Eye,
+    Findings,
+    Geometry,
+    Landmarks,
+    Lesions,
+    Mask,
+    Point,
+    Stereographic,
+    Structure,
+)
+
+QUADRANTS = ("superior_temporal", "superior_nasal", "inferior_temporal", "inferior_nasal")
 
 
 @dataclass(frozen=True)
@@ -14,6 +28,48 @@ class Measurement:
     area_px: int
     area_mm2: float | None
     score: float
+    quadrants: dict[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Distance:
+    disc_diameters: float | None
+    mm: float | None
+
+
+@dataclass(frozen=True)
+class Retinopathy:
+    """The score for moderate or worse diabetic retinopathy."""
+
+    score: float
+    threshold: float = 0.5
+    assumes: str = "diabetes"
+
+
+@dataclass(frozen=True)
+class Measurements:
+    lesions: dict[Structure, Measurement]
+    nearest_exudate: Distance | None = None
+    retinopathy: Retinopathy | None = None
+    not_measured: tuple[str, ...] = ()
+
+
+def measure_all(findings: Findings, geometry: Geometry, stated_eye: Eye | None = None) -> Measurements:
+    lesions = {lesion: measure(found, geometry) for lesion, found in findings.lesions.items()}
+    retinopathy = None if findings.retinopathy is None else Retinopathy(round(findings.retinopathy, 4))
+    if not (landmarks := findings.landmarks):
+        return Measurements(lesions, retinopathy=retinopathy)
+    not_measured = []
+    # Nasal is the disc's side wherever it shows, so that a wrong header cannot swap the quadrants.
+    if landmarks.fovea and (eye := landmarks.apparent_eye() or stated_eye):
+        for lesion, found in findings.lesions.items():
+            lesions[lesion] = replace(lesions[lesion], quadrants=by_quadrant(found.mask[0], landmarks.fovea, eye))
+    else:
+        not_measured.append("quadrants")
+    exudates = findings.lesions[HARD_EXUDATE].mask[0]
+    if not (nearest := distance_to_fovea(exudates, landmarks, geometry)) and exudates.any():
+        not_measured.append("the exudates' distance to the fovea")
+    return Measurements(lesions, nearest, retinopathy, tuple(not_measured))
 
 
 def measure(lesions: Lesions, geometry: Geometry) -> Measurement:
@@ -23,6 +79,29 @@ def measure(lesions: Lesions, geometry: Geometry) -> Measurement:
         area_px=int(np.count_nonzero(lesions.mask)),
         area_mm2=None if area is None else round(area, 6),
         score=round(lesions.score, 4),
+    )
+
+
+def by_quadrant(mask: Mask, fovea: Point, eye: Eye) -> dict[str, int]:
+    """Each lesion counts by its centre."""
+    x, y = (centres(mask) - (fovea.x, fovea.y)).T
+    nasal = (x > 0) == (eye is Eye.RIGHT)
+    return dict(zip(QUADRANTS, np.bincount(2 * (y > 0) + nasal, minlength=4).tolist(), strict=True))
+
+
+def distance_to_fovea(mask: Mask, landmarks: Landmarks, geometry: Geometry) -> Distance | None:
+    """From the nearest pixel of the mask."""
+    spacing = None if geometry is None or isinstance(geometry, Stereographic) else geometry[0]
+    if not (landmarks.fovea and mask.any() and (spacing or landmarks.disc_diameter_px)):
+        return None
+    steps_px = np.argwhere(mask) - (landmarks.fovea.y, landmarks.fovea.x)
+
+    def nearest(unit: float | tuple[float, float]) -> float:
+        return round(float(np.hypot(*(steps_px * unit).T).min()), 2)
+
+    return Distance(
+        nearest(1 / landmarks.disc_diameter_px) if landmarks.disc_diameter_px else None,
+        nearest(spacing) if spacing else None,
     )
 
 

@@ -1,5 +1,7 @@
 """Operations on two-dimensional masks."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -10,6 +12,17 @@ def label(mask: Mask) -> tuple[int, Array]:
     """The number of 8-connected regions, and an image of their numbers, from 1."""
     count, labels = cv2.connectedComponents(mask.astype(np.uint8), connectivity=8)
     return count - 1, labels
+
+
+def centres(mask: Mask) -> Array:
+    """The x and y of each region."""
+    return np.asarray(cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)[3][1:])
+
+
+def circle(shape: tuple[int, ...], centre: Sequence[float], radius_px: float) -> Mask:
+    """Around a row and column."""
+    x, y = round(centre[1]), round(centre[0])
+    return cv2.circle(np.zeros(shape, np.uint8), (x, y), round(radius_px), 1, cv2.FILLED) > 0
 
 
 def largest_filled(mask: Mask) -> Mask:

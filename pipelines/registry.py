@@ -1,6 +1,7 @@
-"""Which pipeline reads each kind of image."""
+"""The methods that read each kind of image."""
 
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from pipelines.fundus import pipeline as fundus
 from pipelines.oct import pipeline as tomography
@@ -8,12 +9,19 @@ from pipelines.runner import Models
 from pipelines.types import Findings, Kind, Scan
 from pipelines.uwf import pipeline as uwf
 
-
-class Pipeline(Protocol):
-    @property
-    def MODELS(self) -> tuple[str, ...]: ...
-
-    def analyze(self, scan: Scan, models: Models) -> Findings: ...
+DEFAULT = "network"
 
 
-PIPELINES: dict[Kind, Pipeline] = {Kind.FUNDUS: fundus, Kind.OCT: tomography, Kind.UWF: uwf}
+class Method(NamedTuple):
+    models: tuple[str, ...]
+    analyze: Callable[[Scan, Models], Findings]
+
+
+METHODS: Mapping[Kind, Mapping[str, Method]] = {
+    Kind.FUNDUS: {
+        DEFAULT: Method(fundus.MODELS, fundus.analyze),
+        "knn": Method(fundus.KNN_MODELS, fundus.analyze_by_knn),
+    },
+    Kind.OCT: {DEFAULT: Method(tomography.MODELS, tomography.analyze)},
+    Kind.UWF: {DEFAULT: Method(uwf.MODELS, uwf.analyze)},
+}

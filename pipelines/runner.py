@@ -20,17 +20,37 @@ CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 STRIDE_PX = 16
 TILE_PX = 1344  # holds a whole fundus photograph
 MARGIN_PX = 64  # context around the part of a tile that is kept
+CLASSIFIED_AT_ONCE = 512  # kNN holds every distance from each row
+TRIAL_MODEL = "oct_foci"
+
+
+def session_of(weights: bytes, provider: str) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    # Several networks take turns, and share the cores with Orthanc.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # TF32 would round differently from the CPU, on which the thresholds were set.
+    settings = {"use_tf32": "0"} if provider == CUDA else {}
+    return onnxruntime.InferenceSession(weights, options, [(provider, settings)], enable_fallback=0)
+
+
+class Classifier:
+    """A scikit-learn model. It always runs on the CPU."""
+
+    def __init__(self, weights: bytes) -> None:
+        self.session = session_of(weights, CPU)
+
+    def __call__(self, features: Array) -> Array:
+        """From rows of features to rows of class probabilities."""
+        if not len(features):
+            return np.zeros((0, self.session.get_outputs()[1].shape[1]))
+        parts = np.array_split(features.astype(np.float32), len(features) // CLASSIFIED_AT_ONCE + 1)
+        return np.concatenate([self.session.run(["probabilities"], {"X": part})[0] for part in parts])
 
 
 class Network:
     def __init__(self, weights: bytes, provider: str) -> None:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        # Several networks take turns, and share the cores with Orthanc.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # TF32 would round differently from the CPU, on which the thresholds were set.
-        settings = {"use_tf32": "0"} if provider == CUDA else {}
-        self.session = onnxruntime.InferenceSession(weights, options, [(provider, settings)], enable_fallback=0)
+        self.session = session_of(weights, provider)
 
     def __call__(self, image: Array) -> Array:
         """From rows, columns, channels to rows, columns, classes, each between 0 and 1."""
@@ -72,7 +92,8 @@ class Models:
             if hashlib.sha256(weights).hexdigest() != self.manifest.models[name].sha256:
                 raise ModelError(f"{folder / name}.onnx is damaged: its checksum is not the manifest's.")
         self._networks: dict[str, Network] = {}
-        self.provider = CUDA if device != "cpu" and cuda_works(min(self._weights.values(), key=len)) else CPU
+        self._classifiers: dict[str, Classifier] = {}
+        self.provider = CUDA if device != "cpu" and cuda_works(self._weights[TRIAL_MODEL]) else CPU
         if device == "cuda" and self.provider != CUDA:
             raise ModelError('device is "cuda", but CUDA does not work here. Check the driver and the gpu extra.')
         log.info("Networks run on %s", self.provider)
@@ -81,6 +102,11 @@ class Models:
         if name not in self._networks:
             self._networks[name] = Network(self._weights[name], self.provider)
         return self._networks[name]
+
+    def classifier(self, name: str) -> Classifier:
+        if name not in self._classifiers:
+            self._classifiers[name] = Classifier(self._weights[name])
+        return self._classifiers[name]
 
     def thresholds(self, name: str) -> dict[str, float]:
         return self.manifest.models[name].thresholds

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +42,7 @@ PRIVATE_SCHEME = "99ORETINA"
 # The colours stand out on orange and green, and apart from each other.
 HARD_EXUDATE = Structure("hard_exudate", ("HE", PRIVATE_SCHEME), (0, 255, 255))
 COTTON_WOOL_SPOT = Structure("cotton_wool_spot", ("39832008", "SCT"), (255, 255, 255))
+DRUSEN = Structure("drusen", ("247153005", "SCT"), (120, 255, 0))
 HEMORRHAGE = Structure("hemorrhage", ("50960005", "SCT"), (40, 80, 255))
 MICROANEURYSM = Structure("microaneurysm", ("25412000", "SCT"), (255, 0, 255))
 HYPERREFLECTIVE_FOCUS = Structure("hyperreflective_focus", ("HRF", PRIVATE_SCHEME), (255, 176, 0))
@@ -49,7 +50,9 @@ RETINA = Structure("retina", ("5665001", "SCT"), (86, 180, 233))
 VESSELS = Structure("vessels", ("28758002", "SCT"), (0, 158, 115))
 OPTIC_DISC = Structure("optic_disc", ("81016008", "SCT"), (240, 228, 66))
 
-PHOTOGRAPH_LESIONS = (HARD_EXUDATE, COTTON_WOOL_SPOT, HEMORRHAGE, MICROANEURYSM)  # the network's order
+PHOTOGRAPH_LESIONS = (HARD_EXUDATE, COTTON_WOOL_SPOT, HEMORRHAGE, MICROANEURYSM, DRUSEN)  # the network's order
+OUTLINED_LESIONS = PHOTOGRAPH_LESIONS[:4]  # no data set outlines drusen
+BRIGHT_LESIONS = (HARD_EXUDATE, COTTON_WOOL_SPOT, DRUSEN)
 
 
 class Spacing(NamedTuple):
@@ -93,6 +96,35 @@ class Lesions(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Quality:
+    grade: Literal["good", "limited", "ungradable"]
+    faults: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Point:
+    """In pixels of the source, from the centre of its top left one."""
+
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """Each is None where it is not in view."""
+
+    fovea: Point | None
+    disc: Point | None
+    disc_diameter_px: float | None
+
+    def apparent_eye(self) -> Eye | None:
+        """The disc is nasal, so to the right of the fovea in a right eye. This is never reported as the eye."""
+        if not (self.fovea and self.disc) or abs(self.disc.x - self.fovea.x) < abs(self.disc.y - self.fovea.y):
+            return None
+        return Eye.RIGHT if self.disc.x > self.fovea.x else Eye.LEFT
+
+
+@dataclass(frozen=True)
 class Findings:
     """Masks have the scan's `shape`. A class that was not looked for is absent."""
 
@@ -100,7 +132,9 @@ class Findings:
     anatomy: dict[Structure, Mask]
     not_assessed: tuple[str, ...]
     warnings: tuple[str, ...] = ()
-    apparent_eye: Eye | None = None  # what the anatomy suggests; never reported as the eye
+    quality: Quality | None = None
+    landmarks: Landmarks | None = None
+    retinopathy: float | None = None  # the score for moderate or worse diabetic retinopathy
 
 
 RETAKE = "Retake it; if it stays so, a clinician should see the eye."
@@ -108,6 +142,10 @@ RETAKE = "Retake it; if it stays so, a clinician should see the eye."
 
 class Ungradable(Exception):
     """Our kind of image, but too poor to read. The message says what to retake."""
+
+    def __init__(self, message: str, faults: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.quality = Quality("ungradable", faults)
 
 
 class Unsupported(Exception):

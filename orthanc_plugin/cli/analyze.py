@@ -25,7 +25,7 @@ def run(paths: list[Path], out: Path, pictures: Kind | None, settings: Settings)
     results = []
     with progress_bar() as bar:
         for source in bar.track(inputs, description="Analysing"):
-            analysis = analyze_input(source, models)
+            analysis = analyze_input(source, models, settings)
             analysis.result.files = [printable(path) for path in source.paths]
             analysis.save(out / folder_name(source.paths[0]))
             results.append((source.name, analysis.result))
@@ -34,12 +34,12 @@ def run(paths: list[Path], out: Path, pictures: Kind | None, settings: Settings)
     return exit_status(results)
 
 
-def analyze_input(source: Input, models: Models) -> Analysis:
+def analyze_input(source: Input, models: Models, settings: Settings) -> Analysis:
     try:
         datasets = source.read()
     except (Unsupported, Unreadable) as reason:
         return Analysis(refused(reason))
-    analysis = analyze(datasets, models)
+    analysis = analyze(datasets, models, settings.methods)
     if analysis.objects and source.is_picture:
         analysis.objects["source.dcm"] = datasets[0]  # what the SEG and the SR cite
     return analysis

@@ -41,12 +41,13 @@ def analyze(
     paths: Annotated[list[Path], Argument(help="Files or folders.", exists=True)],
     out: Annotated[Path, Option(help="Gets a folder for each image or volume.", file_okay=False)],
     pictures: Pictures = None,
+    method: Annotated[str | None, Option(help="For fundus photographs: network, or the paper's knn.")] = None,
     config: Config = None,
 ) -> None:
     """Analyse files, with no server."""
     from orthanc_plugin.cli.analyze import run
 
-    raise typer.Exit(run(paths, out, pictures, load_settings(config)))
+    raise typer.Exit(run(paths, out, pictures, load_settings(config).with_method(method)))
 
 
 @app.command()
@@ -81,24 +82,26 @@ def demo(
 
 @app.command()
 def train(
-    target: Annotated[str, Argument(help="A pipeline (fundus, oct, uwf) or one network, such as oct_foci.")],
+    target: Annotated[str, Argument(help="A pipeline (fundus, oct, uwf) or one model, such as oct_foci.")],
     data: Data,
     out: Annotated[Path, Option(help="The folder of models to write to.", file_okay=False)],
     checkpoints: Annotated[Path, Option(help="A run goes on from its checkpoint here.")] = Path("checkpoints"),
     steps: Annotated[int | None, Option(help="For each network.", show_default="a full run", min=1)] = None,
     minutes: Annotated[float | None, Option(help="Fit each network's run into this time.", min=0.01)] = None,
     seed: Annotated[int, Option(min=0)] = 0,
+    further: Annotated[bool, Option("--further", help="Start from the weights in --out, or the shipped ones.")] = False,
 ) -> None:
     """Train networks, export them as ONNX, and set their thresholds on validation data."""
     from orthanc_plugin.cli.train import run
 
-    run(target, data, out, checkpoints, steps, minutes, seed)
+    run(target, data, out, checkpoints, steps, minutes, seed, further)
 
 
 @app.command()
 def evaluate(
     pipeline: Kind,
     data: Data,
+    out: Annotated[Path, Option(help="Gets the plots.", file_okay=False)] = Path("evaluation"),
     validation: Annotated[bool, Option("--validation", help="Use validation data, not test data.")] = False,
     record: Annotated[bool, Option("--record", help="Write the test figures into the models' manifest.")] = False,
     config: Config = None,
@@ -108,7 +111,7 @@ def evaluate(
 
     if validation and record:
         raise CannotRun("--record keeps test figures only; leave out --validation.")
-    run(pipeline, data, load_settings(config), validation, record)
+    run(pipeline, data, out, load_settings(config), validation, record)
 
 
 def main() -> None:

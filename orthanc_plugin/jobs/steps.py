@@ -17,6 +17,7 @@ from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.results import OBJECTS, Analysis, Result, Status, refused
 from pipelines.runner import Models
+from pipelines.types import Kind
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ class Steps:
     orthanc: Orthanc
     ledger: Ledger
     models: Models
+    methods: dict[Kind, str]
     spool: Path
 
     def analyze(self, job_id: str) -> None:
@@ -52,7 +54,7 @@ class Steps:
             yield Analysis(refused(reason))
             return
         for members in group((dataset, dataset) for dataset in datasets):
-            yield analyze(members, self.models)
+            yield analyze(members, self.models, self.methods)
 
     def store(self, job_id: str) -> None:
         self.analyze(job_id)  # does nothing unless the spool was lost

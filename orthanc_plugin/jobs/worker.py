@@ -33,7 +33,8 @@ PIPE_BYTES = 65536  # all that a pipe holds, so no line is split
 def work(folder: DataFolder, url: str, settings: Settings) -> None:
     orthanc, ledger = Orthanc(url), Ledger(folder.ledger)
     watcher = Watcher(orthanc, ledger)
-    queue = Queue(folder.queue, Steps(orthanc, ledger, Models(settings.models, settings.device), folder.spool))
+    models = Models(settings.models, settings.device)
+    queue = Queue(folder.queue, Steps(orthanc, ledger, models, settings.methods, folder.spool))
     for job_id in ledger.jobs_in(State.OPEN):
         queue.analyze(job_id)
     reconcile_at = 0.0

@@ -1,6 +1,7 @@
 """The public data sets, laid out as docs/models.md describes, and how they are split."""
 
 import csv
+import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -8,7 +9,8 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
-from pipelines.types import PHOTOGRAPH_LESIONS, Array, Mask, Spacing
+from pipelines.resampling import rescale
+from pipelines.types import OUTLINED_LESIONS, Array, Mask, Spacing
 
 Split = Literal["train", "val", "test"]
 
@@ -16,6 +18,13 @@ Split = Literal["train", "val", "test"]
 CIRRUS_SPACING = Spacing(0.0048, 0.0095)
 SPECTRALIS_SPACING = Spacing(0.0039, 0.0117)
 CHASE_FIELD_DEG = 30.0
+ODIR_GROUPS = {
+    "normal": ("normal", "normal_lens_dust"),
+    "drusen": ("drusen", "dry_amd"),
+    "retinopathy": ("dr_moderate", "dr_severe"),
+    "both": ("drusen_and_dr",),
+    "hazy": ("media_opacity", "cataract"),
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,20 @@ class Sample:
     def patient(self) -> str:
         return f"{self.folder.name}/{self.row.get('patient') or self.row['image']}"
 
+    @property
+    def path(self) -> Path:
+        return self.folder / self.row["image"]
+
+    @property
+    def has_drusen(self) -> bool:
+        return self.row.get("group") in (*ODIR_GROUPS["drusen"], *ODIR_GROUPS["both"])
+
+    @property
+    def grade(self) -> int | None:
+        """Of diabetic retinopathy, from 0 (none) to 4 (proliferative)."""
+        stated = self.row.get("grade") or self.row.get("dr_grade")
+        return int(stated) if stated else None
+
     def read(self, column: str = "image", mode: str = "L") -> Array:
         with Image.open(self.folder / self.row[column]) as picture:
             return np.array(picture.convert(mode))
@@ -34,9 +57,12 @@ class Sample:
     def photograph(self) -> Array:
         return self.read(mode="RGB")
 
+    def point(self, name: str) -> tuple[float, float]:
+        return float(self.row[f"{name}_y"]), float(self.row[f"{name}_x"])
+
     def lesion_masks(self) -> list[Mask]:
         labels = self.read("label")
-        return [labels == number for number, _ in enumerate(PHOTOGRAPH_LESIONS, 1)]
+        return [labels == number for number, _ in enumerate(OUTLINED_LESIONS, 1)]
 
 
 def read_index(folder: Path) -> list[Sample]:
@@ -54,6 +80,21 @@ def samples(data: Path, name: str, split: Split, **wanted: str) -> list[Sample]:
     return [s for s in every if splits[s.patient] == split and wanted.items() <= s.row.items()]
 
 
+def graded_eyes(data: Path, split: Split) -> list[Sample]:
+    return samples(data, "fundus/idrid_grading_small", split)
+
+
+def odir_eyes(data: Path, split: Split, finding: str) -> list[Sample]:
+    return [s for s in samples(data, "fundus/odir", split) if s.row["group"] in ODIR_GROUPS[finding]]
+
+
+def reduced_jpeg(rgb: Array, width_px: int) -> Array:
+    """The photograph as a coarse camera would have saved it."""
+    file = io.BytesIO()
+    Image.fromarray(rescale(rgb, width_px / rgb.shape[1])).save(file, "JPEG", quality=93)
+    return np.array(Image.open(file))
+
+
 def healthy_eyes(data: Path, split: Split) -> list[Sample]:
     return [
         *samples(data, "fundus/idrid_grading", split, dr_grade="0"),
@@ -62,12 +103,21 @@ def healthy_eyes(data: Path, split: Split) -> list[Sample]:
     ]
 
 
-def spare_healthy_eyes(data: Path) -> list[Sample]:
-    """Training eyes of grade 0 that exist only at 768 px. No network learns from them, so they can set thresholds."""
-    seen = {sample.row["image"] for sample in read_index(data / "fundus/idrid_grading")}
-    wanted = {"split": "train", "grade": "0", "seg_twin": ""}
-    small = read_index(data / "fundus/idrid_grading_small")
-    return [s for s in small if wanted.items() <= s.row.items() and s.row["image"] not in seen]
+def not_learned(data: Path, graded: list[Sample]) -> list[Sample]:
+    """IDRiD's sets share photographs, and each holds out its own. This drops all that the lesion network trains on."""
+    healthy = {sample.row["image"] for sample in samples(data, "fundus/idrid_grading", "train", dr_grade="0")}
+    return [sample for sample in graded if sample.row["image"] not in healthy and not sample.row.get("seg_twin")]
+
+
+def calibration_eyes(data: Path) -> list[Sample]:
+    """Training and validation eyes with a diagnosis, from which the lesion network has not learned."""
+    large, small = (read_index(data / "fundus" / name) for name in ("idrid_grading", "idrid_grading_small"))
+    names = {sample.row["image"] for sample in large}
+    graded = not_learned(data, [*large, *(sample for sample in small if sample.row["image"] not in names)])
+    graded = [sample for sample in graded if sample.row["split"] == "train"]
+    clear = [sample for sample in graded if (sample.grade or 0) < 2]
+    sick = [sample for sample in graded if (sample.grade or 0) >= 2][::2]
+    return [*clear, *sick, *(s for kind in ("normal", "drusen", "retinopathy") for s in odir_eyes(data, "val", kind))]
 
 
 def foci_scans(data: Path, split: Split) -> list[Sample]:

@@ -1,16 +1,15 @@
 """Figures of merit, and their intervals by bootstrap over patients."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.spatial.distance import cdist
 
-from pipelines.regions import label
+from pipelines.regions import centres
 from pipelines.types import Array, Mask
 
 BINS = 4096
@@ -25,6 +24,11 @@ class Figure(NamedTuple):
     images: int
 
 
+class Evaluation(NamedTuple):
+    figures: dict[str, dict[str, Figure]]  # by method, and then by title
+    remarks: Sequence[str] = ()
+
+
 def figure(tallies: Iterable[tuple[str, Array]], statistic: Callable[[Array], float]) -> Figure:
     """A statistic of the summed tallies, each of one image and named by its patient, with its 95% interval."""
     by_patient: dict[str, list[Array]] = defaultdict(list)
@@ -32,12 +36,26 @@ def figure(tallies: Iterable[tuple[str, Array]], statistic: Callable[[Array], fl
         by_patient[patient].append(tally)
     sums = np.array([np.sum(own, axis=0) for own in by_patient.values()], float)
     draws = np.random.default_rng(0).multinomial(len(sums), np.full(len(sums), 1 / len(sums)), RESAMPLES)
-    low, high = np.percentile([statistic(np.tensordot(draw, sums, 1)) for draw in draws], (2.5, 97.5))
+    low, high = np.nanpercentile([statistic(np.tensordot(draw, sums, 1)) for draw in draws], (2.5, 97.5))
     return Figure(statistic(sums.sum(axis=0)), float(low), float(high), sum(map(len, by_patient.values())))
 
 
 def mean(values: Iterable[tuple[str, float]]) -> Figure:
     return figure(((patient, np.array([value, 1])) for patient, value in values), lambda t: float(t[0] / t[1]))
+
+
+def auc(cases: Sequence[tuple[str, float, bool]]) -> Figure:
+    """The area under the ROC curve of each image's patient, score and truth. Ties count half."""
+    levels, ranks = np.unique([score for _, score, _ in cases], return_inverse=True)
+    tallies = np.zeros((len(cases), 2, len(levels)))
+    tallies[range(len(cases)), [int(truth) for *_, truth in cases], ranks] = 1
+
+    def area(tally: Array) -> float:
+        negatives, positives = tally
+        pairs = negatives.sum() * positives.sum()
+        return float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs) if pairs else np.nan
+
+    return figure(zip((patient for patient, *_ in cases), tallies, strict=True), area)
 
 
 def histograms(scores: Array, truth: Mask) -> Array:
@@ -59,11 +77,6 @@ def overlap(drawn: Mask, truth: Mask) -> Array:
 
 def matches(drawn: Mask, truth: Mask) -> Array:
     """Regions matched one to one with centres within MATCH_PX, drawn, and true."""
-
-    def centres(mask: Mask) -> Array:
-        count, labels = label(mask)
-        return np.array(ndimage.center_of_mass(mask, labels, range(1, count + 1))).reshape(-1, 2)
-
     near = cdist(centres(drawn), centres(truth)) <= MATCH_PX
     matched = np.sum(maximum_bipartite_matching(csr_matrix(near)) >= 0) if near.size else 0
     return np.array([matched, *near.shape])

@@ -1,35 +1,40 @@
 """Writes thresholds and figures into a folder's manifest."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from pipelines.evaluation import fundus, uwf
 from pipelines.evaluation import oct as tomography
+from pipelines.evaluation import uwf
 from pipelines.evaluation.datasets import Split
-from pipelines.evaluation.metrics import Figure
+from pipelines.evaluation.fundus import calibration
+from pipelines.evaluation.fundus import figures as fundus
+from pipelines.evaluation.metrics import Evaluation
 from pipelines.manifest import Manifest
+from pipelines.registry import DEFAULT, METHODS
 from pipelines.runner import Models
 from pipelines.types import Kind
 
-CALIBRATIONS = {"fundus_lesions": fundus.calibrate, "oct_foci": tomography.calibrate}
-
-# Each pipeline's evaluation, and the model under which the manifest lists its figures.
-EVALUATIONS: dict[Kind, tuple[Callable[[Path, Models, Split], Iterator[tuple[str, Figure]]], str]] = {
-    Kind.FUNDUS: (fundus.evaluate, "fundus_lesions"),
-    Kind.OCT: (tomography.evaluate, "oct_foci"),
-    Kind.UWF: (uwf.evaluate, "uwf_field"),
+EVALUATIONS: dict[Kind, Callable[[Path, Models, Split, Path], Evaluation]] = {
+    Kind.FUNDUS: fundus.evaluate,
+    Kind.OCT: lambda data, models, split, _: Evaluation({DEFAULT: dict(tomography.evaluate(data, models, split))}),
+    Kind.UWF: lambda data, models, split, _: Evaluation({DEFAULT: dict(uwf.evaluate(data, models, split))}),
 }
 
 
 def record_thresholds(name: str, data: Path, folder: Path) -> None:
-    if calibrate := CALIBRATIONS.get(name):
-        thresholds = calibrate(data, Models(folder))
-        manifest = Manifest.load(folder)
-        manifest.models[name].thresholds = thresholds
-        manifest.save(folder)
+    models = Models(folder)
+    model = models.manifest.models[name]
+    if name == "fundus_lesions":
+        model.thresholds, model.scores = calibration.calibrate(data, models)
+    elif name == "oct_foci":
+        model.thresholds = tomography.calibrate(data, models)
+    models.manifest.save(folder)
 
 
-def record_figures(name: str, figures: dict[str, Figure], folder: Path) -> None:
+def record_figures(kind: Kind, evaluation: Evaluation, folder: Path) -> None:
+    """A method's figures stand under the last of its models."""
     manifest = Manifest.load(folder)
-    manifest.models[name].figures = {title: round(figure.value, 3) for title, figure in figures.items()}
+    for method, figures in evaluation.figures.items():
+        rounded = {title: round(figure.value, 3) for title, figure in figures.items()}
+        manifest.models[METHODS[kind][method].models[-1]].figures = rounded
     manifest.save(folder)

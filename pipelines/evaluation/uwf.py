@@ -5,10 +5,9 @@ from pathlib import Path
 
 from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import Sample, Split, optos_images, read_index
-from pipelines.evaluation.fundus import shows_retinopathy
 from pipelines.evaluation.metrics import Figure
 from pipelines.runner import Models
-from pipelines.types import Kind, Scan, Ungradable, Unsupported
+from pipelines.types import HARD_EXUDATE, HEMORRHAGE, Kind, Scan, Ungradable, Unsupported
 from pipelines.uwf import pipeline
 
 CLARUS_FIELD_DEG = 133.0
@@ -17,11 +16,10 @@ CLARUS_FIELD_DEG = 133.0
 def verdict(sample: Sample, field_of_view_deg: float | None, models: Models) -> bool | None:
     """Whether exudates or haemorrhages are drawn; None for a refusal."""
     try:
-        return shows_retinopathy(
-            pipeline.analyze(Scan(Kind.UWF, sample.photograph()[None], None, field_of_view_deg), models)
-        )
+        findings = pipeline.analyze(Scan(Kind.UWF, sample.photograph()[None], None, field_of_view_deg), models)
     except (Ungradable, Unsupported):
         return None
+    return any(findings.lesions[lesion].mask.any() for lesion in (HARD_EXUDATE, HEMORRHAGE))
 
 
 def evaluate(data: Path, models: Models, split: Split) -> Iterator[tuple[str, Figure]]:

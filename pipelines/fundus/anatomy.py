@@ -1,44 +1,50 @@
-"""Vessels and the optic disc, and what they say of the photograph."""
+"""Vessels and the optic disc."""
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from pipelines.fundus.view import View
-from pipelines.regions import grow, label, largest_filled
+from pipelines.regions import circle, grow, label, largest_filled
 from pipelines.resampling import rescale, resize
 from pipelines.runner import Models
-from pipelines.types import OPTIC_DISC, RETAKE, VESSELS, Array, Eye, Mask, Structure, Ungradable
+from pipelines.types import OPTIC_DISC, VESSELS, Array, Mask, Structure
 
 MODEL = "fundus_anatomy"
 SCALE = 0.5  # of the view
+LEAST_WIDTH_PX = 640  # so a narrow field is reduced less
 SMALLEST_DISC_PX = 6000  # in the view; an average disc has 25,000
 LEAST_DISC_VESSEL_SHARE = 0.05
+MOST_OVAL = 1.3  # the disc ends within this many times the radius of the largest circle in it
 NEAR_PX = 110  # about 1.2 mm
 SMALLEST_VESSEL_PX = 400  # in the view; noise gives specks, and a retina gives branches
 
 
 class Anatomy(NamedTuple):
-    """Masks of the view."""
+    """All are images of the view."""
 
+    vessel_map: Array
     vessels: Mask
     disc: Mask
     readable: float  # the share of the aperture that is lit and near a vessel
 
     def in_source(self, view: View) -> dict[Structure, Mask]:
-        return {VESSELS: view.to_source(self.vessels)[None] >= 0.5, OPTIC_DISC: view.to_source(self.disc)[None] >= 0.5}
+        vessels = self.vessel_map * grow(self.vessels, 2)
+        return {VESSELS: view.to_source(vessels)[None] > 0.5, OPTIC_DISC: view.to_source(self.disc)[None] >= 0.5}
 
 
 def reduced(image: Array) -> Array:
-    return rescale(image.astype(np.float32, copy=False), SCALE)
+    return rescale(image.astype(np.float32, copy=False), max(SCALE, LEAST_WIDTH_PX / max(image.shape[:2])))
 
 
 def find_anatomy(view: View, models: Models) -> Anatomy:
-    maps = models[MODEL].tiled(reduced(view.contrast), reduced(view.field) > 0.5)
-    vessels, disc = (resize(maps[..., index], *view.field.shape) > 0.5 for index in range(2))
-    _, labels = label(vessels)
-    vessels &= (np.bincount(labels.ravel()) >= SMALLEST_VESSEL_PX)[labels]
-    return Anatomy(vessels, true_disc(disc, vessels), view.lit * float(grow(vessels, NEAR_PX)[view.field].mean()))
+    maps = models[MODEL].tiled(reduced(view.network_input), reduced(view.field) > 0.5)
+    vessel_map, disc_map = (resize(maps[..., index], *view.field.shape) for index in range(2))
+    _, labels = label(vessel_map > 0.5)
+    vessels = (np.bincount(labels.ravel()) >= SMALLEST_VESSEL_PX)[labels] & (labels > 0)
+    readable = view.lit * float(grow(vessels, NEAR_PX)[view.field].mean())
+    return Anatomy(vessel_map, vessels, rounded(true_disc(disc_map > 0.5, vessels), view.field), readable)
 
 
 def true_disc(candidates: Mask, vessels: Mask) -> Mask:
@@ -49,21 +55,8 @@ def true_disc(candidates: Mask, vessels: Mask) -> Mask:
     return largest_filled((labels == veined.argmax()) & candidates)
 
 
-def require_vessels(view: View, anatomy: Anatomy, least_share: float, least_readable: float) -> None:
-    """Where vessels cannot be seen, neither could lesions."""
-    if anatomy.vessels.sum() < least_share * view.field.sum() or anatomy.readable < least_readable:
-        raise Ungradable(f"No readable retina: too few vessels show. Check focus, exposure and pupil. {RETAKE}")
-
-
-def doubts(anatomy: Anatomy, usual_readable: float) -> tuple[str, ...]:
-    if anatomy.readable >= usual_readable:
-        return ()
-    return (f"Vessels show in only {anatomy.readable:.0%} of the field; lesions elsewhere may be missed. Review it.",)
-
-
-def apparent_eye(anatomy: Anatomy) -> Eye | None:
-    """The disc is nasal, so with the macula in the middle it is on the right in a right eye."""
-    if not anatomy.disc.any():
-        return None
-    across = np.nonzero(anatomy.disc)[1].mean() / anatomy.disc.shape[1]
-    return Eye.RIGHT if across > 0.7 else Eye.LEFT if across < 0.3 else None
+def rounded(disc: Mask, field: Mask) -> Mask:
+    """Without the atrophy or exudate that hangs on it."""
+    depth = cv2.distanceTransform((disc | ~field).astype(np.uint8), cv2.DIST_L2, 5) * disc
+    _, radius_px, _, (x, y) = cv2.minMaxLoc(depth)
+    return disc & circle(disc.shape, (y, x), MOST_OVAL * radius_px)

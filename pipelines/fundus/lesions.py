@@ -1,38 +1,37 @@
-"""From the lesion network's maps to the masks that are drawn."""
+"""From the lesion network's maps to scores, and to the masks that are drawn."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from pipelines.fundus.view import View
 from pipelines.regions import grow
 from pipelines.runner import Models
-from pipelines.types import (
-    COTTON_WOOL_SPOT,
-    HARD_EXUDATE,
-    MICROANEURYSM,
-    PHOTOGRAPH_LESIONS,
-    Array,
-    Lesions,
-    Mask,
-    Structure,
-)
+from pipelines.types import BRIGHT_LESIONS, MICROANEURYSM, PHOTOGRAPH_LESIONS, Array, Lesions, Mask, Structure
 
 MODEL = "fundus_lesions"
+RETINOPATHY = "retinopathy"
 DISC_MARGIN_PX = 6
 COARSEST_FOR_MICROANEURYSMS = 2.0  # view pixels to a source pixel: about 23 um
-NOT_ASSESSED = ("drusen", "new vessels", "IRMA", "venous beading", "tears", "detachment")
+NOT_ASSESSED = ("new vessels", "IRMA", "venous beading", "tears", "detachment")
+
+Maps = dict[Structure, Array]
 
 
-def lesion_maps(view: View, disc: Mask, models: Models) -> dict[Structure, Array]:
-    """A map of the view for each class that the image is fine enough to show."""
-    output = models[MODEL].tiled(view.contrast, view.field)
+class Reading(NamedTuple):
+    """What a method makes of a photograph. The maps are of the view, and come before any threshold."""
+
+    maps: Maps
+    lesions: dict[Structure, Lesions]
+    retinopathy: float
+
+
+def lesion_maps(view: View, disc: Mask, models: Models) -> Maps:
+    output = models[MODEL].tiled(view.network_input, view.field)
     maps = {lesion: output[..., index] for index, lesion in enumerate(PHOTOGRAPH_LESIONS)}
     on_disc = grow(disc, DISC_MARGIN_PX)
-    for bright in (HARD_EXUDATE, COTTON_WOOL_SPOT):
+    for bright in BRIGHT_LESIONS:
         maps[bright][on_disc] = 0
-    if view.scale > COARSEST_FOR_MICROANEURYSMS:
-        del maps[MICROANEURYSM]
     return maps
 
 
@@ -40,15 +39,28 @@ def not_assessed(lesions: dict[Structure, Lesions]) -> tuple[str, ...]:
     return NOT_ASSESSED if MICROANEURYSM in lesions else ("microaneurysms (too few pixels)", *NOT_ASSESSED)
 
 
-def evidence_px(lesion_map: Array) -> float:
-    """The area that the network is sure of: a few clear lesions outweigh many faint ones."""
-    return float(np.sum(lesion_map[lesion_map > 0.5] ** 8))
+def evidence_of(maps: Maps) -> dict[str, float]:
+    """The logarithm of the area that the network is sure of: a few clear lesions outweigh many faint ones."""
+    return {lesion.key: float(np.log1p(np.sum(own[own > 0.05] ** 16))) for lesion, own in maps.items()}
 
 
-def draw(view: View, maps: dict[Structure, Array], thresholds: dict[str, float]) -> Iterator[tuple[Structure, Lesions]]:
-    """A class is drawn only where the image as a whole shows more of it than healthy eyes do."""
-    for lesion, lesion_map in maps.items():
-        evidence = evidence_px(lesion_map)
-        score = evidence / (evidence + thresholds[f"{lesion.key}_evidence_px"])
-        mask = (view.to_source(lesion_map) > thresholds[lesion.key]) & (score >= 0.5)
-        yield lesion, Lesions(mask[None], score)
+def score(evidence: dict[str, float], weights: dict[str, float]) -> float:
+    return float(1 / (1 + np.exp(-sum(weight * (evidence | {"bias": 1})[key] for key, weight in weights.items()))))
+
+
+def class_score(key: str, evidence: dict[str, float], scores: dict[str, dict[str, float]]) -> float:
+    """Other classes can lend weight to faint evidence, but clear evidence needs none: a lone haemorrhage is drawn."""
+    return max(score(evidence, scores[key]), score(evidence, scores[f"{key}_alone"]))
+
+
+def read(view: View, maps: Maps, models: Models) -> Reading:
+    model, evidence = models.manifest.models[MODEL], evidence_of(maps)
+    lesions = {}
+    for lesion in PHOTOGRAPH_LESIONS:
+        if lesion is MICROANEURYSM and view.scale > COARSEST_FOR_MICROANEURYSMS:
+            continue
+        mask = view.to_source(maps[lesion]) > model.thresholds[lesion.key]
+        # Other classes alone must not bring a score to 0.5, from which the class is drawn.
+        own = class_score(lesion.key, evidence, model.scores) * (1 if mask.any() else 0.5)
+        lesions[lesion] = Lesions(mask[None] & (own >= 0.5), own)
+    return Reading(maps, lesions, score(evidence, model.scores[RETINOPATHY]))

@@ -1,27 +1,61 @@
-"""Exudates, cotton-wool spots, haemorrhages and microaneurysms in a colour photograph."""
+"""Exudates, cotton-wool spots, drusen, haemorrhages and microaneurysms in a colour photograph."""
 
-from pipelines.fundus import anatomy, lesions
+from typing import NamedTuple
+
+from pipelines.fundus import anatomy, fovea, lesions, quality
 from pipelines.fundus.colour import require_colour
+from pipelines.fundus.knn import method as knn
+from pipelines.fundus.landmarks import landmarks_of
 from pipelines.fundus.view import View, view_of_photograph
 from pipelines.runner import Models
-from pipelines.types import Findings, Scan
+from pipelines.types import Findings, Landmarks, Quality, Scan
 
-MODELS = (anatomy.MODEL, lesions.MODEL)
-LEAST_VESSEL_SHARE = 0.035
-LEAST_READABLE, USUAL_READABLE = 0.6, 0.85
+MODELS = (anatomy.MODEL, fovea.MODEL, lesions.MODEL)
+KNN_MODELS = (*MODELS, *knn.MODELS)
 
 
-def readable_view(scan: Scan, models: Models) -> tuple[View, anatomy.Anatomy]:
+class Examined(NamedTuple):
+    """What both methods start from."""
+
+    view: View
+    anatomy: anatomy.Anatomy
+    landmarks: Landmarks
+    quality: Quality
+    maps: lesions.Maps
+
+
+def examine(scan: Scan, models: Models) -> Examined:
     view = view_of_photograph(scan.pixels[0], scan.field_of_view_deg)
     require_colour(scan.pixels[0])
     parts = anatomy.find_anatomy(view, models)
-    anatomy.require_vessels(view, parts, LEAST_VESSEL_SHARE, LEAST_READABLE)
-    return view, parts
+    centre = fovea.find_fovea(view, models)
+    grade = quality.assess(view, parts, centre)
+    landmarks = landmarks_of(view, parts.disc, centre if centre and quality.shows_macula(view, centre) else None)
+    return Examined(view, parts, landmarks, grade, lesions.lesion_maps(view, parts.disc, models))
+
+
+def by_network(seen: Examined, models: Models) -> lesions.Reading:
+    return lesions.read(seen.view, seen.maps, models)
+
+
+def by_knn(seen: Examined, models: Models) -> lesions.Reading:
+    return knn.read(seen.view, seen.anatomy, by_network(seen, models), models)
+
+
+def findings_of(seen: Examined, reading: lesions.Reading) -> Findings:
+    not_assessed, warnings = lesions.not_assessed(reading.lesions), quality.doubts(seen.quality)
+    if seen.landmarks.fovea is None:
+        not_assessed = ("macula", *not_assessed)
+        warnings += ("Macula not assessed: the fovea is out of view, or hidden.",)
+    masks = seen.anatomy.in_source(seen.view)
+    return Findings(reading.lesions, masks, not_assessed, warnings, seen.quality, seen.landmarks, reading.retinopathy)
 
 
 def analyze(scan: Scan, models: Models) -> Findings:
-    view, parts = readable_view(scan, models)
-    maps = lesions.lesion_maps(view, parts.disc, models)
-    drawn = dict(lesions.draw(view, maps, models.thresholds(lesions.MODEL)))
-    warnings = anatomy.doubts(parts, USUAL_READABLE)
-    return Findings(drawn, parts.in_source(view), lesions.not_assessed(drawn), warnings, anatomy.apparent_eye(parts))
+    seen = examine(scan, models)
+    return findings_of(seen, by_network(seen, models))
+
+
+def analyze_by_knn(scan: Scan, models: Models) -> Findings:
+    seen = examine(scan, models)
+    return findings_of(seen, by_knn(seen, models))

@@ -1,11 +1,13 @@
 """A photograph as the networks see it: its field, at one scale, as contrast against the background."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
-from pipelines.regions import largest_filled, shrink
+from pipelines.regions import circle, largest_filled, shrink
 from pipelines.resampling import rescale, resize
 from pipelines.types import RETAKE, Array, Mask, Ungradable
 
@@ -20,6 +22,7 @@ DARKEST_FIELD = 12  # of 255, in the brightest channel
 
 @dataclass(frozen=True)
 class View:
+    rgb: Array
     contrast: Array  # rows, columns, RGB
     field: Mask
     box: tuple[slice, slice]  # the part of the source that is shown
@@ -30,6 +33,10 @@ class View:
     def scale(self) -> float:
         """Pixels of the view to a pixel of the source."""
         return float(self.field.shape[1] / (self.box[1].stop - self.box[1].start))
+
+    @cached_property
+    def network_input(self) -> Array:
+        return np.dstack([self.contrast, brightness(self.rgb[..., 1], self.field)])
 
     def from_source(self, mask: Mask) -> Mask:
         return resize(mask[self.box].astype(np.float32), *self.field.shape) >= 0.5
@@ -68,18 +75,18 @@ def aperture_of(field: Mask) -> tuple[float, float]:
     """The diameter of the circle around the field, and how much of it, as far as it is in the image, is lit."""
     outlines, _ = cv2.findContours(field.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     (x, y), radius = cv2.minEnclosingCircle(np.concatenate(outlines))
-    circle = cv2.circle(np.zeros(field.shape, np.uint8), (round(x), round(y)), round(radius), 1, cv2.FILLED)
-    return 2 * radius, float(field.sum() / circle.sum())
+    return 2 * radius, float(field.sum() / circle(field.shape, (y, x), radius).sum())
 
 
 def view_of_field(rgb: Array, field: Mask, scale: float) -> View:
     x, y, width, height = cv2.boundingRect(field.astype(np.uint8))
     box = slice(y, y + height), slice(x, x + width)
-    inside = shrink(rescale(field[box].astype(np.uint8) * 255, scale) > 127, RIM_PX)
+    lit = rescale(field[box].astype(np.uint8) * 255, scale) > 127
+    inside = shrink(np.pad(lit, 1), RIM_PX)[1:-1, 1:-1]  # the rim is dark where it touches the box too
     if not inside[::4, ::4].any():
         raise Ungradable(f"Only a sliver of the image is lit. Check the alignment and the pupil. {RETAKE}")
-    contrast = local_contrast(rescale(rgb[box], scale), inside)
-    return View(contrast, inside, box, (field.shape[0], field.shape[1]))
+    shown = rescale(rgb[box], scale)
+    return View(shown, local_contrast(shown, inside), inside, box, (field.shape[0], field.shape[1]))
 
 
 def local_contrast(rgb: Array, field: Mask) -> Array:
@@ -104,3 +111,11 @@ def local_contrast(rgb: Array, field: Mask) -> Array:
         usual = float(np.percentile(np.abs(relative[pole]), 75))
         contrast[..., channel] = np.clip(relative / (3 * max(usual, 0.015)), -8, 8)
     return contrast
+
+
+def brightness(green: Array, field: Mask) -> Array:
+    """The green channel against the median of a wide surround. Unlike `local_contrast`, it shows a plaque's inside."""
+    small, inside = rescale(green, 1 / 16), rescale(field.astype(np.float32), 1 / 16) > 0.99
+    nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
+    surround = cv2.GaussianBlur(cv2.medianBlur(small[tuple(nearest)], 27).astype(np.float32), (0, 0), 2)
+    return np.asarray(2.5 * np.log((green + np.float32(10)) / (resize(surround, *field.shape) + 10)) * field)

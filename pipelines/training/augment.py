@@ -47,18 +47,19 @@ def any_turn(rng: np.random.Generator) -> Array:
     if rng.random() < 0.4:
         angle, zoom = int(rng.integers(4)) * np.pi / 2, 1.0
     else:
-        angle, zoom = rng.uniform(0, 2 * np.pi), around_one(rng, 1.35)
+        angle, zoom = rng.uniform(0, 2 * np.pi), 0.9 * around_one(rng, 1.45)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     return np.asarray(zoom * turn * [pick(rng, (-1, 1)), 1])
 
 
 def as_other_camera(contrast: Array, rng: np.random.Generator) -> Array:
     """Other gains, fewer pixels, more noise, or no blue channel, as in a two-laser ophthalmoscope."""
-    contrast = contrast * (around_one(rng, 1.35) * 1.25 ** rng.uniform(-1, 1, 3)).astype(np.float32)
+    contrast = contrast * (around_one(rng, 1.35) * 1.25 ** rng.uniform(-1, 1, contrast.shape[2])).astype(np.float32)
     if rng.random() < 0.2:
-        contrast += rng.standard_normal(contrast.shape, np.float32) * rng.uniform(0, 0.25) * (contrast != 0)
-    if rng.random() < 0.25:
+        colours = contrast[..., :3]
+        colours += rng.standard_normal(colours.shape, np.float32) * rng.uniform(0, 0.25) * (colours != 0)
+    if rng.random() < 0.15:
         contrast = resize(rescale(contrast, 1 / rng.uniform(1.2, 2.6)), *contrast.shape[:2])
-    if rng.random() < 0.25:
+    if rng.random() < 0.12:
         contrast[..., 2] = 0
     return contrast

@@ -1,13 +1,16 @@
-"""From a trained network to an ONNX file."""
+"""From a trained network to an ONNX file, and back."""
 
 import io
 import warnings
+from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
 from torch import nn
+
+from pipelines.manifest import ModelError
 
 
 def to_onnx(network: nn.Module, channels: int) -> bytes:
@@ -24,6 +27,7 @@ def to_onnx(network: nn.Module, channels: int) -> bytes:
             dynamic_axes={"image": sizes, "map": sizes},
             opset_version=17,
             dynamo=False,
+            do_constant_folding=False,  # onnxruntime folds on loading; unfolded, the weights can be trained further
         )
     model = onnx.load_from_string(stream.getvalue())
     classes = network(torch.zeros(1, channels, 64, 64)).shape[1]
@@ -35,3 +39,13 @@ def to_onnx(network: nn.Module, channels: int) -> bytes:
             model.graph.node.insert(0, helper.make_node("Cast", [weights.name], [name], to=onnx.TensorProto.FLOAT))
     onnx.checker.check_model(model)
     return bytes(model.SerializeToString())
+
+
+def load_weights(network: nn.Module, file: Path) -> None:
+    stored = {
+        weights.name.removeprefix("0.").removesuffix(".half"): torch.tensor(numpy_helper.to_array(weights))
+        for weights in onnx.load(file).graph.initializer
+    }
+    if any(name not in stored or stored[name].shape != own.shape for name, own in network.named_parameters()):
+        raise ModelError(f"{file} does not hold this network's weights in a form that can be trained further.")
+    network.load_state_dict(stored, strict=False)

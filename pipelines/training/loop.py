@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pipelines.training.export import load_weights
 from pipelines.types import Array
 
 CHECKPOINT_EVERY_S = 60
@@ -74,12 +75,21 @@ def segmentation_loss(logits: Tensor, target: Tensor) -> Tensor:
 
 
 def fit(
-    recipe: Recipe, budget: Budget, seed: int, checkpoint: Path, report: Callable[[float, float], None]
+    recipe: Recipe,
+    budget: Budget,
+    seed: int,
+    checkpoint: Path,
+    report: Callable[[float, float], None],
+    start: Path | None = None,
 ) -> nn.Module:
-    """Train, going on from `checkpoint` if it exists. `report` gets the share done and the loss."""
+    """Train from `checkpoint` if it exists, or else from the ONNX file `start`. `report` gets share done and loss."""
     torch.manual_seed(seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network = recipe.network().to(device)
+    revisions, learning_rate = recipe.revisions, recipe.learning_rate
+    if start:  # a trained network can revise at once, and a full rate would undo it
+        load_weights(network, start)
+        revisions, learning_rate = (0,) if revisions else (), learning_rate / 2
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
     step, seconds, revised = 0, 0.0, 0
     if checkpoint.exists():
@@ -106,13 +116,13 @@ def fit(
 
     started, saved_at = time.monotonic() - seconds, seconds
     while (done := budget.spent(step, seconds)) < 1:
-        if (due := sum(done >= share for share in recipe.revisions)) > revised:
+        if (due := sum(done >= share for share in revisions)) > revised:
             network.eval()
             recipe.revise(predict)
             revised = due
         network.train()
         for group in optimizer.param_groups:
-            group["lr"] = recipe.learning_rate * min(0.05 + done / WARM_UP, 1 - done)
+            group["lr"] = learning_rate * min(0.05 + done / WARM_UP, 1 - done)
         rng = np.random.default_rng([seed, step])
         patches = [recipe.patch(rng) for _ in range(recipe.batch_size)]
         loss = segmentation_loss(network(tensor([p.image for p in patches])), tensor([p.target for p in patches]))

@@ -1,26 +1,36 @@
-"""Train one network, export it, and enter it in a folder's manifest."""
+"""Train a model, export it, and enter it in a folder's manifest."""
 
 import hashlib
 import shutil
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from pipelines.manifest import SHIPPED, Manifest, Model
+from pipelines.runner import Models
+from pipelines.training import fundus_knn
 from pipelines.training.export import to_onnx
 from pipelines.training.fundus_anatomy import FundusAnatomy
+from pipelines.training.fundus_fovea import FundusFovea
 from pipelines.training.fundus_lesions import FundusLesions
 from pipelines.training.loop import Budget, Recipe, fit
 from pipelines.training.oct_foci import OctFoci
 from pipelines.training.oct_retina import OctRetina
 from pipelines.training.uwf_field import UwfField
+from pipelines.types import Kind
 
 RECIPES: dict[str, type[Recipe]] = {
     "fundus_anatomy": FundusAnatomy,
+    "fundus_fovea": FundusFovea,
     "fundus_lesions": FundusLesions,
     "oct_retina": OctRetina,
     "oct_foci": OctFoci,
     "uwf_field": UwfField,
 }
+KNN = "fundus_knn"
+# In the order of training: a pipeline's later models build on its earlier ones.
+TARGETS = {kind: [name for name in (*RECIPES, KNN) if name.startswith(f"{kind}_")] for kind in map(str, Kind)}
+TARGETS |= {name: [name] for name in (*RECIPES, KNN)}
 
 LICENCES = {
     "chase_db1": "not verified",
@@ -40,26 +50,50 @@ LICENCES = {
 }
 
 
-def train(
-    name: str,
-    data: Path,
-    out: Path,
-    checkpoints: Path,
-    budget: Budget,
-    seed: int,
-    report: Callable[[float, float], None],
-) -> None:
+@dataclass(frozen=True)
+class Run:
+    data: Path
+    out: Path
+    checkpoints: Path
+    steps: int | None = None
+    minutes: float | None = None
+    seed: int = 0
+    further: bool = False
+
+    @property
+    def models(self) -> Path:
+        """Those that the run builds on."""
+        return self.out if (self.out / "manifest.json").exists() else SHIPPED
+
+
+def train_network(name: str, run: Run, report: Callable[[float, float], None]) -> None:
+    budget = Budget(run.steps or RECIPES[name].steps, run.minutes)
+    limit = f" --minutes {budget.minutes:g}" if budget.minutes else ""
+    command = f"orthanc-retina train {name} --steps {budget.steps}{limit} --seed {run.seed}"
+    checkpoint, start = run.checkpoints / f"{name}.pt", None
+    if run.further:
+        before, start = Manifest.load(run.models).models[name], run.models / f"{name}.onnx"
+        command, checkpoint = (
+            f"{before.command}; {command} --further",
+            checkpoint.with_stem(f"{name}-{before.sha256[:8]}"),
+        )
+    recipe = RECIPES[name](run.data)
+    network = fit(recipe, budget, run.seed, checkpoint, report, start)
+    enter(name, to_onnx(network, recipe.channels), command, recipe.data_sets, run.out)
+
+
+def train_knn(run: Run, report: Callable[[float], None]) -> None:
+    eyes = list(fundus_knn.labelled(fundus_knn.training_samples(run.data), Models(run.models), report))
+    for name, weights in fundus_knn.fit_classifiers(eyes, run.seed).items():
+        enter(name, weights, f"orthanc-retina train {KNN} --seed {run.seed}", fundus_knn.DATA_SETS, run.out)
+
+
+def enter(name: str, weights: bytes, command: str, data_sets: tuple[str, ...], out: Path) -> None:
     """A new `out` starts as a copy of the shipped models, so that it is always a whole set."""
-    recipe = RECIPES[name](data)
-    weights = to_onnx(fit(recipe, budget, seed, checkpoints / f"{name}.pt", report), recipe.channels)
     if not (out / "manifest.json").exists():
         shutil.copytree(SHIPPED, out, dirs_exist_ok=True)
-    limit = f" --minutes {budget.minutes:g}" if budget.minutes else ""
     manifest = Manifest.load(out)
-    manifest.models[name] = Model(
-        sha256=hashlib.sha256(weights).hexdigest(),
-        command=f"orthanc-retina train {name} --steps {budget.steps}{limit} --seed {seed}",
-        data={data_set: LICENCES[data_set] for data_set in recipe.data_sets},
-    )
+    licences = {data_set: LICENCES[data_set] for data_set in data_sets}
+    manifest.models[name] = Model(sha256=hashlib.sha256(weights).hexdigest(), command=command, data=licences)
     (out / f"{name}.onnx").write_bytes(weights)
     manifest.save(out)

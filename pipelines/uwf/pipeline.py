@@ -8,10 +8,10 @@ from pipelines.fundus import anatomy, lesions
 from pipelines.fundus.colour import require_colour
 from pipelines.fundus.view import PIXEL_MM, View, view_of_field
 from pipelines.runner import Models
-from pipelines.types import Findings, Mask, Scan, Stereographic
+from pipelines.types import DRUSEN, RETAKE, Findings, Mask, Scan, Stereographic, Ungradable
 from pipelines.uwf import field
 
-MODELS = (field.MODEL, anatomy.MODEL, lesions.MODEL)
+MODELS = (anatomy.MODEL, lesions.MODEL, field.MODEL)
 USUAL_FIELD_DEG = 200.0
 USUAL_AXIAL_LENGTH_MM = 24.0
 # Lower than in a fundus photograph: peripheral vessels are few and fine.
@@ -36,13 +36,21 @@ def readable_view(scan: Scan, models: Models) -> tuple[View, anatomy.Anatomy]:
     require_colour(scan.pixels[0])
     view = view_of(scan, field.find_field(scan.pixels[0], models))
     parts = anatomy.find_anatomy(view, models)
-    anatomy.require_vessels(view, parts, LEAST_VESSEL_SHARE, LEAST_READABLE)
+    if parts.vessels.sum() < LEAST_VESSEL_SHARE * view.field.sum() or parts.readable < LEAST_READABLE:
+        raise Ungradable(f"No readable retina: too few vessels show. Check focus, exposure and pupil. {RETAKE}")
     return view, parts
+
+
+def doubts(readable: float) -> tuple[str, ...]:
+    if readable >= USUAL_READABLE:
+        return ()
+    return (f"Vessels show in only {readable:.0%} of the field; lesions elsewhere may be missed. Review it.",)
 
 
 def analyze(scan: Scan, models: Models) -> Findings:
     view, parts = readable_view(scan, models)
     maps = lesions.lesion_maps(view, parts.disc, models)
-    drawn = dict(lesions.draw(view, maps, models.thresholds(lesions.MODEL)))
-    not_assessed = (*lesions.not_assessed(drawn), "retina behind lids and lashes")
-    return Findings(drawn, parts.in_source(view), not_assessed, anatomy.doubts(parts, USUAL_READABLE))
+    drawn = lesions.read(view, maps, models).lesions
+    del drawn[DRUSEN]  # no wide-field image with drusen was there to learn from or to test on
+    not_assessed = (*lesions.not_assessed(drawn), "drusen", "retina behind lids and lashes")
+    return Findings(drawn, parts.in_source(view), not_assessed, doubts(parts.readable))

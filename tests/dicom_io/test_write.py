@@ -11,10 +11,10 @@ from dicom_io.read import parse, read_scan
 from dicom_io.recognise import recognise
 from dicom_io.seg import lesion_segmentation
 from dicom_io.sr import lesion_report, ungradable_report
-from pipelines.measurements import Measurement
-from pipelines.types import HARD_EXUDATE, HEMORRHAGE
+from pipelines.measurements import Distance, Measurement, Measurements, Retinopathy
+from pipelines.types import HARD_EXUDATE, HEMORRHAGE, Quality
 from tests.support.instances import changed, coded, photograph, single_b_scans, spaced, tomography
-from tests.support.objects import conformance_errors, items_named, masks_in, numbers_in, texts
+from tests.support.objects import conformance_errors, items_named, masks_in, numbers_in, texts, values_in
 
 ALGORITHM = Algorithm("test", "1.0", {"provider": "CPU"})
 
@@ -72,7 +72,8 @@ def test_invented_positions_get_a_frame_of_reference_of_their_own(layout, shared
 
 def objects_of(origin, count=0, area_mm2=None):
     seg = lesion_segmentation(origin, {HARD_EXUDATE: np.zeros(origin.scan.shape, bool)})
-    sr = lesion_report(origin, seg, {HARD_EXUDATE: Measurement(count, 40, area_mm2, 0.9)}, ["tears"], ["Look again."])
+    measurements = Measurements({HARD_EXUDATE: Measurement(count, 40, area_mm2, 0.9)})
+    sr = lesion_report(origin, seg, measurements, None, ["tears"], ["Look again."])
     return stored(seg), stored(sr)
 
 
@@ -97,6 +98,34 @@ def test_what_a_report_says():
     assert (sr.VerificationFlag, sr.SeriesDescription) == ("UNVERIFIED", "AI report, left eye")
 
 
+def test_a_limited_photograph_with_every_measurement(tmp_path):
+    origin = origin_of(photograph())
+    seg = lesion_segmentation(origin, {HARD_EXUDATE: np.zeros(origin.scan.shape, bool)})
+    exudates = Measurement(3, 40, None, 0.9, {"superior_nasal": 1, "inferior_temporal": 2})
+    measurements = Measurements({HARD_EXUDATE: exudates}, Distance(0.4, 0.72), Retinopathy(0.4987))
+    sr = stored(lesion_report(origin, seg, measurements, Quality("limited", ("haze",)), ["tears"], []))
+    score = "Moderate or worse diabetic retinopathy score"
+    assert values_in(sr) == {
+        "hard_exudate": {
+            ("Number of lesions", "{lesions}"): 3,
+            ("Area", "{pixels}"): 40,
+            ("Score", "{0:1}"): 0.9,
+            ("Superior nasal", "{lesions}"): 1,
+            ("Inferior temporal", "{lesions}"): 2,
+            ("Nearest exudate to the fovea", "{disc_diameters}"): 0.4,
+            ("Nearest exudate to the fovea", "mm"): 0.72,
+        },
+        "diabetic_retinopathy": {(score, "{0:1}"): 0.4987},
+        "image_quality": {},
+    }
+    assert texts(sr, "Summary") == ["Limited image quality: review. Hard exudate: 3."]
+    assert next(items_named(sr, score)).TextValue == "0.49, below 0.5. It assumes diabetes."
+    assert next(items_named(sr, "Image Quality")).ConceptCodeSequence[0].CodeValue == "111236"
+    assert sr.SeriesDescription == "AI report (limited), right eye"
+    sr.save_as(tmp_path / "sr.dcm")
+    assert conformance_errors(tmp_path / "sr.dcm") == []
+
+
 def test_zero_and_an_unknown_eye():
     _, sr = objects_of(origin_of(photograph(ImageLaterality=None)))
     assert texts(sr, "Summary") + texts(sr, "Eye") == ["Hard exudate: none detected.", "Eye not stated"]
@@ -105,7 +134,7 @@ def test_zero_and_an_unknown_eye():
 
 def test_an_ungradable_report_has_no_number():
     sr = stored(ungradable_report(origin_of(photograph()), "Too dark."))
-    assert numbers_in(sr) == {"image_quality": {}}
+    assert values_in(sr) == {"image_quality": {}}
     assert texts(sr, "Summary") == ["Ungradable. Too dark."]
 
 

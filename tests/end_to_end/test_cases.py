@@ -8,7 +8,7 @@ import pydicom
 import pytest
 from PIL import Image
 
-from tests.support.objects import conformance_errors, count_regions, masks_in, numbers_in, texts
+from tests.support.objects import conformance_errors, count_regions, masks_in, numbers_in, texts, values_in
 from tests.support.server import results_in, run
 
 CAUSES = {
@@ -80,6 +80,8 @@ def test_seg_sr_and_json_agree(analysed):
             assert count_regions(masks[key]) == numbers[key]["{lesions}"] == found["count"], name
             assert masks[key].sum() == numbers[key]["{pixels}"] == found["area_px"], name
             assert numbers[key].get("mm2") == found["area_mm2"], name
+            if result["pipeline"] == "fundus":
+                assert sum(found["quadrants"].values()) == found["count"], name
         for keyword in ("StudyInstanceUID", "PatientID", "PatientName"):
             assert seg[keyword].value == sr[keyword].value == sources[0][keyword].value, name
         assert texts(sr, "Algorithm Version") == [result["version"]], name
@@ -105,6 +107,19 @@ def test_masks_lie_on_the_lesions_that_specialists_outlined(analysed, data, case
 
     assert dice(0, 0) > 0.6
     assert dice(0, 0) > max(dice(3, 0), dice(-3, 0), dice(0, 3), dice(0, -3))
+
+
+def test_the_nearest_exudate_can_be_recomputed(analysed):
+    _, result, folder = analysed["fundus_clean"]
+    source = pydicom.dcmread(result["files"][0], stop_before_pixels=True)
+    (exudates,) = masks_in(pydicom.dcmread(folder / "seg.dcm"), [source])["hard_exudate"]
+    fovea, diameter_px = result["landmarks"]["fovea"], result["landmarks"]["disc_diameter_px"]
+    distance_px = np.linalg.norm(np.argwhere(exudates) - (fovea["y"], fovea["x"]), axis=1).min()
+    expected = {"disc_diameters": distance_px / diameter_px, "mm": distance_px * source.PixelSpacing[0]}
+    assert result["nearest_exudate"] == pytest.approx(expected, abs=0.006)
+    stated = values_in(pydicom.dcmread(folder / "sr.dcm"))["hard_exudate"]
+    assert stated["Nearest exudate to the fovea", "mm"] == result["nearest_exudate"]["mm"]
+    assert result["retinopathy"]["score"] > 0.5
 
 
 def test_the_eye_is_questioned_where_the_disc_disagrees(analysed):

@@ -73,7 +73,7 @@ def test_overlay_and_report(case, cases, server, page):
     if len(frames) > 1:
         check_frame(viewer, frames, masks, int(marked.argmin()), case)
 
-    page.get_by_text("AI report, right eye").dblclick()
+    page.get_by_text(server.objects(sources[0])[1].SeriesDescription).dblclick()
     page.get_by_text("Automated research result, not a diagnosis").wait_for()
     viewer.screenshot(f"{case}-report")
     text = page.inner_text("body")

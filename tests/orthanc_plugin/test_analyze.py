@@ -75,6 +75,19 @@ def test_a_picture_gets_a_source_for_its_objects_to_cite(tmp_path):
     assert Image.open(folder / "overlay.png").width == 1024
 
 
+def test_the_method_is_chosen_by_option_or_file_and_recorded(sample_photograph, tmp_path):
+    save(sample_photograph, tmp_path / "eye.dcm")
+    (tmp_path / "knn.toml").write_text('[fundus]\nmethod = "knn"')
+    ways = [("--method", "knn"), ("--config", "knn.toml"), ("--config", "knn.toml", "--method", "network")]
+    for index, arguments in enumerate(ways):
+        assert run("analyze", "eye.dcm", "--out", index, *arguments, cwd=tmp_path).returncode == 0
+    by_option, by_file_alone, default = (by_file(tmp_path / name)["eye.dcm"] for name in "012")
+    assert by_option == by_file_alone
+    assert (by_option["method"], default["method"]) == ("knn", "network")
+    assert by_option["series"]["sr.dcm"] != default["series"]["sr.dcm"]
+    assert "fundus_knn_pixels" in by_option["models"].keys() - default["models"].keys()
+
+
 def test_a_second_run_leaves_nothing_of_the_first(tmp_path):
     volume = tomography()
     for dataset in (volume, changed(volume, PixelData=bytes(len(volume.PixelData)))):

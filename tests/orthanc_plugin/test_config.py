@@ -5,6 +5,8 @@ import pytest
 
 from orthanc_plugin.config import Settings, load_settings
 from orthanc_plugin.errors import CannotRun
+from pipelines.registry import METHODS
+from pipelines.types import Kind
 
 
 def load(tmp_path, content):
@@ -21,6 +23,13 @@ def test_the_documented_file_holds_the_defaults(tmp_path):
     )
 
 
+def test_every_method_can_be_chosen_and_no_other():
+    for name in METHODS[Kind.FUNDUS]:
+        assert Settings().with_method(name).methods[Kind.FUNDUS] == name
+    with pytest.raises(CannotRun, match="'network' or 'knn'"):
+        Settings().with_method("paper")
+
+
 def test_a_file_from_notepad_with_a_relative_path(tmp_path):
     settings = load(tmp_path, b'\xef\xbb\xbfmodels = "ours"\r\n[server]\r\nhttp_port = 9000\r\n')
     assert settings.models == tmp_path / "ours"
@@ -35,6 +44,7 @@ def test_a_file_from_notepad_with_a_relative_path(tmp_path):
         (b"[server]\nhttp_port = 70000", "server.http_port: .*65535"),
         (b"[jobs]\nquiet_seconds = true", "jobs.quiet_seconds: .*number"),
         (b'device = "gpu"', "device: .*'cuda'"),
+        (b'[fundus]\nmethod = "paper"', "fundus.method: .*'knn'"),
         (b"format = 2", "format"),
         (b"device = cpu", "line 1"),
         ('device = "cpu"'.encode("utf-16"), "UTF-8"),

@@ -1,9 +1,15 @@
+import csv
+import re
+
 import numpy as np
 import pytest
+from PIL import Image
+from sklearn.metrics import roc_auc_score
 
 from pipelines.evaluation import metrics
 from pipelines.evaluation import oct as tomography
-from pipelines.evaluation.datasets import healthy_eyes, samples
+from pipelines.evaluation.datasets import calibration_eyes, healthy_eyes, read_index, samples
+from tests.support.server import run
 
 
 def test_average_precision_of_a_known_ranking():
@@ -41,3 +47,42 @@ def test_healthy_test_eyes_are_the_sets_own(data):
 def test_the_manifest_states_what_the_shipped_oct_models_give(data, models):
     figures = {title: figure.value for title, figure in tomography.evaluate(data, models, "test")}
     assert figures == pytest.approx(models.manifest.models["oct_foci"].figures, abs=0.01, rel=0.01)
+
+
+def test_auc_agrees_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    truth = rng.random(60) < 0.4
+    scores = (truth + rng.normal(0, 1, 60)).round()  # many ties
+    figure = metrics.auc(list(zip(map(str, range(60)), scores, truth, strict=True)))
+    assert figure.value == pytest.approx(roc_auc_score(truth, scores))
+    assert figure.low < figure.value < figure.high
+
+
+def test_thresholds_come_from_eyes_that_are_neither_learned_nor_tested(data):
+    eyes = calibration_eyes(data)
+    assert {sample.row["split"] for sample in eyes} == {"train"}
+    learned = [*samples(data, "fundus/idrid_grading", "train", dr_grade="0"), *samples(data, "fundus/odir", "train")]
+    twins = {sample.row["same_photo_as"] for sample in read_index(data / "fundus/idrid_seg")}
+    assert not {sample.path.stem for sample in eyes} & (twins | {sample.path.stem for sample in learned})
+
+
+def test_evaluate_prints_both_methods_and_draws_its_plots(data, tmp_path):
+    """On a copy of the data that keeps one test image for each value of a column."""
+    columns = {"idrid_seg": "split", "idrid_grading": "split", "idrid_grading_small": "grade", "heimed": "group"}
+    for name, column in (columns | {"odir": "group", "hrf": "split", "chase_db1": "split"}).items():
+        (folder := tmp_path / "fundus" / name).mkdir(parents=True)
+        for part in (data / "fundus" / name).glob("*/"):
+            (folder / part.name).symlink_to(part)
+        rows = list({s.row[column]: s.row for s in reversed(samples(data, f"fundus/{name}", "test"))}.values())
+        with open(folder / "index.csv", "w") as file:
+            writer = csv.DictWriter(file, rows[0])
+            writer.writeheader()
+            writer.writerows(rows)
+    done = run("evaluate", "fundus", "--data", tmp_path, "--out", tmp_path / "plots")
+    assert done.returncode == 0, done.stderr
+    interval = r"(\d\.\d{3}) \(\d\.\d{3}-\d\.\d{3}\)"
+    network, knn = re.search(rf"IDRiD AUPR, hard_exudate +│ {interval} +│ {interval}", done.stdout).groups()
+    assert float(network) > float(knn) > 0.1
+    assert re.search(r"grade 3 or 4 with a score under the threshold: \d of 2", done.stdout)
+    plots = {path.name for path in (tmp_path / "plots").iterdir() if np.ptp(Image.open(path))}
+    assert plots == {"roc.png", "precision-recall.png", "errors-network.png", "errors-knn.png"}

@@ -1,10 +1,11 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from pipelines.measurements import area_mm2, measure
-from pipelines.types import Lesions, Spacing, Stereographic
+from pipelines.measurements import Distance, area_mm2, measure, measure_all
+from pipelines.types import HARD_EXUDATE, Eye, Findings, Landmarks, Lesions, Point, Spacing, Stereographic
 
 
 def test_regions_are_8_connected_and_summed_over_frames():
@@ -29,3 +30,47 @@ def test_a_cap_has_its_true_area_wherever_it_lies(eccentricity_deg, radius_deg):
     cap = cosine > math.cos(math.radians(radius_deg))
     exact = 2 * math.pi * radius_mm**2 * (1 - math.cos(math.radians(radius_deg)))
     assert area_mm2(cap[None], Stereographic(2 * radius_mm, x_angle, y_angle)) == pytest.approx(exact, rel=0.005)
+
+
+def dots(*points):
+    mask = np.zeros((1, 100, 200), bool)
+    for x, y in points:
+        mask[0, y : y + 2, x : x + 2] = True
+    return Findings({HARD_EXUDATE: Lesions(mask, 0.9)}, {}, ())
+
+
+@pytest.mark.parametrize(("disc_x", "counts"), [(170, [1, 2, 3, 0]), (30, [2, 1, 0, 3])])
+def test_nasal_is_the_side_of_the_disc(disc_x, counts):
+    findings = dots((20, 10), (120, 10), (190, 40), (20, 60), (50, 70), (90, 90))
+    landmarks = Landmarks(Point(100, 50), Point(disc_x, 45), 20)
+    quadrants = measure_all(replace(findings, landmarks=landmarks), None).lesions[HARD_EXUDATE].quadrants
+    names = ["superior_temporal", "superior_nasal", "inferior_temporal", "inferior_nasal"]
+    assert quadrants == dict(zip(names, counts, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("landmarks", "geometry", "distance"),
+    [
+        (Landmarks(Point(100, 50), Point(170, 50), 20), (Spacing(0.01, 0.02),), Distance(2.5, 0.72)),
+        (Landmarks(Point(100, 50), Point(170, 50), 20), None, Distance(2.5, None)),
+        (Landmarks(Point(100, 50), None, None), (Spacing(0.01, 0.01),), Distance(None, 0.5)),
+        (Landmarks(Point(100, 50), None, None), None, None),
+        (Landmarks(None, Point(170, 50), 20), (Spacing(0.01, 0.01),), None),
+    ],
+)
+def test_the_nearest_exudate_is_measured_only_in_known_units(landmarks, geometry, distance):
+    measured = measure_all(replace(dots((130, 90), (5, 5)), landmarks=landmarks), geometry)
+    assert measured.nearest_exudate == distance
+    assert (measured.lesions[HARD_EXUDATE].quadrants is None) == (None in (landmarks.fovea, landmarks.disc))
+    assert measure_all(replace(dots(), landmarks=landmarks), geometry).nearest_exudate is None
+    assert ("the exudates' distance to the fovea" in measured.not_measured) == (distance is None)
+
+
+def test_the_stated_eye_sets_the_quadrants_only_where_no_disc_shows():
+    def quadrant(disc, eye):
+        findings = replace(dots((20, 10)), landmarks=Landmarks(Point(100, 50), disc, None))
+        counts = measure_all(findings, None, eye).lesions[HARD_EXUDATE].quadrants
+        return max(counts, key=counts.get)
+
+    assert quadrant(None, Eye.RIGHT) == quadrant(Point(170, 50), Eye.LEFT) == "superior_temporal"
+    assert quadrant(None, Eye.LEFT) == "superior_nasal"

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 import skimage.data
 
-from pipelines.evaluation.datasets import samples
+from pipelines.evaluation.datasets import reduced_jpeg, samples
 from pipelines.fundus import pipeline as fundus
 from pipelines.fundus.anatomy import true_disc
 from pipelines.fundus.view import view_of_photograph
 from pipelines.resampling import rescale
-from pipelines.types import HARD_EXUDATE, MICROANEURYSM, OPTIC_DISC, Eye, Kind, Scan, Ungradable, Unsupported
+from pipelines.types import DRUSEN, HARD_EXUDATE, MICROANEURYSM, OPTIC_DISC, Eye, Kind, Scan, Ungradable, Unsupported
 from pipelines.uwf import pipeline as uwf
 from pipelines.uwf.field import find_field
 
@@ -45,7 +45,7 @@ def test_a_partly_hidden_retina_asks_for_review(models):
     assert fundus.analyze(photograph(RETINA), models).warnings == ()
     hidden = RETINA.copy()
     hidden[:, 900:] = cv2.GaussianBlur(RETINA, (0, 0), 40)[:, 900:]
-    (warning,) = fundus.analyze(photograph(hidden), models).warnings
+    warning, *_ = fundus.analyze(photograph(hidden), models).warnings
     assert "Review" in warning
 
 
@@ -57,10 +57,8 @@ def test_a_shadow_is_not_taken_for_the_edge_of_the_field(models):
 
 
 def test_the_disc_tells_the_side(models):
-    assert [fundus.analyze(photograph(rgb), models).apparent_eye for rgb in (RETINA, RETINA[:, ::-1].copy())] == [
-        Eye.LEFT,
-        Eye.RIGHT,
-    ]
+    both = (fundus.analyze(photograph(rgb), models) for rgb in (RETINA, RETINA[:, ::-1].copy()))
+    assert [findings.landmarks.apparent_eye() for findings in both] == [Eye.LEFT, Eye.RIGHT]
 
 
 def test_a_class_too_small_for_the_pixels_is_not_reported_as_absent(models):
@@ -96,6 +94,19 @@ def test_a_real_macular_plaque_is_drawn_as_exudate(data, models):
     findings, truth = fundus.analyze(photograph(sample.photograph()), models), sample.lesion_masks()[0]
     assert not (findings.anatomy[OPTIC_DISC][0] & truth).any()
     assert findings.lesions[HARD_EXUDATE].mask[0][truth].mean() > 0.6
+
+
+def test_dense_drusen_are_not_called_exudates(data, models):
+    (sample,) = (s for s in samples(data, "fundus/odir", "val") if s.path.stem == "102_left")
+    lesions = fundus.analyze(photograph(sample.photograph()), models).lesions
+    assert lesions[DRUSEN].mask.sum() > 200
+    assert not lesions[HARD_EXUDATE].mask.any()
+
+
+def test_exudates_stay_exudates_at_512_px(data, models):
+    rgb = reduced_jpeg(samples(data, "fundus/idrid_seg", "val")[1].photograph(), 512)
+    lesions = fundus.analyze(photograph(rgb), models).lesions
+    assert lesions[HARD_EXUDATE].mask.sum() > 20 * lesions[DRUSEN].mask.sum()
 
 
 def test_the_wide_field_leaves_out_caption_frame_and_lashes(data, models):

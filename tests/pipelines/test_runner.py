@@ -8,7 +8,7 @@ from orthanc_plugin.demo import synthetic
 from pipelines import runner
 from pipelines.manifest import SHIPPED, ModelError
 from pipelines.oct.b_scan import normalise
-from pipelines.registry import PIPELINES
+from pipelines.registry import DEFAULT, METHODS
 from pipelines.runner import CPU, CUDA, Models
 from pipelines.types import Kind, Scan
 
@@ -35,7 +35,7 @@ def test_cuda_draws_what_the_cpu_draws(automatic, models, sample_photograph, kin
     if automatic.provider != CUDA:
         pytest.skip("no GPU")
     scan = Scan(kind, synthetic.volume() if kind is Kind.OCT else sample_photograph.pixel_array[None])
-    on_gpu, on_cpu = (PIPELINES[kind].analyze(scan, m).lesions for m in (automatic, models))
+    on_gpu, on_cpu = (METHODS[kind][DEFAULT].analyze(scan, m).lesions for m in (automatic, models))
     for lesion, (mask, _) in on_cpu.items():
         assert 2 * (mask & on_gpu[lesion].mask).sum() >= 0.99 * (mask.sum() + on_gpu[lesion].mask.sum())
 
@@ -52,7 +52,8 @@ def test_tiles_leave_no_seam(models, monkeypatch):
 
 def test_the_shipped_models_are_those_in_use_and_small(models):
     sizes = {path.stem: path.stat().st_size for path in SHIPPED.glob("*.onnx")}
-    assert set(sizes) == set(models.manifest.models) == {name for p in PIPELINES.values() for name in p.MODELS}
+    in_use = {name for methods in METHODS.values() for method in methods.values() for name in method.models}
+    assert set(sizes) == set(models.manifest.models) == in_use
     assert max(sizes.values()) < 15e6
     assert sum(sizes.values()) < 50e6
 

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import torch
 
+from pipelines.manifest import ModelError
 from pipelines.runner import CPU, Models, Network
 from pipelines.training.augment import any_turn, cut
-from pipelines.training.export import to_onnx
+from pipelines.training.export import load_weights, to_onnx
 from pipelines.training.loop import Budget, Patch, Recipe, fit, segmentation_loss
 from pipelines.training.networks import SmallUNet
+from pipelines.training.painting import with_drusen
 from pipelines.training.train import RECIPES
 from tests.support.server import run
 
@@ -47,6 +49,26 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     resumed = fit(Dots(), Budget(8), 0, tmp_path / "parts.pt", lambda done, _: shares.append(done))
     assert shares[0] == 0.5
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), atol=1e-3, rtol=0)
+
+
+def test_training_goes_on_from_exported_weights(tmp_path):
+    first = fit(Dots(), Budget(20), 0, tmp_path / "first.pt", lambda *_: None)
+    (tmp_path / "dots.onnx").write_bytes(to_onnx(first, 1))
+    recipe = Dots()
+    recipe.learning_rate = 0
+    second = fit(recipe, Budget(1), 1, tmp_path / "second.pt", lambda *_: None, tmp_path / "dots.onnx")
+    torch.testing.assert_close(dict(second.named_parameters()), dict(first.named_parameters()), atol=1e-3, rtol=0)
+    with pytest.raises(ModelError, match="trained further"):
+        load_weights(SmallUNet(1, 2, (4, 4)), tmp_path / "dots.onnx")
+
+
+def test_painted_drusen_are_where_their_mask_is():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        image, target = with_drusen(Patch(np.full((96, 96, 4), 0.01, np.float32), np.zeros((96, 96, 5))), rng)
+        drusen = target[..., 4] > 0
+        assert image[drusen, 1].mean() > 0.3 > image[~drusen, 1].mean()
+        assert not target[..., :4].any()
 
 
 def test_unknown_pixels_teach_nothing():

@@ -38,15 +38,26 @@ def texts(sr, name):
     return [entry.TextValue for entry in items_named(sr, name)]
 
 
-def numbers_in(sr):
-    """By class, and then by unit."""
+def values_in(sr):
+    """By measurement group, and then by name and unit."""
     return {
         key_of(texts(group, "Tracking Identifier")[0]): {
-            value.MeasurementUnitsCodeSequence[0].CodeValue: float(value.NumericValue)
+            (entry.ConceptNameCodeSequence[0].CodeMeaning, value.MeasurementUnitsCodeSequence[0].CodeValue): float(
+                value.NumericValue
+            )
             for entry in group.ContentSequence
             for value in entry.get("MeasuredValueSequence", [])
         }
         for group in items_named(sr, "Measurement Group")
+    }
+
+
+def numbers_in(sr):
+    """Counts and areas: by class, and then by unit."""
+    return {
+        key: {unit: value for (name, unit), value in values.items() if name in ("Number of lesions", "Area")}
+        for key, values in values_in(sr).items()
+        if ("Number of lesions", "{lesions}") in values
     }
 
 

@@ -1,0 +1,97 @@
+"""Whether a photograph is good, limited or ungradable, and why."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from pipelines.fundus.anatomy import Anatomy
+from pipelines.fundus.view import FIELD_PX, View
+from pipelines.regions import circle, grow, shrink
+from pipelines.types import Array, Quality, Ungradable
+
+DARKEST_GREEN, BRIGHTEST_GREEN = 16, 235  # of 255
+LOW_VESSEL_SHARE = 0.025  # of a field that holds the arcades
+AROUND_FOVEA_PX = 220  # 2.5 mm
+MACULA_RADIUS_PX = 130  # 1.5 mm
+LEAST_MACULA_SHARE = 0.75
+SEE_A_CLINICIAN = "If it stays so, a clinician should see the eye: bleeding inside it can look like a poor photograph."
+
+
+class Fault(NamedTuple):
+    """Its measure falls as the photograph gets worse."""
+
+    limited_below: float
+    ungradable_below: float
+    remedy: str
+
+
+FAULTS = {
+    "clipped field": Fault(0.9, 0.6, "centre the camera on the pupil, and hold the lid open"),
+    "darkness": Fault(0.9, 0.4, "raise the flash, or widen the pupil"),
+    "glare": Fault(0.95, 0.6, "lower the flash, and correct the working distance"),
+    "blur": Fault(1.85, 1.4, "focus again"),
+    "haze": Fault(0.085, 0.04, "clean the lens, and have the patient blink"),
+    "hidden vessels": Fault(0.85, 0.5, "check focus, exposure and pupil"),
+    "hidden macula": Fault(0.003, 0, "have the patient look around, so that a floater moves"),
+}
+
+
+def exposure(view: View) -> Array:
+    return cv2.blur(view.rgb[..., 1], (15, 15))
+
+
+def vessel_measures(view: View, anatomy: Anatomy) -> dict[str, float]:
+    """Vessels are the one thing that every retina shows: blur softens their edges, and haze pales them."""
+    vessels = anatomy.vessels & shrink(view.field, 16) & ~anatomy.disc
+    expected = LOW_VESSEL_SHARE * min(max(view.field.shape) / FIELD_PX, 1) * view.field.sum()
+    shown = min(anatomy.readable / view.lit, float(vessels.sum() / expected))
+    if shown < FAULTS["hidden vessels"].ungradable_below:
+        return {"hidden vessels": shown}
+    green = view.rgb[..., 1].astype(np.float32)
+    fine, coarse, ground = (cv2.GaussianBlur(green, (0, 0), sigma_px) for sigma_px in (1.2, 4, 12))
+    # Summed over a vessel, the Laplacian is the slope at its edges, and noise cancels.
+    fine_slope, coarse_slope = (cv2.Laplacian(image, cv2.CV_32F)[vessels].mean() for image in (fine, coarse))
+    return {
+        "blur": float(fine_slope / max(coarse_slope, 1e-6)),
+        "haze": float(np.percentile(1 - fine[vessels] / (ground[vessels] + 1e-3), 90)),
+        "hidden vessels": shown,
+    }
+
+
+def measures(view: View, anatomy: Anatomy, fovea: tuple[float, float] | None) -> dict[str, float]:
+    green = exposure(view)[view.field & ~grow(anatomy.disc, 20)]
+    measured = {
+        "clipped field": view.lit,
+        "darkness": float(np.mean(green >= DARKEST_GREEN)),
+        "glare": float(np.mean(green <= BRIGHTEST_GREEN)),
+        **vessel_measures(view, anatomy),
+    }
+    if fovea:  # a floater can blur the one part that matters most, and leave the rest sharp
+        around = view.field & circle(view.field.shape, fovea, AROUND_FOVEA_PX)
+        measured["hidden macula"] = float(anatomy.vessels[around].mean())
+    return measured
+
+
+def assess(view: View, anatomy: Anatomy, fovea: tuple[float, float] | None) -> Quality:
+    measured = measures(view, anatomy, fovea)
+    faults = tuple(name for name, value in measured.items() if value < FAULTS[name].limited_below)
+    if any(measured[name] < FAULTS[name].ungradable_below for name in faults):
+        remedies = "; ".join(FAULTS[name].remedy for name in faults)
+        raise Ungradable(f"No readable retina: {', '.join(faults)}. Retake it: {remedies}. {SEE_A_CLINICIAN}", faults)
+    return Quality("limited" if faults else "good", faults)
+
+
+def doubts(quality: Quality) -> tuple[str, ...]:
+    if not quality.faults:
+        return ()
+    return (f"Limited image quality ({', '.join(quality.faults)}): lesions may be missed. Review it.",)
+
+
+def shows_macula(view: View, fovea: tuple[float, float]) -> bool:
+    """Whether most of it is in the field, and neither black nor burnt out."""
+    green = exposure(view)
+    seen = view.field & (green >= DARKEST_GREEN / 2) & (green <= BRIGHTEST_GREEN)  # a macula is dark by nature
+    return bool(
+        np.sum(seen & circle(seen.shape, fovea, MACULA_RADIUS_PX)) >= LEAST_MACULA_SHARE * np.pi * MACULA_RADIUS_PX**2
+    )
