@@ -10,7 +10,8 @@ from pipelines.runner import Models
 from pipelines.types import BRIGHT_LESIONS, MICROANEURYSM, PHOTOGRAPH_LESIONS, Array, Lesions, Mask, Structure
 
 MODEL = "fundus_lesions"
-RETINOPATHY = "retinopathy"
+RETINOPATHY, SHARPNESS = "retinopathy", "sharpness"
+COARSE_SCALE = 1.6  # view pixels to a source pixel: 800 px for 50 degrees
 DISC_MARGIN_PX = 6
 COARSEST_FOR_MICROANEURYSMS = 2.0  # view pixels to a source pixel: about 23 um
 NOT_ASSESSED = ("new vessels", "IRMA", "venous beading", "tears", "detachment")
@@ -39,9 +40,13 @@ def not_assessed(lesions: dict[Structure, Lesions]) -> tuple[str, ...]:
     return NOT_ASSESSED if MICROANEURYSM in lesions else ("microaneurysms (too few pixels)", *NOT_ASSESSED)
 
 
-def evidence_of(maps: Maps) -> dict[str, float]:
-    """The logarithm of the area that the network is sure of: a few clear lesions outweigh many faint ones."""
-    return {lesion.key: float(np.log1p(np.sum(own[own > 0.05] ** 16))) for lesion, own in maps.items()}
+def evidence_of(view: View, maps: Maps) -> dict[str, float]:
+    """The logarithm of the area that the network is sure of: a few clear lesions outweigh many faint ones.
+
+    Finer pixels show more specks in any eye, so the scores also take the photograph's sharpness, from 0 to 1.
+    """
+    evidence = {lesion.key: float(np.log1p(np.sum(own[own > 0.05] ** 16))) for lesion, own in maps.items()}
+    return evidence | {SHARPNESS: float(np.interp(view.scale, (1, COARSE_SCALE), (1, 0)))}
 
 
 def score(evidence: dict[str, float], weights: dict[str, float]) -> float:
@@ -54,7 +59,7 @@ def class_score(key: str, evidence: dict[str, float], scores: dict[str, dict[str
 
 
 def read(view: View, maps: Maps, models: Models) -> Reading:
-    model, evidence = models.manifest.models[MODEL], evidence_of(maps)
+    model, evidence = models.manifest.models[MODEL], evidence_of(view, maps)
     lesions = {}
     for lesion in PHOTOGRAPH_LESIONS:
         if lesion is MICROANEURYSM and view.scale > COARSEST_FOR_MICROANEURYSMS:

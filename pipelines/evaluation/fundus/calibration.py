@@ -1,6 +1,7 @@
 """Sets the lesion network's thresholds and scores, on eyes from which it has not learned."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +11,14 @@ from sklearn.linear_model import LogisticRegression
 from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import Sample, calibration_eyes, samples
 from pipelines.evaluation.fundus.readings import each, examined
-from pipelines.fundus.lesions import RETINOPATHY, evidence_of
+from pipelines.fundus.lesions import RETINOPATHY, SHARPNESS, evidence_of
 from pipelines.runner import Models
 from pipelines.types import DRUSEN, OUTLINED_LESIONS, PHOTOGRAPH_LESIONS, Array
 
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7)
 EXUDATE, COTTON_WOOL, HEMORRHAGE, MICROANEURYSM, _ = KEYS = [lesion.key for lesion in PHOTOGRAPH_LESIONS]
+
+Scores = dict[str, dict[str, float]]
 
 
 def is_healthy(eye: Sample) -> bool:
@@ -83,11 +86,27 @@ def pixel_thresholds(data: Path, models: Models) -> dict[str, float]:
     return dict(zip(KEYS, (*best, 0.5), strict=True))
 
 
-def calibrate(data: Path, models: Models) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
-    def evidence(sample: Sample) -> dict[str, float] | None:
-        seen = examined(sample.photograph(), models)
-        return evidence_of(seen.maps) if seen else None
+def evidence_in(sample: Sample, models: Models) -> dict[str, float] | None:
+    seen = examined(sample.photograph(), models)
+    return evidence_of(seen.view, seen.maps) if seen else None
 
+
+def allow_for_sharpness(scores: Scores, data: Path, models: Models) -> Scores:
+    """Most eyes that the scores are fitted on are coarse. Clear eyes held at two sizes show what sharpness adds."""
+    sharp = [s for s in calibration_eyes(data) if s.folder.name == "idrid_grading" and not has_retinopathy(s)]
+    coarse = [Sample(data / "fundus/idrid_grading_small", sample.row) for sample in sharp]
+    pairs = zip(*(each(partial(evidence_in, models=models), eyes) for eyes in (sharp, coarse)), strict=True)
+    differences = [{key: a[key] - b[key] for key in a} for a, b in pairs if a and b]
+    gain = {key: sum(d[key] for d in differences) / sum(d[SHARPNESS] for d in differences) for key in KEYS}
+    return {
+        name: weights | {SHARPNESS: round(-sum(weights.get(key, 0) * gain[key] for key in KEYS), 3)}
+        for name, weights in scores.items()
+    }
+
+
+def calibrate(data: Path, models: Models) -> tuple[dict[str, float], Scores]:
     chosen = [*calibration_eyes(data), *samples(data, "fundus/idrid_seg", "val")]
-    eyes = [(sample, own) for sample, own in zip(chosen, each(evidence, chosen), strict=True) if own]
-    return pixel_thresholds(data, models), {name: fit_score(score, eyes) for name, score in SCORES.items()}
+    evidence = each(partial(evidence_in, models=models), chosen)
+    eyes = [(sample, own) for sample, own in zip(chosen, evidence, strict=True) if own]
+    scores = {name: fit_score(score, eyes) for name, score in SCORES.items()}
+    return pixel_thresholds(data, models), allow_for_sharpness(scores, data, models)
