@@ -66,12 +66,14 @@ def photograph(shape: tuple[int, int], pixel_mm: float, colour: tuple[int, int, 
     from_disc = np.hypot(x - DISC_FROM_FOVEA_MM[0], y - DISC_FROM_FOVEA_MM[1]) / DISC_RADIUS_MM
     effects = [  # where, and by how much it changes red, green and blue
         (edge**2, (-0.3, -0.3, -0.2)),
-        (clouds(rng, shape, 1.2 / pixel_mm) + clouds(rng, shape, 0.25 / pixel_mm) / 2, (0.025, 0.025, 0.02)),
+        (clouds(rng, shape, 1.2 / pixel_mm) + clouds(rng, shape, 0.25 / pixel_mm) / 2, (0.015, 0.015, 0.012)),
+        (np.exp(-12 * clouds(rng, shape, 0.5 / pixel_mm) ** 2), (0.05, 0.025, 0.01)),  # the choroid's vessels
+        (clouds(rng, shape, 0.04 / pixel_mm), (0.008, 0.018, 0.018)),
         (np.exp(-(x**2 + y**2)), (-0.2, -0.35, -0.3)),
         (1 / (1 + np.minimum(from_disc, 3) ** 16) + np.exp(-6 * from_disc**2) / 2, (0.25, 0.5, 0.6)),
         (vessel_tree(rng, shape, pixel_mm), (-0.07, -0.24, -0.15)),
-        (spots(rng, shape, pixel_mm, np.array([-2.2, -1.3]), 18, 0.06), (0.12, 0.4, 0.2)),
-        (spots(rng, shape, pixel_mm, np.array([-2.0, 2.2]), 7, 0.13), (-0.09, -0.27, -0.15)),
+        (spots(rng, shape, pixel_mm, np.array([-2.2, -1.3]), 45, 0.045), (0.15, 0.55, 0.2)),
+        (spots(rng, shape, pixel_mm, np.array([-2.0, 2.2]), 14, 0.13), (-0.09, -0.27, -0.15)),
     ]
     rgb = np.full((*shape, 3), colour, np.float32)
     for where, change in effects:

@@ -98,6 +98,7 @@ def false_alarms(healthy: list[Outcome]) -> Rows:
     yield title, share(healthy, retinopathy)
     for folder in sorted({outcome.sample.folder for outcome in healthy}):
         yield f"{title}, {folder.name}", share([o for o in healthy if o.sample.folder == folder], retinopathy)
+    yield "Healthy eyes: exudate or haemorrhage drawn", share(healthy, lambda o: o.draws(HARD_EXUDATE, HEMORRHAGE))
     yield "Healthy eyes: drusen or microaneurysm drawn", share(healthy, lambda o: o.draws(DRUSEN, MICROANEURYSM))
 
 
