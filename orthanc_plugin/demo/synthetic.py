@@ -8,6 +8,8 @@ from pipelines.types import Array
 
 DISC_FROM_FOVEA_MM = (4.6, -0.3)  # x and y, in a right eye
 DISC_RADIUS_MM = 0.95
+# From nasal: the way in which a vessel leaves the disc, and the one that it bends to.
+TRUNKS_DEG = ((115, 195), (95, 185), (90, 165), (85, 140), (70, 100), (35, 30))
 # Thickness in mm and brightness, from the ILM to the choroid; the first five thin out at the fovea.
 LAYERS = [(0.03, 185), (0.04, 100), (0.038, 130), (0.034, 65), (0.028, 115)]
 LAYERS += [(0.065, 50), (0.008, 100), (0.016, 60), (0.014, 205), (0.014, 105), (0.032, 220), (0.06, 115), (0.16, 70)]
@@ -24,8 +26,7 @@ def vessel_tree(rng: np.random.Generator, shape: tuple[int, int], pixel_mm: floa
     """Arcades that leave the disc, bend around the macula and branch."""
     canvas = np.zeros(shape, np.uint8)
     centre = np.array(shape[::-1]) / 2
-    # In degrees from nasal: the way in which a trunk leaves the disc, and the one that it bends to.
-    trunks = [side * np.radians(trunk) for trunk in ((95, 185), (85, 150), (70, 100), (35, 30)) for side in (-1, 1)]
+    trunks = [side * np.radians(trunk) for trunk in TRUNKS_DEG for side in (-1, 1)]
     growing = [(np.array(DISC_FROM_FOVEA_MM), heading, goal, 0.115) for heading, goal in trunks]
     while growing:
         point, heading, goal, width_mm = growing.pop()
