@@ -40,9 +40,13 @@ class Sample:
     def path(self) -> Path:
         return self.folder / self.row["image"]
 
+    def diagnosed(self, finding: str) -> bool:
+        """In ODIR, as one of `ODIR_GROUPS`."""
+        return self.row.get("group") in ODIR_GROUPS[finding]
+
     @property
     def has_drusen(self) -> bool:
-        return self.row.get("group") in (*ODIR_GROUPS["drusen"], *ODIR_GROUPS["both"])
+        return self.diagnosed("drusen") or self.diagnosed("both")
 
     @property
     def grade(self) -> int | None:
@@ -85,7 +89,7 @@ def graded_eyes(data: Path, split: Split) -> list[Sample]:
 
 
 def odir_eyes(data: Path, split: Split, finding: str) -> list[Sample]:
-    return [s for s in samples(data, "fundus/odir", split) if s.row["group"] in ODIR_GROUPS[finding]]
+    return [s for s in samples(data, "fundus/odir", split) if s.diagnosed(finding)]
 
 
 def reduced_jpeg(rgb: Array, width_px: int) -> Array:

@@ -59,7 +59,7 @@ def label_drusen(eye: Photograph, maps: Array) -> None:
 
 
 def label_retinopathy(eye: Photograph, maps: Array) -> None:
-    """In an eye with retinopathy and no drusen, what looks like drusen is more likely exudate."""
+    """In an eye with retinopathy and no drusen, clear lesions are taken. What looks like drusen may be exudate."""
     maps[..., EXUDATE] = np.maximum(maps[..., EXUDATE], 0.5 * maps[..., DRUSEN])
     eye.target = np.zeros(maps.shape, np.int8)
     for lesion in range(DRUSEN):

@@ -22,12 +22,12 @@ Scores = dict[str, dict[str, float]]
 
 
 def is_healthy(eye: Sample) -> bool:
-    return eye.grade == 0 or eye.row.get("group", "").startswith("normal")
+    return eye.grade == 0 or eye.diagnosed("normal")
 
 
 def has_retinopathy(eye: Sample) -> bool:
     """Moderate or worse."""
-    return (eye.grade or 0) >= 2 or eye.row.get("group", "").startswith("dr_") or bool(eye.row["label"])
+    return (eye.grade or 0) >= 2 or eye.diagnosed("retinopathy") or bool(eye.row["label"])
 
 
 def has_exudates(eye: Sample) -> bool | None:

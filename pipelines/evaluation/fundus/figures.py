@@ -83,7 +83,7 @@ def images(sets: Sets) -> Rows:
         yield f"AUC: {title}", metrics.auc([(case.outcome.sample.patient, case.score, case.truth) for case in cases])
     if with_exudates := [o for o in sets.heimed if o.sample.row["group"] == "exudate"]:
         yield "HEI-MED eyes with exudates: some drawn", share(with_exudates, lambda o: o.draws(HARD_EXUDATE))
-    with_drusen = [o for o in sets.odir if o.sample.row["group"] in ("drusen", "dry_amd")]
+    with_drusen = [o for o in sets.odir if o.sample.diagnosed("drusen")]
     yield "ODIR eyes with drusen alone: drusen drawn", share(with_drusen, lambda o: o.draws(DRUSEN))
     yield "ODIR eyes with drusen alone: exudates drawn", share(with_drusen, lambda o: o.draws(HARD_EXUDATE))
     yield "IDRiD eyes with exudates: drusen drawn", share(sets.outlined, lambda o: o.draws(DRUSEN))
