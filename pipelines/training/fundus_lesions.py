@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 from torch import nn
 
@@ -13,7 +14,14 @@ from pipelines.resampling import rescale, resize
 from pipelines.training.augment import any_turn, as_other_camera, cut, pick, points_in
 from pipelines.training.loop import Patch, Predict, Recipe
 from pipelines.training.networks import ResNetUNet
-from pipelines.training.painting import with_drusen, with_dust, with_lesions_of, with_plaque
+from pipelines.training.painting import (
+    as_featureless,
+    with_drusen,
+    with_dust,
+    with_grain_of,
+    with_lesions_of,
+    with_plaque,
+)
 from pipelines.training.photographs import UNKNOWN, Photograph, Place, places
 from pipelines.types import PHOTOGRAPH_LESIONS, Array, Kind, Scan
 from pipelines.uwf import pipeline as uwf
@@ -74,6 +82,12 @@ def false_drusen(eye: Photograph, maps: Array) -> Places:
     return [found] if found else []
 
 
+def darkest_pit(eye: Photograph) -> Place:
+    """As a rule the fovea, which passes for a haemorrhage."""
+    smooth = cv2.GaussianBlur(eye.image[..., 3].astype(np.float32), (0, 0), 25 / eye.step)
+    return eye, points_in(smooth == smooth.min())
+
+
 class FundusLesions(Recipe):
     channels = 4
     batch_size = 10
@@ -95,6 +109,7 @@ class FundusLesions(Recipe):
                 *(Photograph.of(s, CHASE_FIELD_DEG) for s in samples(data, "fundus/chase_db1", "train")),
             ],
         ]
+        self.foveas = [[darkest_pit(eye)] for eye in (*self.healthy[0], *self.healthy[0], *self.healthy[1])]
         self.with_drusen = odir_eyes(data, "train", "drusen")
         self.with_retinopathy = odir_eyes(data, "train", "retinopathy")
         self.outlined, self.coarse = ([places_of(eyes, c) for c in range(DRUSEN)] for eyes in (self.sick, coarse))
@@ -122,13 +137,20 @@ class FundusLesions(Recipe):
         idrid, odir, others = self.healthy
         for eye in (*idrid, *odir, *others):
             maps = eye.maps(predict)
+            if eye.step == 1:  # unlike ODIR's, these eyes are not known to be free of drusen
+                eye.target = np.zeros(maps.shape, np.int8)
+                eye.target[grow(maps[..., [EXUDATE, DRUSEN]].max(axis=2) > 0.5, 2), DRUSEN] = UNKNOWN
             self.false_drusen += 2 * false_drusen(eye, maps) if eye.step > 1 else []
             if found := places(eye, maps[..., :DRUSEN].max(axis=2) > 0.4):
                 self.false_alarms += [found] * (3 if eye.step == 1 else 1)
 
     def near(self, rng: np.random.Generator, place: Place) -> Patch:
         eye, points = place
-        return eye.patch(pick(rng, points) + rng.integers(-48, 49, 2) // eye.step, SHAPE, any_turn(rng))
+        patch = eye.patch(pick(rng, points) + rng.integers(-48, 49, 2) // eye.step, SHAPE, any_turn(rng))
+        if eye.step > 1 and rng.random() < 0.45:  # or a sharp photograph's grain would rule out drusen
+            sharp = pick(rng, self.healthy[0])
+            return with_grain_of(patch, self.near(rng, (sharp, sharp.anywhere)), rng)
+        return patch
 
     def lesion(self, rng: np.random.Generator, by_class: list[Places], shares: tuple[float, ...]) -> Patch:
         return self.near(rng, pick(rng, pick(rng, by_class[rng.choice(len(shares), p=shares)])))
@@ -141,29 +163,33 @@ class FundusLesions(Recipe):
             eye = pick(rng, pick(rng, (self.sick, *self.healthy, *self.healthy[:2])))
             patch = self.near(rng, (eye, eye.anywhere))
         draw = rng.random()
-        if draw < (0.03 if self.drusen else 0.3):
+        if draw < (0.07 if self.drusen else 0.3):
             return with_drusen(patch, rng)
-        if draw < 0.12 and self.drusen:
+        if draw < 0.17 and self.drusen:
             return with_lesions_of(patch, self.near(rng, pick(rng, pick(rng, self.drusen))))
         return with_lesions_of(patch, self.lesion(rng, self.outlined, CLASS_SHARES)) if draw > 0.7 else patch
 
     def patch(self, rng: np.random.Generator) -> Patch:
         draw = rng.random()
-        if draw < 0.42:
+        if draw < 0.46:
             patch = self.lesion(rng, self.outlined, CLASS_SHARES)
             if draw < 0.08:
                 patch = with_lesions_of(patch, self.lesion(rng, self.outlined, CLASS_SHARES))
             elif draw < 0.095:
                 patch = with_plaque(patch, rng)
-        elif draw < 0.46:
+        elif draw < 0.5:
             patch = self.lesion(rng, self.coarse, (0.6, 0.15, 0.25))
-        elif draw < 0.57 and self.drusen:
+        elif draw < 0.59 and self.drusen:
             patch = self.near(rng, pick(rng, pick(rng, self.drusen)))
-        elif draw < 0.6 and self.retinopathy:
+        elif draw < 0.62 and self.retinopathy:
             patch = self.near(rng, pick(rng, pick(rng, self.retinopathy)))
+        elif draw < 0.63:
+            patch = as_featureless(self.background(rng, []), rng)
+        elif draw < 0.655:
+            patch = self.background(rng, self.foveas)
         else:
-            patch = self.background(rng, [] if draw < 0.66 else self.false_drusen if draw < 0.84 else self.false_alarms)
-        if rng.random() < 0.08:
+            patch = self.background(rng, [] if draw < 0.71 else self.false_drusen if draw < 0.83 else self.false_alarms)
+        if rng.random() < 0.1:
             patch = with_dust(patch, rng)
         if rng.random() < 0.08:
             return self.as_wide_field(patch, rng)

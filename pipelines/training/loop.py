@@ -17,6 +17,8 @@ from pipelines.types import Array
 
 CHECKPOINT_EVERY_S = 60
 WARM_UP = 0.02
+DICE_BATCHES = 8
+SETTLED = 0.8  # from this share of a run, normalisation is fixed as it will be in use
 
 Predict = Callable[[Array], Array]  # rows, columns, channels -> rows, columns, classes
 
@@ -63,15 +65,26 @@ class Budget:
         return max(step / self.steps, seconds / (60 * self.minutes) if self.minutes else 0)
 
 
-def segmentation_loss(logits: Tensor, target: Tensor) -> Tensor:
-    """Cross-entropy, and Dice for each class over the whole batch."""
-    known = (target >= 0).float()
-    target = target * known
-    entropy = functional.binary_cross_entropy_with_logits(logits, target, known)
-    predicted = logits.sigmoid() * known
-    axes = (0, 2, 3)
-    dice = (2 * (predicted * target).sum(axes) + 1) / (predicted.sum(axes) + target.sum(axes) + 1)
-    return 5 * entropy + (1 - dice).mean()
+class SegmentationLoss(nn.Module):
+    """Cross-entropy, and Dice for each class over the last few batches.
+
+    Over one batch, Dice would weigh a lone speck like a plaque, and punish any doubt about a class that is absent.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.past = torch.zeros(())
+
+    def forward(self, logits: Tensor, target: Tensor) -> Tensor:
+        known = (target >= 0).float()
+        target = target * known
+        entropy = functional.binary_cross_entropy_with_logits(logits, target, known)
+        predicted = logits.sigmoid() * known
+        axes = (0, 2, 3)
+        shared, total = sums = torch.stack([(predicted * target).sum(axes), (predicted + target).sum(axes)]) + self.past
+        self.past = sums.detach() * (1 - 1 / DICE_BATCHES)
+        dice = ((2 * shared + 1) / (total + 1)).mean()
+        return 12 * entropy + 1 - dice.detach() + DICE_BATCHES * (dice.detach() - dice)  # this batch's part, in full
 
 
 def fit(
@@ -86,6 +99,10 @@ def fit(
     torch.manual_seed(seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network = recipe.network().to(device)
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.momentum = 0.03  # batches are small, and unlike each other
+    loss_of = SegmentationLoss()
     revisions, learning_rate = recipe.revisions, recipe.learning_rate
     if start:  # a trained network can revise at once, and a full rate would undo it
         load_weights(network, start)
@@ -97,6 +114,7 @@ def fit(
         network.load_state_dict(saved["network"])
         optimizer.load_state_dict(saved["optimizer"])
         step, seconds = saved["step"], saved["seconds"]
+        loss_of.past = saved["dice"]
 
     def tensor(images: list[Array]) -> Tensor:
         # The permuted view is channels-last in memory, which the CPU's kernels prefer.
@@ -109,7 +127,7 @@ def fit(
         return np.asarray(network(tensor([padded])).sigmoid()[0, :, :rows, :columns].permute(1, 2, 0).cpu())
 
     def save() -> None:
-        state = {"network": network.state_dict(), "optimizer": optimizer.state_dict()}
+        state = {"network": network.state_dict(), "optimizer": optimizer.state_dict(), "dice": loss_of.past}
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
         torch.save(state | {"step": step, "seconds": seconds}, partial := checkpoint.with_suffix(".partial"))
         partial.replace(checkpoint)
@@ -120,12 +138,12 @@ def fit(
             network.eval()
             recipe.revise(predict)
             revised = due
-        network.train()
+        network.train(done < SETTLED)
         for group in optimizer.param_groups:
             group["lr"] = learning_rate * min(0.05 + done / WARM_UP, 1 - done)
         rng = np.random.default_rng([seed, step])
         patches = [recipe.patch(rng) for _ in range(recipe.batch_size)]
-        loss = segmentation_loss(network(tensor([p.image for p in patches])), tensor([p.target for p in patches]))
+        loss = loss_of(network(tensor([p.image for p in patches])), tensor([p.target for p in patches]))
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(network.parameters(), 5.0)

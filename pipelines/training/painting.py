@@ -1,4 +1,4 @@
-"""Things put into a patch of the lesion network's input: drusen, plaques, lens dust, and lesions from other eyes."""
+"""Things put into a patch of the lesion network's input: drusen, plaques, dust, grain, and other eyes' lesions."""
 
 import cv2
 import numpy as np
@@ -31,7 +31,7 @@ def with_drusen(patch: Patch, rng: np.random.Generator) -> Patch:
     """A cluster of soft, round, yellow spots of 50 to 300 um. They lie under the vessels."""
     shape = patch.image.shape[:2]
     middle, spread_px = rng.uniform(0.2, 0.8, 2) * shape, rng.uniform(15, 50)
-    radius_px, edge = 2.6 * 3.6 ** rng.random(), rng.uniform(1, 1.7)
+    radius_px, edge = 2.2 * 4.2 ** rng.random(), rng.uniform(1, 2)
     outline, height = np.zeros((2, *shape), np.float32)
     for _ in range(int(26 ** rng.random()) + 1):
         one = spot(rng, shape, rng.normal(middle, spread_px), radius_px * around_one(rng, 1.5), edge)
@@ -72,11 +72,29 @@ def with_dust(patch: Patch, rng: np.random.Generator) -> Patch:
             colour = tint(rng.uniform(0.2, 0.9), rng.uniform(1.4, 3)) * rng.uniform(0.4, 2.2)
             radius_px = 4 * 6 ** rng.random()
         else:
-            colour = -tint(rng.uniform(1.1, 1.9), rng.uniform(0.7, 1.3)) * rng.uniform(0.3, 1.2)
-            radius_px = 6 * 5 ** rng.random()
+            colour = -tint(rng.uniform(1.1, 1.9), rng.uniform(0.7, 1.3)) * rng.uniform(0.3, 2)
+            radius_px = 4 * 15 ** rng.random()
         speck = spot(rng, shape, rng.random(2) * shape, radius_px, rng.uniform(1, 4)) * (image[..., 1] != 0)
         image = image + speck[..., None] * colour
     return Patch(image, patch.target)
+
+
+def with_grain_of(patch: Patch, donor: Patch, rng: np.random.Generator) -> Patch:
+    """A coarse patch as a sharp camera might show it."""
+
+    def detail(image: Array, sigma_px: float) -> Array:
+        return np.asarray(image - cv2.GaussianBlur(image, (0, 0), sigma_px))
+
+    grain = np.clip(detail(donor.image, 1.3), -0.3, 0.3)
+    sharper = patch.image + rng.uniform(0, 1.5) * detail(patch.image, 2) + rng.uniform(0.7, 1.2) * grain
+    return Patch(sharper * (patch.image != 0), patch.target)
+
+
+def as_featureless(patch: Patch, rng: np.random.Generator) -> Patch:
+    """Haze or a shadow over the whole patch, behind which nothing shows."""
+    smooth = cv2.GaussianBlur(patch.image, (0, 0), rng.uniform(10, 25)) * rng.uniform(0.3, 1.5)
+    shade = -tint(rng.uniform(0.7, 1.5), rng.uniform(0.5, 1.2)) * rng.uniform(0, 0.8)
+    return Patch((smooth + shade) * (patch.image != 0), np.zeros_like(patch.target))
 
 
 def with_lesions_of(patch: Patch, donor: Patch) -> Patch:

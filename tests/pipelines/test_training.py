@@ -6,7 +6,7 @@ from pipelines.manifest import ModelError
 from pipelines.runner import CPU, Models, Network
 from pipelines.training.augment import any_turn, cut
 from pipelines.training.export import load_weights, to_onnx
-from pipelines.training.loop import Budget, Patch, Recipe, fit, segmentation_loss
+from pipelines.training.loop import Budget, Patch, Recipe, SegmentationLoss, fit
 from pipelines.training.networks import SmallUNet
 from pipelines.training.painting import with_drusen
 from pipelines.training.train import RECIPES
@@ -73,7 +73,7 @@ def test_painted_drusen_are_where_their_mask_is():
 
 def test_unknown_pixels_teach_nothing():
     logits = torch.zeros(1, 1, 1, 3, requires_grad=True)
-    segmentation_loss(logits, torch.tensor([[[[1.0, 0.0, -1.0]]]])).backward()
+    SegmentationLoss()(logits, torch.tensor([[[[1.0, 0.0, -1.0]]]])).backward()
     assert logits.grad.sign().flatten().tolist() == [-1, 1, 0]
 
 
