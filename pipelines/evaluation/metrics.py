@@ -1,7 +1,7 @@
 """Figures of merit, and their intervals by bootstrap over patients."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,9 @@ class Figure(NamedTuple):
     low: float
     high: float
     images: int
+
+
+Rows = Iterator[tuple[str, Figure]]  # each with its title
 
 
 class Evaluation(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from pipelines.fundus.view import View
 from pipelines.regions import grow
 from pipelines.runner import Models
-from pipelines.types import BRIGHT_LESIONS, MICROANEURYSM, PHOTOGRAPH_LESIONS, Array, Lesions, Mask, Structure
+from pipelines.types import BRIGHT_LESIONS, DRUSEN, MICROANEURYSM, PHOTOGRAPH_LESIONS, Array, Lesions, Mask, Structure
 
 MODEL = "fundus_lesions"
 RETINOPATHY, SHARPNESS = "retinopathy", "sharpness"
@@ -27,8 +27,15 @@ class Reading(NamedTuple):
     retinopathy: float
 
 
+def is_brighter_on_the_left(view: View) -> bool:
+    """The network is not symmetric. It sees each eye one way round, so that a mirrored photograph reads the same."""
+    profile = np.maximum(view.network_input[..., 3], 0).sum(axis=0)
+    return bool(profile @ np.linspace(-1, 1, len(profile)) < 0)
+
+
 def lesion_maps(view: View, disc: Mask, models: Models) -> Maps:
-    output = models[MODEL].tiled(view.network_input, view.field)
+    columns = slice(None, None, -1 if is_brighter_on_the_left(view) else 1)
+    output = models[MODEL].tiled(view.network_input[:, columns], view.field[:, columns])[:, columns]
     maps = {lesion: output[..., index] for index, lesion in enumerate(PHOTOGRAPH_LESIONS)}
     on_disc = grow(disc, DISC_MARGIN_PX)
     for bright in BRIGHT_LESIONS:
@@ -53,9 +60,10 @@ def score(evidence: dict[str, float], weights: dict[str, float]) -> float:
     return float(1 / (1 + np.exp(-sum(weight * (evidence | {"bias": 1})[key] for key, weight in weights.items()))))
 
 
-def class_score(key: str, evidence: dict[str, float], scores: dict[str, dict[str, float]]) -> float:
-    """Other classes can lend weight to faint evidence, but clear evidence needs none: a lone haemorrhage is drawn."""
-    return max(score(evidence, scores[key]), score(evidence, scores[f"{key}_alone"]))
+def class_score(lesion: Structure, evidence: dict[str, float], scores: dict[str, dict[str, float]]) -> float:
+    """Faint evidence of a diabetic lesion counts only in an eye with retinopathy, and clear evidence in any."""
+    faint, clear = (score(evidence, scores[name]) for name in (lesion.key, f"{lesion.key}_alone"))
+    return max(faint if lesion is DRUSEN else min(faint, score(evidence, scores[RETINOPATHY])), clear)
 
 
 def read(view: View, maps: Maps, models: Models) -> Reading:
@@ -66,6 +74,6 @@ def read(view: View, maps: Maps, models: Models) -> Reading:
             continue
         mask = view.to_source(maps[lesion]) > model.thresholds[lesion.key]
         # Other classes alone must not bring a score to 0.5, from which the class is drawn.
-        own = class_score(lesion.key, evidence, model.scores) * (1 if mask.any() else 0.5)
+        own = class_score(lesion, evidence, model.scores) * (1 if mask.any() else 0.5)
         lesions[lesion] = Lesions(mask[None] & (own >= 0.5), own)
     return Reading(maps, lesions, score(evidence, model.scores[RETINOPATHY]))

@@ -8,7 +8,7 @@ import numpy as np
 from pipelines.fundus.anatomy import Anatomy
 from pipelines.fundus.view import FIELD_PX, View
 from pipelines.regions import circle, grow, shrink
-from pipelines.types import Array, Quality, Ungradable
+from pipelines.types import Quality, Ungradable
 
 DARKEST_GREEN, BRIGHTEST_GREEN = 16, 235  # of 255
 LOW_VESSEL_SHARE = 0.025  # of a field that holds the arcades
@@ -37,10 +37,6 @@ FAULTS = {
 }
 
 
-def exposure(view: View) -> Array:
-    return cv2.blur(view.rgb[..., 1], (15, 15))
-
-
 def vessel_measures(view: View, anatomy: Anatomy) -> dict[str, float]:
     """Vessels are the one thing that every retina shows: blur softens their edges, and haze pales them."""
     vessels = anatomy.vessels & shrink(view.field, 16) & ~anatomy.disc
@@ -60,7 +56,7 @@ def vessel_measures(view: View, anatomy: Anatomy) -> dict[str, float]:
 
 
 def measures(view: View, anatomy: Anatomy, fovea: tuple[float, float] | None) -> dict[str, float]:
-    green = exposure(view)[view.field & ~grow(anatomy.disc, 20)]
+    green = view.exposure[view.field & ~grow(anatomy.disc, 20)]
     measured = {
         "clipped field": view.lit,
         "darkness": float(np.mean(green >= DARKEST_GREEN)),
@@ -90,7 +86,7 @@ def doubts(quality: Quality) -> tuple[str, ...]:
 
 def shows_macula(view: View, fovea: tuple[float, float]) -> bool:
     """Whether most of it is in the field, and neither black nor burnt out."""
-    green = exposure(view)
+    green = view.exposure
     seen = view.field & (green >= DARKEST_GREEN / 2) & (green <= BRIGHTEST_GREEN)  # a macula is dark by nature
     return bool(
         np.sum(seen & circle(seen.shape, fovea, MACULA_RADIUS_PX)) >= LEAST_MACULA_SHARE * np.pi * MACULA_RADIUS_PX**2

@@ -38,6 +38,10 @@ class View:
     def network_input(self) -> Array:
         return np.dstack([self.contrast, brightness(self.rgb[..., 1], self.field)])
 
+    @cached_property
+    def exposure(self) -> Array:
+        return cv2.blur(self.rgb[..., 1], (15, 15))
+
     def from_source(self, mask: Mask) -> Mask:
         return resize(mask[self.box].astype(np.float32), *self.field.shape) >= 0.5
 

@@ -3,12 +3,26 @@ import numpy as np
 import pytest
 import skimage.data
 
+from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import reduced_jpeg, samples
 from pipelines.fundus import pipeline as fundus
 from pipelines.fundus.anatomy import true_disc
+from pipelines.fundus.lesions import class_score
 from pipelines.fundus.view import view_of_photograph
 from pipelines.resampling import rescale
-from pipelines.types import DRUSEN, HARD_EXUDATE, MICROANEURYSM, OPTIC_DISC, Eye, Kind, Scan, Ungradable, Unsupported
+from pipelines.types import (
+    COTTON_WOOL_SPOT,
+    DRUSEN,
+    HARD_EXUDATE,
+    MICROANEURYSM,
+    OPTIC_DISC,
+    PHOTOGRAPH_LESIONS,
+    Eye,
+    Kind,
+    Scan,
+    Ungradable,
+    Unsupported,
+)
 from pipelines.uwf import pipeline as uwf
 from pipelines.uwf.field import find_field
 
@@ -94,6 +108,22 @@ def test_a_real_macular_plaque_is_drawn_as_exudate(data, models):
     findings, truth = fundus.analyze(photograph(sample.photograph()), models), sample.lesion_masks()[0]
     assert not (findings.anatomy[OPTIC_DISC][0] & truth).any()
     assert findings.lesions[HARD_EXUDATE].mask[0][truth].mean() > 0.6
+
+
+def test_a_mirrored_photograph_gives_the_mirrored_lesions(data, models):
+    rgb = samples(data, "fundus/idrid_seg", "val")[0].photograph()
+    plain, mirrored = (fundus.analyze(photograph(own), models).lesions for own in (rgb, rgb[:, ::-1].copy()))
+    for lesion in (HARD_EXUDATE, MICROANEURYSM):
+        assert metrics.f1(metrics.overlap(plain[lesion].mask, mirrored[lesion].mask[..., ::-1])) > 0.97
+
+
+def test_faint_cotton_wool_is_drawn_only_beside_other_retinopathy(models):
+    scores = models.manifest.models["fundus_lesions"].scores
+    clear = {lesion.key: 0 for lesion in PHOTOGRAPH_LESIONS} | {"sharpness": 1, "microaneurysm": 4}
+    reflex = clear | {"cotton_wool_spot": 6}
+    assert class_score(COTTON_WOOL_SPOT, reflex, scores) < 0.5
+    assert class_score(COTTON_WOOL_SPOT, reflex | {"hemorrhage": 8, "hard_exudate": 7}, scores) > 0.5
+    assert class_score(COTTON_WOOL_SPOT, clear | {"cotton_wool_spot": 9}, scores) > 0.5
 
 
 def test_dense_drusen_are_not_called_exudates(data, models):

@@ -60,12 +60,6 @@ def test_a_poor_photograph_of_a_sick_eye_is_never_clean(poor_but_passed):
     assert poor_but_passed
     for findings in poor_but_passed:
         assert findings.retinopathy >= 0.5  # from which the report asks for review
-        assert any(found.mask.any() for found in findings.lesions.values())
-
-
-@pytest.mark.xfail(strict=True, reason="A known miss: this eye's few exudates and haemorrhages score under 0.5.")
-def test_a_poor_photograph_keeps_its_exudates_or_haemorrhages(poor_but_passed):
-    for findings in poor_but_passed:
         assert any(findings.lesions[lesion].mask.any() for lesion in (HARD_EXUDATE, HEMORRHAGE))
 
 

@@ -51,62 +51,65 @@ class Score(NamedTuple):
 
 
 SCORES = {
-    EXUDATE: Score((EXUDATE, HEMORRHAGE, DRUSEN.key), has_exudates, 0.02),
-    COTTON_WOOL: Score((COTTON_WOOL, MICROANEURYSM), has_cotton_wool, 0.01),
-    HEMORRHAGE: Score((HEMORRHAGE, EXUDATE, MICROANEURYSM), has_retinopathy, 0.015),
-    MICROANEURYSM: Score((MICROANEURYSM, EXUDATE), lambda eye: None if eye.grade is None else eye.grade > 0, 0.015),
-    DRUSEN.key: Score((DRUSEN.key, EXUDATE, HEMORRHAGE), lambda eye: eye.has_drusen, 0.04),
-    RETINOPATHY: Score((HEMORRHAGE, EXUDATE, COTTON_WOOL, MICROANEURYSM), has_retinopathy, 0.05),
+    RETINOPATHY: Score((HEMORRHAGE, EXUDATE, COTTON_WOOL, MICROANEURYSM), has_retinopathy, 0.04),
+    # These four count only where the first has passed.
+    EXUDATE: Score((EXUDATE,), has_exudates, 0.1),
+    COTTON_WOOL: Score((COTTON_WOOL,), has_cotton_wool, 0.05),
+    HEMORRHAGE: Score((HEMORRHAGE,), has_retinopathy, 0.25),
+    MICROANEURYSM: Score((MICROANEURYSM,), lambda eye: None if eye.grade is None else eye.grade > 0, 0.25),
+    DRUSEN.key: Score((DRUSEN.key, EXUDATE, HEMORRHAGE), lambda eye: eye.has_drusen, 0.06),
 }
-SCORES |= {f"{key}_alone": Score((key,), SCORES[key].truth, 0.002) for key in KEYS}
+SCORES |= {f"{key}_alone": Score((key,), SCORES[key].truth, 0.03 if key == MICROANEURYSM else 0.002) for key in KEYS}
 
 
-def fit_score(score: Score, eyes: list[tuple[Sample, dict[str, float]]]) -> dict[str, float]:
-    evidence = np.array([[own[key] for key in score.inputs] for _, own in eyes])
-    truth = np.array([score.truth(eye) for eye, _ in eyes], float)
+class Tally(NamedTuple):
+    sample: Sample
+    evidence: dict[str, float]
+    overlaps: Array  # by outlined class and threshold
+
+
+def tally_of(sample: Sample, models: Models) -> Tally | None:
+    if not (seen := examined(sample.photograph(), models)):
+        return None
+    overlaps = np.zeros((len(OUTLINED_LESIONS), len(THRESHOLDS), 3))
+    truths = sample.lesion_masks() if sample.row["label"] else []
+    for own, lesion, truth in zip(overlaps, OUTLINED_LESIONS, truths, strict=False):
+        lesion_map = seen.view.to_source(seen.maps[lesion])
+        own += [metrics.overlap(lesion_map > threshold, truth) for threshold in THRESHOLDS]
+    return Tally(sample, evidence_of(seen.view, seen.maps), overlaps)
+
+
+def fit_score(score: Score, eyes: list[Tally]) -> dict[str, float]:
+    evidence = np.array([[eye.evidence[key] for key in score.inputs] for eye in eyes])
+    truth = np.array([score.truth(eye.sample) for eye in eyes], float)
     known = ~np.isnan(truth)
     (weights,) = LogisticRegression().fit(evidence[known], truth[known]).coef_
-    bias = -np.quantile(evidence[[is_healthy(eye) for eye, _ in eyes]] @ weights, 1 - score.healthy_passing)
+    bias = -np.quantile(evidence[[is_healthy(eye.sample) for eye in eyes]] @ weights, 1 - score.healthy_passing)
     return {key: round(float(value), 3) for key, value in zip((*score.inputs, "bias"), (*weights, bias), strict=True)}
 
 
-def pixel_thresholds(data: Path, models: Models) -> dict[str, float]:
+def pixel_thresholds(eyes: list[Tally]) -> dict[str, float]:
     """Those of best Dice. Drusen have no outlines to choose by."""
-
-    def overlaps(sample: Sample) -> Array:
-        tallies = np.zeros((len(OUTLINED_LESIONS), len(THRESHOLDS), 3))
-        if seen := examined(sample.photograph(), models):
-            for own, lesion, truth in zip(tallies, OUTLINED_LESIONS, sample.lesion_masks(), strict=True):
-                lesion_map = seen.view.to_source(seen.maps[lesion])
-                own += [metrics.overlap(lesion_map > threshold, truth) for threshold in THRESHOLDS]
-        return tallies
-
-    totals = np.sum(each(overlaps, samples(data, "fundus/idrid_seg", "val")), axis=0)
+    totals = np.sum([eye.overlaps for eye in eyes], axis=0)
     best = (THRESHOLDS[np.argmax([metrics.f1(tally) for tally in own])] for own in totals)
     return dict(zip(KEYS, (*best, 0.5), strict=True))
 
 
-def evidence_in(sample: Sample, models: Models) -> dict[str, float] | None:
-    seen = examined(sample.photograph(), models)
-    return evidence_of(seen.view, seen.maps) if seen else None
-
-
-def allow_for_sharpness(scores: Scores, data: Path, models: Models) -> Scores:
+def allow_for_sharpness(scores: Scores, eyes: list[Tally], coarse_twins: list[Tally]) -> Scores:
     """Most eyes that the scores are fitted on are coarse. Clear eyes held at two sizes show what sharpness adds."""
-    sharp = [s for s in calibration_eyes(data) if s.folder.name == "idrid_grading" and not has_retinopathy(s)]
-    coarse = [Sample(data / "fundus/idrid_grading_small", sample.row) for sample in sharp]
-    pairs = zip(*(each(partial(evidence_in, models=models), eyes) for eyes in (sharp, coarse)), strict=True)
-    differences = [{key: a[key] - b[key] for key in a} for a, b in pairs if a and b]
-    gain = {key: sum(d[key] for d in differences) / sum(d[SHARPNESS] for d in differences) for key in KEYS}
+    sharp = {eye.sample.path.name: eye.evidence for eye in eyes}
+    pairs = [(own, twin.evidence) for twin in coarse_twins if (own := sharp.get(twin.sample.path.name))]
+    added = {key: sum(own[key] - coarse[key] for own, coarse in pairs) for key in (*KEYS, SHARPNESS)}
     return {
-        name: weights | {SHARPNESS: round(-sum(weights.get(key, 0) * gain[key] for key in KEYS), 3)}
+        name: weights | {SHARPNESS: round(-sum(weights.get(key, 0) * added[key] for key in KEYS) / added[SHARPNESS], 3)}
         for name, weights in scores.items()
     }
 
 
 def calibrate(data: Path, models: Models) -> tuple[dict[str, float], Scores]:
     chosen = [*calibration_eyes(data), *samples(data, "fundus/idrid_seg", "val")]
-    evidence = each(partial(evidence_in, models=models), chosen)
-    eyes = [(sample, own) for sample, own in zip(chosen, evidence, strict=True) if own]
+    clear = (sample for sample in chosen if sample.folder.name == "idrid_grading" and not has_retinopathy(sample))
+    twins = [Sample(data / "fundus/idrid_grading_small", sample.row) for sample in clear]
+    eyes, coarse_twins = ([*filter(None, each(partial(tally_of, models=models), own))] for own in (chosen, twins))
     scores = {name: fit_score(score, eyes) for name, score in SCORES.items()}
-    return pixel_thresholds(data, models), allow_for_sharpness(scores, data, models)
+    return pixel_thresholds(eyes), allow_for_sharpness(scores, eyes, coarse_twins)

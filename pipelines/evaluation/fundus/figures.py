@@ -1,6 +1,6 @@
 """Both methods on the same photographs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +9,8 @@ import numpy as np
 from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import Sample, Split, graded_eyes, healthy_eyes, not_learned, odir_eyes, samples
 from pipelines.evaluation.fundus import plots, robustness
-from pipelines.evaluation.fundus.readings import READERS, Outcome, each, outcomes_of
-from pipelines.evaluation.metrics import Evaluation, Figure
+from pipelines.evaluation.fundus.readings import READERS, Outcome, each, outcomes_of, share
+from pipelines.evaluation.metrics import Evaluation, Rows
 from pipelines.fundus.view import PIXEL_MM
 from pipelines.runner import Models
 from pipelines.types import (
@@ -22,8 +22,6 @@ from pipelines.types import (
     MICROANEURYSM,
 )
 
-Rows = Iterator[tuple[str, Figure]]
-
 
 class Sets(NamedTuple):
     outlined: list[Outcome]
@@ -31,10 +29,6 @@ class Sets(NamedTuple):
     healthy: list[Outcome]
     heimed: list[Outcome]
     odir: list[Outcome]
-
-
-def share(outcomes: list[Outcome], holds: Callable[[Outcome], float]) -> Figure:
-    return metrics.mean((outcome.sample.patient, holds(outcome)) for outcome in outcomes)
 
 
 def questions(sets: Sets) -> dict[str, list[plots.Case]]:

@@ -76,6 +76,10 @@ class Outcome:
         return max(self.scores[lesion] for lesion in BRIGHT_LESIONS)
 
 
+def share(outcomes: list[Outcome], holds: Callable[[Outcome], float]) -> metrics.Figure:
+    return metrics.mean((outcome.sample.patient, holds(outcome)) for outcome in outcomes)
+
+
 def outcomes_of(
     sample: Sample, models: Models, methods: Iterable[str], change: Callable[[Array], Array] = np.asarray
 ) -> dict[str, Outcome]:

@@ -1,6 +1,6 @@
 """The anatomy, and how the default method stands up to other sizes, mirroring and poor photographs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +8,12 @@ import numpy as np
 from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import CHASE_FIELD_DEG, Sample, Split, odir_eyes, reduced_jpeg, samples
 from pipelines.evaluation.fundus.faults import FAULTS, spoiled
-from pipelines.evaluation.fundus.readings import Outcome, each, examined, outcomes_of
-from pipelines.evaluation.metrics import Figure
+from pipelines.evaluation.fundus.readings import Outcome, each, examined, outcomes_of, share
+from pipelines.evaluation.metrics import Figure, Rows
 from pipelines.runner import Models
 from pipelines.types import DRUSEN, HARD_EXUDATE, HEMORRHAGE, OPTIC_DISC, VESSELS, Array, Structure
 
 AREA_TOLERANCE = 0.15
-
-Rows = Iterator[tuple[str, Figure]]
 
 
 def figures(data: Path, models: Models, split: Split, outlined: list[Outcome]) -> Rows:
@@ -32,7 +30,7 @@ def figures(data: Path, models: Models, split: Split, outlined: list[Outcome]) -
     tallies = [(o.sample.patient, np.append(o.overlaps[HARD_EXUDATE], o.exudate_as_drusen_px)) for o in coarse]
     yield "At 512 px: exudate pixels drawn as exudate", metrics.figure(tallies, lambda t: float(t[0] / t[2]))
     yield "At 512 px: exudate pixels drawn as drusen", metrics.figure(tallies, lambda t: float(t[3] / t[2]))
-    yield "At 512 px: eyes with drusen drawn", metrics.mean((o.sample.patient, o.draws(DRUSEN)) for o in coarse)
+    yield "At 512 px: eyes with drusen drawn", share(coarse, lambda o: o.draws(DRUSEN))
 
     yield from agreement("Mirrored", outlined, changed(lambda rgb: rgb[:, ::-1].copy(), sick))
     if pairs := [(o, whole) for o in outlined if (whole := at_full_size(o.sample))]:
@@ -45,7 +43,7 @@ def figures(data: Path, models: Models, split: Split, outlined: list[Outcome]) -
 
     yield "Spoiled photographs of sick eyes reported clean", metrics.mean(each(passes_for_clean, range(len(sick))))
     hazy = changed(np.asarray, odir_eyes(data, split, "hazy"))
-    yield "Hazy ODIR eyes limited or refused", metrics.mean((o.sample.patient, o.quality != "good") for o in hazy)
+    yield "Hazy ODIR eyes limited or refused", share(hazy, lambda o: o.quality != "good")
 
 
 def dice(eyes: list[Sample], part: Structure, models: Models, field_of_view_deg: float | None = None) -> Figure:
