@@ -2,7 +2,8 @@
 
 from pydicom.sr.coding import Code
 
-from pipelines.types import PRIVATE_SCHEME, RETINA, Eye, Structure
+from pipelines.measurements.volume import SECTORS
+from pipelines.types import OPTIC_DISC, PRIVATE_SCHEME, RETINA, Eye, Structure
 
 
 def code_of(structure: Structure) -> Code:
@@ -13,6 +14,7 @@ FUNDUS_CAMERA = Code("409898007", "SCT", "Fundus Camera")
 SLO = Code("392001008", "SCT", "Scanning Laser Ophthalmoscope")
 OCT_SCANNER = Code("392012008", "SCT", "Optical Coherence Tomography Scanner")
 
+DISC = code_of(OPTIC_DISC)
 SITE = code_of(RETINA)
 EYE = Code("81745001", "SCT", "Eye")
 SIDES = {Eye.RIGHT: Code("24028007", "SCT", "Right"), Eye.LEFT: Code("7771000", "SCT", "Left")}
@@ -46,10 +48,35 @@ IN_QUADRANT = {
 }
 TO_FOVEA = Code("TOFOVEA", PRIVATE_SCHEME, "Nearest exudate to the fovea")
 RETINOPATHY = Code("DRSCORE", PRIVATE_SCHEME, "Moderate or worse diabetic retinopathy score")
+PER_B_SCAN = Code("PERBSCAN", PRIVATE_SCHEME, "Foci per B-scan")
+BY_B_SCAN = Code("BYBSCAN", PRIVATE_SCHEME, "Foci in each B-scan")
+IN_INNER_RETINA = Code("COUNTINNER", PRIVATE_SCHEME, "Foci in the inner retina")
+IN_OUTER_RETINA = Code("COUNTOUTER", PRIVATE_SCHEME, "Foci in the outer retina")
+IN_SECTOR = {
+    sector: Code(f"COUNTETDRS{number}", PRIVATE_SCHEME, f"Foci in the {sector.replace('_', ' ')} subfield")
+    for number, sector in enumerate(SECTORS, 1)
+}
+SECTOR_THICKNESS = {
+    sector: Code(value, "LN", f"{sector.replace('_', ' ').capitalize()} subfield thickness")
+    for sector, value in zip(
+        SECTORS,
+        ("57109-1", "57110-9", "57111-7", "57112-5", "57113-3", "57114-1", "57115-8", "57116-6", "57117-4"),
+        strict=True,
+    )
+}
+ILM_TO_BRUCH = Code("111929", "DCM", "Total retinal thickness (ILM to BM)")
+THICKNESS = Code("THICKNESS", PRIVATE_SCHEME, "Thickness")
+FOVEA = Code("67046006", "SCT", "Fovea")
+CERTAINTY = Code("FOVEAPLACE", PRIVATE_SCHEME, "Place of the fovea")
+CLEAR, UNCERTAIN = Code("CLEAR", PRIVATE_SCHEME, "Clear"), Code("UNCERTAIN", PRIVATE_SCHEME, "Uncertain")
+FOVEA_B_SCAN = Code("FOVEABSCAN", PRIVATE_SCHEME, "B-scan of the fovea")
+FOVEA_COLUMN = Code("FOVEACOLUMN", PRIVATE_SCHEME, "Column of the fovea")
 # Viewers print a unit's code, and in UCUM a word in braces equals 1.
 LESIONS = Code("{lesions}", "UCUM", "lesions")
 PIXELS = Code("{pixels}", "UCUM", "pixels")
 OUT_OF_ONE = Code("{0:1}", "UCUM", "range: 0:1")
 DISC_DIAMETERS = Code("{disc_diameters}", "UCUM", "disc diameters")
+B_SCAN_NUMBER = Code("{number}", "UCUM", "number")
+UM = Code("um", "UCUM", "micrometer")
 MM = Code("mm", "UCUM", "millimeter")
 SQUARE_MM = Code("mm2", "UCUM", "square millimeter")

@@ -91,7 +91,7 @@ class Origin:
             for source in self.sources
         ]
         described = references, patient_and_study(self.sources[0]).to_json(), self.algorithm
-        shaped = scan.pixels.shape, scan.geometry, scan.field_of_view_deg
+        shaped = scan.pixels.shape, scan.geometry, scan.field_of_view_deg, scan.lines
         digest = hashlib.sha256(repr((described, shaped)).encode())
         digest.update(scan.pixels.tobytes())
         return digest.hexdigest()

@@ -13,6 +13,7 @@ from pydicom.pixels.utils import pixel_array
 from dicom_io.geometry import geometry_of
 from dicom_io.header import frame_count, number, text
 from dicom_io.recognise import field_of_view_deg
+from dicom_io.scan_lines import scan_lines
 from pipelines.types import Array, Kind, Scan, Unsupported
 
 SIDE_PX = (64, 10_000)
@@ -55,7 +56,8 @@ def read_scan(kind: Kind, datasets: Sequence[Dataset]) -> Scan:
         if np.percentile(np.ptp(pixels[0], axis=-1), 90) > 8:
             raise Unsupported("These B-scans are in false colour. Export them in grey.")
         pixels = pixels[..., 1]
-    return Scan(kind, pixels, geometry_of(kind, datasets), field_of_view_deg(datasets[0]))
+    lines = scan_lines(datasets) if kind is Kind.OCT else ()
+    return Scan(kind, pixels, geometry_of(kind, datasets), field_of_view_deg(datasets[0]), lines)
 
 
 def require_size(frames: int, rows: int, columns: int) -> None:

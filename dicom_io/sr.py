@@ -1,6 +1,5 @@
 """Measurements, or the reason that there are none, as a TID 1500 Structured Report."""
 
-import math
 from collections.abc import Sequence
 
 from highdicom import sr
@@ -10,26 +9,13 @@ from pydicom.sr.coding import Code
 from dicom_io import codes
 from dicom_io.origin import CITED, EYE_NAMES, NOTICE, Origin, derived_uid, patient_and_study
 from dicom_io.recognise import PRODUCT
-from pipelines.measurements import Distance, Measurement, Measurements, Retinopathy
-from pipelines.types import HARD_EXUDATE, Quality
+from dicom_io.wording import Statement, by_b_scan, in_words, statements_of
+from pipelines.measurements import Measurements
+from pipelines.measurements.volume import Macula
+from pipelines.types import HARD_EXUDATE, Quality, Structure
 
 SERIES_NUMBER = 9002
 Group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations | sr.MeasurementsAndQualitativeEvaluations
-
-
-def in_words(label: str, count: int) -> str:
-    return f"{label}: {count or 'none detected'}"
-
-
-def retinopathy_in_words(retinopathy: Retinopathy) -> str:
-    verdict = "at or above {:g}: review" if retinopathy.score >= retinopathy.threshold else "below {:g}"
-    shown = math.floor(retinopathy.score * 100) / 100  # so that 0.498 does not read as the threshold
-    return f"{shown:.2f}, {verdict.format(retinopathy.threshold)}. It assumes {retinopathy.assumes}."
-
-
-def distance_in_words(distance: Distance) -> str:
-    values = {"disc diameters": distance.disc_diameters, "mm": distance.mm}
-    return ", ".join(f"{value:g} {unit}" for unit, value in values.items() if value is not None)
 
 
 def lesion_report(
@@ -50,19 +36,24 @@ def lesion_report(
             ),
             finding_type=codes.code_of(lesion),
             finding_sites=[site(origin)],
-            measurements=numeric_items(measurement, measurements.nearest_exudate if lesion is HARD_EXUDATE else None),
+            measurements=numeric_items(lesion, measurements),
         )
-        for number, (lesion, measurement) in enumerate(measurements.lesions.items(), 1)
+        for number, lesion in enumerate(measurements.lesions, 1)
     ]
     summary = [in_words(lesion.label, measurement.count) for lesion, measurement in measurements.lesions.items()]
+    if measurements.macula and measurements.macula.fovea.uncertain:
+        summary.append("Fovea uncertain: review")
     limited = quality is not None and quality.grade == "limited"
     if limited:
         summary.insert(0, "Limited image quality: review")
     statements = [(codes.SUMMARY, ". ".join(summary) + "."), *((codes.WARNING, warning) for warning in warnings)]
-    if measurements.nearest_exudate:
-        statements.append((codes.TO_FOVEA, distance_in_words(measurements.nearest_exudate)))
-    if retinopathy := measurements.retinopathy:
-        statements.append((codes.RETINOPATHY, retinopathy_in_words(retinopathy)))
+    foci, macula, retinopathy = measurements.foci, measurements.macula, measurements.retinopathy
+    statements += statements_of(measurements.nearest_exudate, retinopathy, foci, macula)
+    if foci:
+        statements.append((codes.BY_B_SCAN, by_b_scan(foci)))
+    if macula:
+        groups.append(macula_group(origin, macula))
+    if retinopathy:
         groups.append(
             sr.MeasurementsAndQualitativeEvaluations(
                 sr.TrackingIdentifier(origin.uid("tracking", "retinopathy"), "Diabetic retinopathy"),
@@ -89,11 +80,31 @@ def quality_group(origin: Origin, grade: Code) -> Group:
     )
 
 
+def macula_group(origin: Origin, macula: Macula) -> Group:
+    thicknesses = (
+        sr.Measurement(codes.SECTOR_THICKNESS[name], sector.thickness_um, codes.UM, method=codes.ILM_TO_BRUCH)
+        for name, sector in macula.sectors.items()
+    )
+    return sr.MeasurementsAndQualitativeEvaluations(
+        sr.TrackingIdentifier(origin.uid("tracking", "macula"), "Macular thickness"),
+        finding_sites=[site(origin)],
+        measurements=[
+            *thicknesses,
+            sr.Measurement(codes.FOVEA_B_SCAN, macula.fovea.b_scan, codes.B_SCAN_NUMBER),
+            sr.Measurement(codes.FOVEA_COLUMN, macula.fovea.column, codes.PIXELS),
+        ],
+        qualitative_evaluations=[
+            sr.QualitativeEvaluation(codes.CERTAINTY, codes.UNCERTAIN if macula.fovea.uncertain else codes.CLEAR)
+        ],
+    )
+
+
 def site(origin: Origin) -> sr.FindingSite:
     return sr.FindingSite(codes.SITE, laterality=codes.SIDES[origin.eye] if origin.eye else None)
 
 
-def numeric_items(measurement: Measurement, nearest: Distance | None) -> list[sr.Measurement]:
+def numeric_items(lesion: Structure, measurements: Measurements) -> list[sr.Measurement]:
+    measurement = measurements.lesions[lesion]
     quadrants = measurement.quadrants or {}
     values = [
         (codes.COUNT, measurement.count, codes.LESIONS),
@@ -102,16 +113,24 @@ def numeric_items(measurement: Measurement, nearest: Distance | None) -> list[sr
         (codes.SCORE, measurement.score, codes.OUT_OF_ONE),
         *((codes.IN_QUADRANT[quadrant], count, codes.LESIONS) for quadrant, count in quadrants.items()),
     ]
-    if nearest:
+    if lesion is HARD_EXUDATE and (nearest := measurements.nearest_exudate):
         values += [
             (codes.TO_FOVEA, nearest.disc_diameters, codes.DISC_DIAMETERS),
             (codes.TO_FOVEA, nearest.mm, codes.MM),
         ]
+    if foci := measurements.foci:
+        values += [
+            (codes.PER_B_SCAN, foci.per_b_scan, codes.LESIONS),
+            (codes.IN_INNER_RETINA, foci.inner_retina, codes.LESIONS),
+            (codes.IN_OUTER_RETINA, foci.outer_retina, codes.LESIONS),
+        ]
+    if macula := measurements.macula:
+        values += [(codes.IN_SECTOR[name], sector.foci, codes.LESIONS) for name, sector in macula.sectors.items()]
     return [sr.Measurement(name, value, unit) for name, value, unit in values if value is not None]
 
 
 def report(
-    origin: Origin, description: str, groups: Sequence[Group], statements: list[tuple[Code, str]], cited: list[Dataset]
+    origin: Origin, description: str, groups: Sequence[Group], statements: list[Statement], cited: list[Dataset]
 ) -> Dataset:
     device = sr.DeviceObserverIdentifyingAttributes(derived_uid("observer"), name=PRODUCT)
     content = sr.MeasurementReport(

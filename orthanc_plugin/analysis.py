@@ -12,6 +12,7 @@ from dicom_io.header import eye_of, sides_disagree, text
 from dicom_io.origin import EYE_NAMES, Algorithm, Origin
 from dicom_io.read import Unreadable, read_scan
 from dicom_io.recognise import PRODUCT, lacks_b_scans, recognise
+from dicom_io.wording import UNCERTAIN_FOVEA
 from orthanc_plugin.overlay import draw_overlay
 from orthanc_plugin.results import Analysis, Result, Status
 from pipelines.measurements import measure_all
@@ -77,9 +78,12 @@ def with_findings(result: Result, origin: Origin, findings: Findings) -> Analysi
     measurements = measure_all(findings, origin.scan.geometry, origin.eye)
     result.lesions = {lesion.key: measurement for lesion, measurement in measurements.lesions.items()}
     result.nearest_exudate, result.retinopathy = measurements.nearest_exudate, measurements.retinopathy
+    result.foci, result.macula = measurements.foci, measurements.macula
     result.quality, result.landmarks = findings.quality, findings.landmarks
     result.not_assessed = [*findings.not_assessed, *measurements.not_measured]
     result.warnings = [*doubts_about_the_header(origin, findings), *findings.warnings]
+    if result.macula and result.macula.fovea.uncertain:
+        result.warnings.append(UNCERTAIN_FOVEA)
     lesions = seg.lesion_segmentation(origin, {lesion: found.mask for lesion, found in findings.lesions.items()})
     objects = {
         "seg.dcm": lesions,
@@ -94,7 +98,7 @@ def doubts_about_the_header(origin: Origin, findings: Findings) -> Iterator[str]
         yield f"B-scans may be missing: the counts are of the {len(origin.sources)} that arrived."
     if origin.eye and sides_disagree(origin.sources[0]):
         yield f"The header names both eyes; the image's own laterality is the {EYE_NAMES[origin.eye]}. Check the eye."
-    apparent = findings.landmarks.apparent_eye() if findings.landmarks else None
+    apparent = findings.apparent_eye()
     if origin.eye and apparent not in (None, origin.eye):
         yield (
             f"The header says {EYE_NAMES[origin.eye]}, but the optic disc and the fovea lie as in a "

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -33,6 +33,10 @@ class Fundus(Section):
     method: Literal["network", "knn"] = "network"
 
 
+class Oct(Section):
+    method: Literal["network", "trees", "patches"] = "network"
+
+
 class Settings(Section):
     format: Literal[1] = 1
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -40,16 +44,21 @@ class Settings(Section):
     server: Server = Server()
     jobs: Jobs = Jobs()
     fundus: Fundus = Fundus()
+    oct: Oct = Oct()
 
     @property
     def methods(self) -> dict[Kind, str]:
-        return dict.fromkeys(Kind, "network") | {Kind.FUNDUS: self.fundus.method}
+        return dict.fromkeys(Kind, "network") | {Kind.FUNDUS: self.fundus.method, Kind.OCT: self.oct.method}
 
     def with_method(self, method: str | None) -> "Settings":
-        try:
-            return self.model_copy(update={"fundus": Fundus.model_validate({"method": method})}) if method else self
-        except ValidationError as error:
-            raise CannotRun(f"--method: {error.errors()[0]['msg']}") from None
+        """For each kind of image that has a method of this name."""
+        sections: dict[str, type[Section]] = {"fundus": Fundus, "oct": Oct}
+        names = {kind: get_args(section.model_fields["method"].annotation) for kind, section in sections.items()}
+        chosen = {kind: sections[kind].model_validate({"method": method}) for kind in names if method in names[kind]}
+        if method and not chosen:
+            choices = "; ".join(f"for {kind}, {' or '.join(own)}" for kind, own in names.items())
+            raise CannotRun(f"--method: nothing is called {method}. Choose, {choices}.")
+        return self.model_copy(update=chosen)
 
     def with_ports(self, http_port: int | None, dicom_port: int | None) -> "Settings":
         ports = {"http_port": http_port or self.server.http_port, "dicom_port": dicom_port or self.server.dicom_port}

@@ -8,10 +8,10 @@ from typing import Literal
 from pydantic import BaseModel
 from pydicom import Dataset
 
-from dicom_io import codes
 from dicom_io.read import Unreadable
-from dicom_io.sr import distance_in_words, in_words, retinopathy_in_words
+from dicom_io.wording import in_words, statements_of
 from pipelines.measurements import Distance, Measurement, Retinopathy
+from pipelines.measurements.volume import Foci, Macula
 from pipelines.types import Eye, Kind, Landmarks, Quality, Unsupported
 
 OBJECTS = ("seg.dcm", "anatomy.dcm", "sr.dcm")  # stored in this order: a report never cites what is not there
@@ -38,6 +38,8 @@ class Result(BaseModel):
     lesions: dict[str, Measurement] = {}
     nearest_exudate: Distance | None = None
     retinopathy: Retinopathy | None = None
+    foci: Foci | None = None
+    macula: Macula | None = None
     quality: Quality | None = None
     landmarks: Landmarks | None = None
     not_assessed: list[str] = []
@@ -55,12 +57,8 @@ class Result(BaseModel):
         return [self.reason] if self.reason else [*counts, *self.remarks()]
 
     def remarks(self) -> list[str]:
-        lines = list(self.warnings)
-        if self.nearest_exudate:
-            lines.append(f"{codes.TO_FOVEA.meaning}: {distance_in_words(self.nearest_exudate)}")
-        if self.retinopathy:
-            lines.append(f"{codes.RETINOPATHY.meaning}: {retinopathy_in_words(self.retinopathy)}")
-        return lines
+        statements = statements_of(self.nearest_exudate, self.retinopathy, self.foci, self.macula)
+        return [*self.warnings, *(f"{name.meaning}: {words}" for name, words in statements)]
 
 
 @dataclass

@@ -18,6 +18,7 @@ class Model(BaseModel):
     data: dict[str, str]  # each data set, and its licence
     thresholds: dict[str, float] = {}
     scores: dict[str, dict[str, float]] = {}  # the weights of each logistic score
+    cross_validated: dict[str, float] = {}  # figures over folds of the training patients
     figures: dict[str, float] = {}  # on test data; written by `evaluate --record`
 
 

@@ -1,10 +1,12 @@
 """The methods that read each kind of image."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from pipelines.fundus import pipeline as fundus
 from pipelines.oct import pipeline as tomography
+from pipelines.oct import retina
 from pipelines.runner import Models
 from pipelines.types import Findings, Kind, Scan
 from pipelines.uwf import pipeline as uwf
@@ -22,6 +24,9 @@ METHODS: Mapping[Kind, Mapping[str, Method]] = {
         DEFAULT: Method(fundus.MODELS, fundus.analyze),
         "knn": Method(fundus.KNN_MODELS, fundus.analyze_by_knn),
     },
-    Kind.OCT: {DEFAULT: Method(tomography.MODELS, tomography.analyze)},
+    Kind.OCT: {
+        name: Method((retina.MODEL, *detector.models), partial(tomography.analyze, detector=detector))
+        for name, detector in tomography.DETECTORS.items()
+    },
     Kind.UWF: {DEFAULT: Method(uwf.MODELS, uwf.analyze)},
 }

@@ -73,6 +73,13 @@ class Stereographic(NamedTuple):
 Geometry = tuple[Spacing, ...] | Stereographic | None  # a spacing is given for each frame
 
 
+class Line(NamedTuple):
+    """A B-scan on the fundus as an examiner sees it: x runs to the patient's left, and y to their feet."""
+
+    start_mm: tuple[float, float]
+    step_mm: tuple[float, float]  # from one column to the next
+
+
 @dataclass(frozen=True)
 class Scan:
     """One photograph (1, rows, columns, RGB) or one volume (B-scans, rows, columns), in 8 bits."""
@@ -81,6 +88,7 @@ class Scan:
     pixels: NDArray[np.uint8]
     geometry: Geometry = None
     field_of_view_deg: float | None = None
+    lines: tuple[Line, ...] = ()  # of each B-scan, where all are stated
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -124,6 +132,32 @@ class Landmarks:
         return Eye.RIGHT if self.disc.x > self.fovea.x else Eye.LEFT
 
 
+MAP_PIXEL_MM = 0.025
+
+
+@dataclass(frozen=True)
+class ThicknessMap:
+    """A raster on the fundus, with the axes of a `Line`. Places are from the centre of the map's top left pixel."""
+
+    um: Array  # NaN where the scan does not show it
+    places_mm: Array  # B-scans, columns, x and y
+    fovea_mm: Array | None  # None in a scan of the disc
+    fovea_is_clear: bool
+    disc_mm: Array | None
+
+    def apparent_eye(self) -> Eye | None:
+        if self.fovea_mm is None or self.disc_mm is None:
+            return None
+        return Landmarks(Point(*self.fovea_mm), Point(*self.disc_mm), None).apparent_eye()
+
+
+@dataclass(frozen=True)
+class Volume:
+    left_out: dict[int, str]  # B-scans from 0, and why
+    outer_retina: Array  # the row at which it starts, by B-scan and column
+    thickness: ThicknessMap | None  # of a raster
+
+
 @dataclass(frozen=True)
 class Findings:
     """Masks have the scan's `shape`. A class that was not looked for is absent."""
@@ -135,6 +169,11 @@ class Findings:
     quality: Quality | None = None
     landmarks: Landmarks | None = None
     retinopathy: float | None = None  # the score for moderate or worse diabetic retinopathy
+    volume: Volume | None = None
+
+    def apparent_eye(self) -> Eye | None:
+        shown = self.volume.thickness if self.volume else self.landmarks
+        return shown.apparent_eye() if shown else None
 
 
 RETAKE = "Retake it; if it stays so, a clinician should see the eye."

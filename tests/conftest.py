@@ -7,6 +7,7 @@ import pytest
 
 from orthanc_plugin.demo.samples import SAMPLES
 from pipelines.runner import Models
+from tests.support.data_sets import keep_one_of_each
 from tests.support.server import Server
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -18,6 +19,17 @@ def data():
     if not (SHARED / "data").is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"real images are not at {SHARED}")
     return SHARED / "data"
+
+
+@pytest.fixture(scope="session")
+def few_b_scans(data, tmp_path_factory):
+    """A folder of data with one B-scan of each kind of patient."""
+    folder = tmp_path_factory.mktemp("few")
+    (folder / "uwf").symlink_to(data / "uwf")
+    kinds = {"unal_hrf": "patient", "kermany": "diagnosis", "guo_layers": "region", "nr206_sample": "patient"}
+    for name, column in kinds.items():
+        keep_one_of_each(data, f"oct/{name}", ("split", column), folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -41,7 +41,7 @@ def analyze(
     paths: Annotated[list[Path], Argument(help="Files or folders.", exists=True)],
     out: Annotated[Path, Option(help="Gets a folder for each image or volume.", file_okay=False)],
     pictures: Pictures = None,
-    method: Annotated[str | None, Option(help="For fundus photographs: network, or the paper's knn.")] = None,
+    method: Annotated[str | None, Option(help="network, or a paper's: knn (fundus), trees or patches (OCT).")] = None,
     config: Config = None,
 ) -> None:
     """Analyse files, with no server."""
@@ -90,11 +90,14 @@ def train(
     minutes: Annotated[float | None, Option(help="Fit each network's run into this time.", min=0.01)] = None,
     seed: Annotated[int, Option(min=0)] = 0,
     further: Annotated[bool, Option("--further", help="Start from the weights in --out, or the shipped ones.")] = False,
+    published_backbones: Annotated[
+        bool, Option("--published-backbones", help="ResNet-50 and ResNet-34 for the OCT patch method.")
+    ] = False,
 ) -> None:
     """Train networks, export them as ONNX, and set their thresholds on validation data."""
     from orthanc_plugin.cli.train import run
 
-    run(target, data, out, checkpoints, steps, minutes, seed, further)
+    run(target, data, out, checkpoints, steps, minutes, seed, further, published_backbones)
 
 
 @app.command()

@@ -1,18 +1,21 @@
 """What `demo` sends when it is given nothing."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import skimage.data
 from pydicom import Dataset
 
 from dicom_io.header import item
+from dicom_io.origin import derived_uid
 from dicom_io.pictures import as_dicom
 from dicom_io.recognise import STEREOGRAPHIC
 from orthanc_plugin.demo import synthetic
+from pipelines.evaluation.oct import phantom
 from pipelines.fundus.view import FIELD_PX, PIXEL_MM
-from pipelines.types import Array, Kind
+from pipelines.types import Array, Kind, Line
 
+B_SCANS = 25
 WIDE_SHAPE = (1600, 1920)
 WIDE_PIXEL_MM = 0.02
 AXIAL_LENGTH_MM = 24.0
@@ -35,11 +38,24 @@ def fundus() -> list[Dataset]:
     return sample(rgb[None], Kind.FUNDUS, "Synthetic fundus photograph", ImageLaterality="R", PixelSpacing=spacing)
 
 
+def placed_on(lines: Sequence[Line]) -> dict[str, object]:
+    """The attributes that place parallel B-scans in the patient."""
+    across, down = (round(step / phantom.SPACING.column_mm, 6) for step in lines[0].step_mm)
+    shared = item(
+        PixelMeasuresSequence=[item(PixelSpacing=list(phantom.SPACING), SliceThickness=phantom.B_SCAN_DISTANCE_MM)],
+        PlaneOrientationSequence=[item(ImageOrientationPatient=[across, 0, -down, 0, 1, 0])],
+    )
+    positions = (item(ImagePositionPatient=[round(x, 5), 0, round(-y, 5)]) for (x, y), _ in lines)
+    return {
+        "FrameOfReferenceUID": derived_uid("phantom"),
+        "SharedFunctionalGroupsSequence": [shared],
+        "PerFrameFunctionalGroupsSequence": [item(PlanePositionSequence=[position]) for position in positions],
+    }
+
+
 def tomography() -> list[Dataset]:
-    measures = item(PixelSpacing=list(synthetic.OCT_SPACING_MM), SliceThickness=synthetic.B_SCAN_DISTANCE_MM)
-    groups = [item(PixelMeasuresSequence=[measures])]
-    frames = synthetic.volume()
-    return sample(frames, Kind.OCT, "Synthetic OCT volume", ImageLaterality="R", SharedFunctionalGroupsSequence=groups)
+    placement = placed_on(phantom.raster(B_SCANS))
+    return sample(synthetic.volume(B_SCANS), Kind.OCT, "Synthetic OCT volume", ImageLaterality="R", **placement)
 
 
 def wide_field() -> list[Dataset]:

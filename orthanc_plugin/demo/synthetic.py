@@ -3,18 +3,13 @@
 import cv2
 import numpy as np
 
-from pipelines.resampling import resize
+from pipelines.evaluation.oct.phantom import Phantom, raster
 from pipelines.types import Array
 
 DISC_FROM_FOVEA_MM = (4.6, -0.3)  # x and y, in a right eye
 DISC_RADIUS_MM = 0.95
 # From nasal: the way in which a vessel leaves the disc, and the one that it bends to.
 TRUNKS_DEG = ((115, 195), (95, 185), (90, 165), (85, 140), (70, 100), (35, 30))
-# Thickness in mm and brightness, from the ILM to the choroid; the first five thin out at the fovea.
-LAYERS = [(0.03, 185), (0.04, 100), (0.038, 130), (0.034, 65), (0.028, 115)]
-LAYERS += [(0.065, 50), (0.008, 100), (0.016, 60), (0.014, 205), (0.014, 105), (0.032, 220), (0.06, 115), (0.16, 70)]
-OCT_SPACING_MM = (0.0039, 0.0117)
-B_SCAN_DISTANCE_MM = 0.24
 
 
 def clouds(rng: np.random.Generator, shape: tuple[int, ...], size_px: float) -> Array:
@@ -83,23 +78,12 @@ def photograph(shape: tuple[int, int], pixel_mm: float, colour: tuple[int, int, 
     return np.asarray(np.clip(rgb * (edge < 1)[..., None], 0, 255), np.uint8)
 
 
-def volume(b_scans: int = 9, shape: tuple[int, int] = (496, 512), seed: int = 0) -> Array:
-    """A macular raster, with foci to one side of the fovea."""
-    rng = np.random.default_rng(seed)
-    depth = np.arange(shape[0])[:, None] * OCT_SPACING_MM[0]
-    x = (np.arange(shape[1]) - shape[1] / 2) * OCT_SPACING_MM[1]
-    frames = []
-    for y in (np.arange(b_scans) - b_scans // 2) * B_SCAN_DISTANCE_MM:
-        pit = 0.85 * np.exp(-(x**2 + y**2) / 0.3)
-        thicknesses = np.array([mm * (1 - pit * (index < 5)) for index, (mm, _) in enumerate(LAYERS)])
-        top = 0.75 - 0.012 * x**2 + 0.015 * x + pit * sum(mm for mm, _ in LAYERS[:5])
-        surfaces = np.vstack([top, top + np.cumsum(thicknesses, axis=0)])
-        layer = (depth[None] >= surfaces[:, None]).sum(axis=0)
-        b_scan = np.array([18, *(brightness for _, brightness in LAYERS), 24], np.float32)[layer]
-        b_scan *= 1 + 0.25 * (layer >= len(LAYERS) - 1) * (layer <= len(LAYERS)) * clouds(rng, shape, 9)
-        for column in rng.integers(90, 220, rng.integers(2, 6)):
-            row = rng.uniform(surfaces[3, column], surfaces[5, column] + 0.03) / OCT_SPACING_MM[0]
-            cv2.ellipse(b_scan, (int(column), int(row)), (1, 3), 0, 0, 360, 235, cv2.FILLED)
-        speckle = resize(rng.gamma(60, 1 / 60, (shape[0] * 2 // 3, shape[1])).astype(np.float32), *shape)
-        frames.append(np.clip(cv2.GaussianBlur(b_scan, (0, 0), 0.7, sigmaY=1.3) * speckle, 0, 255))
-    return np.array(frames, np.uint8)
+def volume(b_scans: int = 9) -> Array:
+    """A macular raster along `raster(b_scans)`, with foci to one side of the fovea."""
+    rng, lines = np.random.default_rng(0), raster(b_scans)
+    foci = [
+        (x, line.start_mm[1], rng.uniform(0.3, 0.65))
+        for line in lines
+        for x in rng.uniform(-1.9, -0.5, rng.integers(2, 6))
+    ]
+    return Phantom(foci=foci).b_scans(lines)

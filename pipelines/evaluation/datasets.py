@@ -133,9 +133,3 @@ def foci_scans(data: Path, split: Split) -> list[Sample]:
 def optos_images(data: Path, split: Split) -> list[Sample]:
     every = [s for name in ("mshf", "uwafa", "lpuwf") for s in read_index(data / "uwf" / name)]
     return [sample for sample in every if sample.row["split"] == split]
-
-
-def retina_band(sample: Sample) -> Mask:
-    """From the first labelled pixel of each column to the last: the ILM to Bruch's membrane."""
-    layers = sample.read("label") > 0
-    return np.asarray(np.maximum.accumulate(layers) & np.maximum.accumulate(layers[::-1])[::-1])

@@ -10,13 +10,15 @@ from pipelines.runner import Models
 from pipelines.types import BRIGHT_LESIONS, DRUSEN, MICROANEURYSM, PHOTOGRAPH_LESIONS, Array, Lesions, Mask, Structure
 
 MODEL = "fundus_lesions"
-RETINOPATHY, SHARPNESS = "retinopathy", "sharpness"
+RETINOPATHY = "retinopathy"
+USUAL_GAIN, SPECK_AREA = "sharpness_gain", "sharpness_area"  # stored beside the scores' weights
 COARSE_SCALE = 1.6  # view pixels to a source pixel: 800 px for 50 degrees
 DISC_MARGIN_PX = 6
 COARSEST_FOR_MICROANEURYSMS = 2.0  # view pixels to a source pixel: about 23 um
 NOT_ASSESSED = ("new vessels", "IRMA", "venous beading", "tears", "detachment")
 
 Maps = dict[Structure, Array]
+Scores = dict[str, dict[str, float]]
 
 
 class Reading(NamedTuple):
@@ -47,27 +49,39 @@ def not_assessed(lesions: dict[Structure, Lesions]) -> tuple[str, ...]:
     return NOT_ASSESSED if MICROANEURYSM in lesions else ("microaneurysms (too few pixels)", *NOT_ASSESSED)
 
 
-def evidence_of(view: View, maps: Maps) -> dict[str, float]:
-    """The logarithm of the area that the network is sure of: a few clear lesions outweigh many faint ones.
+def evidence_of(maps: Maps) -> dict[str, float]:
+    """The logarithm of the area that the network is sure of: a few clear lesions outweigh many faint ones."""
+    return {lesion.key: float(np.log1p(np.sum(own[own > 0.05] ** 16))) for lesion, own in maps.items()}
 
-    Finer pixels show more specks in any eye, so the scores also take the photograph's sharpness, from 0 to 1.
-    """
-    evidence = {lesion.key: float(np.log1p(np.sum(own[own > 0.05] ** 16))) for lesion, own in maps.items()}
-    return evidence | {SHARPNESS: float(np.interp(view.scale, (1, COARSE_SCALE), (1, 0)))}
+
+def sharpness_of(view: View) -> float:
+    return float(np.interp(view.scale, (1, COARSE_SCALE), (1, 0)))
+
+
+def as_if_coarse(evidence: dict[str, float], sharpness: float, scores: Scores) -> dict[str, float]:
+    """Finer pixels show more specks in any eye, but do not enlarge a lesion: at most the specks' area is taken off."""
+    return {
+        key: max(
+            own - sharpness * scores[USUAL_GAIN][key],
+            float(np.log1p(max(np.expm1(own) - sharpness * scores[SPECK_AREA][key], 0))),
+        )
+        for key, own in evidence.items()
+    }
 
 
 def score(evidence: dict[str, float], weights: dict[str, float]) -> float:
     return float(1 / (1 + np.exp(-sum(weight * (evidence | {"bias": 1})[key] for key, weight in weights.items()))))
 
 
-def class_score(lesion: Structure, evidence: dict[str, float], scores: dict[str, dict[str, float]]) -> float:
+def class_score(lesion: Structure, evidence: dict[str, float], scores: Scores) -> float:
     """Faint evidence of a diabetic lesion counts only in an eye with retinopathy, and clear evidence in any."""
     faint, clear = (score(evidence, scores[name]) for name in (lesion.key, f"{lesion.key}_alone"))
     return max(faint if lesion is DRUSEN else min(faint, score(evidence, scores[RETINOPATHY])), clear)
 
 
 def read(view: View, maps: Maps, models: Models) -> Reading:
-    model, evidence = models.manifest.models[MODEL], evidence_of(view, maps)
+    model = models.manifest.models[MODEL]
+    evidence = as_if_coarse(evidence_of(maps), sharpness_of(view), model.scores)
     lesions = {}
     for lesion in PHOTOGRAPH_LESIONS:
         if lesion is MICROANEURYSM and view.scale > COARSEST_FOR_MICROANEURYSMS:

@@ -1,13 +1,51 @@
-"""A B-scan as the networks see it: one range of brightness, and one spacing for each network."""
+"""A B-scan as the methods see it: one range of brightness, its layers, and a spacing of their choice."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from pipelines.regions import grow, touching
 from pipelines.resampling import resize
-from pipelines.types import Array, Spacing
+from pipelines.types import Array, Mask, Spacing
 
 USUAL_DEPTH_MM, USUAL_WIDTH_MM = 2.0, 6.0
+
+
+class Layers(NamedTuple):
+    """For each column, the first row below each surface. Where no retina shows, they all coincide."""
+
+    ilm: Array
+    outer_nuclear: Array  # the outer retina starts here
+    inner_segments: Array  # their ellipsoid zone
+    rpe: Array
+    bruch: Array
+
+    def band(self, rows: int) -> Mask:
+        depth = np.arange(rows)[:, None] + 0.5
+        return np.asarray((depth > self.ilm) & (depth < self.bruch))
+
+
+@dataclass(frozen=True)
+class BScan:
+    image: Array  # normalised
+    spacing: Spacing
+    layers: Layers
+    disc: Mask  # the columns in the optic disc
+    cut_off: Mask  # those in which the retina leaves the image
+
+    @cached_property
+    def band(self) -> Mask:
+        return self.layers.band(len(self.image)) & ~self.cut_off
+
+    def at(self, spacing: Spacing) -> "BScan":
+        image = respace(self.image, self.spacing, spacing)
+        (rows, columns), (old_rows, old_columns) = image.shape, self.image.shape
+        nearest = ((np.arange(columns) + 0.5) * old_columns / columns).astype(int)
+        layers = Layers(*(surface[nearest] * rows / old_rows for surface in self.layers))
+        return BScan(image, spacing, layers, self.disc[nearest], self.cut_off[nearest])
 
 
 def usual_spacing(rows: int, columns: int) -> Spacing:
@@ -15,16 +53,20 @@ def usual_spacing(rows: int, columns: int) -> Spacing:
     return Spacing(USUAL_DEPTH_MM / rows, USUAL_WIDTH_MM / columns)
 
 
-def normalise(b_scan: Array) -> Array:
-    """The vitreous near 0 and the brightest layer near 1, without the white wedges that registration leaves."""
-    border = np.ones(b_scan.shape, bool)
+def wedges_of(pixels: Array) -> Mask:
+    """The white that registration leaves at the top and bottom."""
+    border = np.ones(pixels.shape, bool)
     border[1:-1] = False
-    wedges = grow(touching(b_scan >= 248, border), 3)
+    return grow(touching(pixels >= 248, border), 3)
+
+
+def normalise(pixels: Array, wedges: Mask) -> Array:
+    """The vitreous near 0 and the brightest layer near 1."""
     if wedges.all():
-        return np.zeros(b_scan.shape, np.float32)
-    dark, bright = np.percentile(cv2.blur(b_scan, (5, 5))[~wedges], (20, 99.5))
+        return np.zeros(pixels.shape, np.float32)
+    dark, bright = np.percentile(cv2.blur(pixels, (5, 5))[~wedges], (20, 99.5))
     # The floor keeps the noise of a blink from being stretched into a signal.
-    scaled = (b_scan.astype(np.float32) - dark) / max(bright - dark, 40)
+    scaled = (pixels.astype(np.float32) - dark) / max(bright - dark, 40)
     return np.where(wedges, 0, np.clip(scaled, -0.2, 2)).astype(np.float32)
 
 

@@ -1,33 +1,29 @@
-"""Hyperreflective foci inside the retina band."""
+"""From any method's map of foci to a mask and a score."""
 
 import numpy as np
 
-from pipelines.oct.b_scan import respace
-from pipelines.regions import touching
+from pipelines.regions import centres, touching
 from pipelines.resampling import resize
-from pipelines.runner import Models
 from pipelines.types import Array, Mask, Spacing
 
-MODEL = "oct_foci"
-SPACING = Spacing(0.0048, 0.0095)
-CONTEXT_MM = 0.2  # above and below the band
+SPACING = Spacing(0.0048, 0.0095)  # of the scans from which every method learned
+PEAK, OUTLINE = "peak", "outline"  # a method's two thresholds
 
 
-def foci_map(b_scan: Array, band: Mask, spacing: Spacing, models: Models) -> Array:
-    depths = np.flatnonzero(band.any(axis=1))
-    context = round(CONTEXT_MM / spacing.row_mm)
-    rows = slice(max(depths[0] - context, 0), depths[-1] + context)
-    found = np.zeros(b_scan.shape, np.float32)
-    output = models[MODEL](respace(b_scan[rows], spacing, SPACING)[..., None])[..., 0]
-    found[rows] = resize(output, *found[rows].shape)
-    return found * band
+def draw(foci_map: Array, thresholds: dict[str, float]) -> Mask:
+    """A focus counts if its peak passes, and is then drawn whole, not in fragments."""
+    return touching(foci_map > thresholds[OUTLINE], foci_map > thresholds[PEAK])
 
 
-def draw(foci_map: Array, threshold: float) -> Mask:
-    """A focus counts if its peak passes the threshold, and is then drawn whole, not in fragments."""
-    return touching(foci_map > 0.5, foci_map > threshold)
+def in_source(mask: Mask, shape: tuple[int, ...]) -> Mask:
+    """A focus smaller than one of the source's pixels keeps one."""
+    placed = resize(mask.astype(np.float32), *shape) >= 0.5
+    if mask.shape != shape:
+        placed[tuple(((centres(mask)[:, ::-1] + 0.5) * shape / mask.shape).astype(int).T)] = True
+    return placed
 
 
-def score(peak: float, threshold: float) -> float:
+def score(peak: float, thresholds: dict[str, float]) -> float:
     """The strongest response, as odds against the threshold's, so that foci are drawn above 0.5."""
+    threshold = thresholds[PEAK]
     return peak * (1 - threshold) / (peak * (1 - threshold) + threshold * (1 - peak))

@@ -1,15 +1,17 @@
-"""The retina band and its hyperreflective foci, B-scan by B-scan."""
+"""The retina band and its hyperreflective foci, B-scan by B-scan, and then over the volume."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from pipelines.oct import foci, quality, retina
-from pipelines.oct.b_scan import normalise, usual_spacing
+from pipelines.oct import foci, macula, network, patches, quality, retina, trees
+from pipelines.oct.b_scan import BScan, usual_spacing
+from pipelines.oct.raster import Raster
 from pipelines.runner import Models
 from pipelines.types import (
     HYPERREFLECTIVE_FOCUS,
-    RETAKE,
     RETINA,
     Array,
     Findings,
@@ -18,12 +20,34 @@ from pipelines.types import (
     Scan,
     Spacing,
     Stereographic,
-    Ungradable,
+    Volume,
 )
 
-MODELS = (retina.MODEL, foci.MODEL)
 NOT_ASSESSED = ("fluid", "holes")
-MOST_UNREADABLE_SHARE = 1 / 3
+
+
+class Detector(NamedTuple):
+    """A method of finding foci. The last of its models holds its thresholds."""
+
+    models: tuple[str, ...]
+    foci_map: Callable[[BScan, Models], Array]
+    not_assessed: tuple[str, ...] = ()
+
+    def map_in_band(self, b_scan: BScan, models: Models) -> Array:
+        resampled = b_scan.at(foci.SPACING)
+        return np.asarray(self.foci_map(resampled, models) * resampled.band)
+
+    def find(self, b_scan: BScan, models: Models) -> Lesions:
+        foci_map, thresholds = self.map_in_band(b_scan, models), models.thresholds(self.models[-1])
+        mask = foci.in_source(foci.draw(foci_map, thresholds), b_scan.image.shape) & b_scan.band
+        return Lesions(mask, foci.score(float(foci_map.max()), thresholds))
+
+
+DETECTORS = {
+    "network": Detector(network.MODELS, network.foci_map),
+    "trees": Detector(trees.MODELS, trees.foci_map),
+    "patches": Detector(patches.MODELS, patches.foci_map, ("foci over 0.3 mm from the inner segments",)),
+}
 
 
 def spacing_of(scan: Scan, index: int) -> Spacing:
@@ -31,38 +55,33 @@ def spacing_of(scan: Scan, index: int) -> Spacing:
     return stated[index] if stated else usual_spacing(*scan.shape[1:])
 
 
-def readable_b_scans(scan: Scan, models: Models) -> Iterator[tuple[int, Mask, Array]]:
-    """The index, band and foci map of each."""
+def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"]) -> Findings:
+    frames, _, columns = scan.shape
+    bands, found, score = np.zeros(scan.shape, bool), np.zeros(scan.shape, bool), 0.0
+    # By B-scan and column:
+    thickness_um, inner_um, outer_retina = np.full((3, frames, columns), np.nan)
+    disc: Mask = np.zeros((frames, columns), bool)
+    left_out, doubted = {}, defaultdict(list)
     for index, pixels in enumerate(scan.pixels):
-        spacing, b_scan = spacing_of(scan, index), normalise(pixels)
-        band = retina.find_band(b_scan, spacing, models)
-        if quality.is_readable(b_scan, band, spacing):
-            yield index, band, foci.foci_map(b_scan, band, spacing, models)
+        b_scan = retina.segment(pixels, spacing_of(scan, index), models)
+        if fault := quality.fault_of(b_scan):
+            left_out[index] = fault
+            continue
+        for doubt in quality.doubts_about(b_scan):
+            doubted[doubt].append(index)
+        found[index], own_score = detector.find(b_scan, models)
+        bands[index], disc[index], score = b_scan.band, b_scan.disc, max(score, own_score)
+        outer_retina[index] = b_scan.layers.outer_nuclear
+        thickness_um[index], inner_um[index] = macula.thicknesses_um(b_scan)
+    grade, warnings = quality.assess(left_out, doubted, frames)
 
-
-def analyze(scan: Scan, models: Models) -> Findings:
-    threshold = models.thresholds(foci.MODEL)[HYPERREFLECTIVE_FOCUS.key]
-    bands, found, peak = np.zeros(scan.shape, bool), np.zeros(scan.shape, bool), 0.0
-    for index, band, foci_map in readable_b_scans(scan, models):
-        bands[index], found[index] = band, foci.draw(foci_map, threshold)
-        peak = max(peak, float(foci_map.max()))
-    lesions = {HYPERREFLECTIVE_FOCUS: Lesions(found, foci.score(peak, threshold))}
-    return Findings(lesions, {RETINA: bands}, NOT_ASSESSED, tuple(gaps(scan, bands)))
-
-
-def gaps(scan: Scan, bands: Mask) -> Iterator[str]:
-    """Names the B-scans that were not read whole. With too many left out, the volume is ungradable."""
-    shares = np.array([quality.width_share(band, spacing_of(scan, index)) for index, band in enumerate(bands)])
-    unread = shares == 0
-    if unread.mean() > MOST_UNREADABLE_SHARE:
-        raise Ungradable(
-            f"No readable retina in {unread.sum()} of {len(bands)} B-scans: a blink, blur, a weak signal or a retina "
-            f"outside the scan's depth. {RETAKE}"
-        )
-    faults = {
-        "left out, with no readable retina": unread,
-        "with retina over only part of their width": ~unread & (shares < quality.USUAL_WIDTH_SHARE),
-    }
-    for fault, which in faults.items():
-        if which.any():
-            yield f"B-scans {fault}: {', '.join(str(index + 1) for index in np.flatnonzero(which))}."
+    raster = Raster.of(scan.lines, columns) if scan.geometry else None
+    thickness = macula.thickness_map(raster, thickness_um, inner_um, disc) if raster else None
+    return Findings(
+        lesions={HYPERREFLECTIVE_FOCUS: Lesions(found, score)},
+        anatomy={RETINA: bands},
+        not_assessed=(*NOT_ASSESSED, *detector.not_assessed),
+        warnings=warnings,
+        quality=grade,
+        volume=Volume(left_out, outer_retina, thickness),
+    )

@@ -1,31 +1,90 @@
 """Whether a B-scan could show foci. The limits lie just below the worst scans of the training sets."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
-from pipelines.types import Array, Mask, Spacing
+from pipelines.oct.b_scan import BScan
+from pipelines.regions import shrink
+from pipelines.types import RETAKE, Array, Mask, Quality, Ungradable
 
 THINNEST_MM = 0.08  # thinner than any retina, atrophy included
 LEAST_WIDTH_SHARE, USUAL_WIDTH_SHARE = 0.5, 0.85
+MOST_CUT_OFF_SHARE = 0.15
+STEP_MM, STEP_ACROSS_MM = 0.14, 0.06  # a thickness that jumps so far has, as a rule, a wrong surface
 LEAST_SIGNAL_TO_NOISE = 10
 LEAST_SHARPNESS = 0.22
+MOST_LEFT_OUT_SHARE = 1 / 3
+
+BLINK, CUT_OFF, WEAK, BLUR = "blink or no retina", "retina cut off", "weak signal", "blur"
+PARTIAL, STEPPED = "retina over only part of their width", "uncertain layers"
+REMEDIES = {
+    BLINK: "have the patient blink first, and hold the lid open",
+    CUT_OFF: "centre the retina in the scan's depth",
+    WEAK: "centre the beam on the pupil, and wet the eye",
+    BLUR: "focus again",
+}
 
 
-def width_share(band: Mask, spacing: Spacing) -> float:
-    """The share of the A-scans that show a retina."""
-    return float(np.mean(band.sum(axis=0) * spacing.row_mm >= THINNEST_MM))
+def shows_retina(b_scan: BScan) -> Mask:
+    """Of each column."""
+    return np.asarray(b_scan.band.sum(axis=0) * b_scan.spacing.row_mm >= THINNEST_MM)
 
 
-def is_readable(b_scan: Array, band: Mask, spacing: Spacing) -> bool:
-    if width_share(band, spacing) < LEAST_WIDTH_SHARE:
-        return False
+def width_share(b_scan: BScan) -> float:
+    return float(np.mean(shows_retina(b_scan) | b_scan.disc))
+
+
+def fault_of(b_scan: BScan) -> str | None:
+    """Why it is left out, if it is."""
+    if b_scan.cut_off.mean() > MOST_CUT_OFF_SHARE:
+        return CUT_OFF
+    if width_share(b_scan) < LEAST_WIDTH_SHARE or not b_scan.band.any():
+        return BLINK
+    band, (row_mm, column_mm) = b_scan.band, b_scan.spacing
 
     def smoothed(depth_mm: float, across_mm: float) -> Array:
-        return cv2.GaussianBlur(b_scan, (0, 0), across_mm / spacing.column_mm, sigmaY=depth_mm / spacing.row_mm)
+        return cv2.GaussianBlur(b_scan.image, (0, 0), across_mm / column_mm, sigmaY=depth_mm / row_mm)
 
     # Averaging along the layers keeps them and removes speckle.
     fine, medium, coarse = (smoothed(depth_mm, 0.06) for depth_mm in (0.004, 0.01, 0.03))
     signal = np.percentile(fine[band], 90) - np.percentile(fine, 10)
-    noise = (smoothed(0.004, 0.008) - smoothed(0.004, 0.024))[band].std()
-    sharp = (fine - medium)[band].std() > LEAST_SHARPNESS * (medium - coarse)[band].std()
-    return bool(sharp and signal > LEAST_SIGNAL_TO_NOISE * noise)
+    if signal <= LEAST_SIGNAL_TO_NOISE * (smoothed(0.004, 0.008) - smoothed(0.004, 0.024))[band].std():
+        return WEAK
+    return None if (fine - medium)[band].std() > LEAST_SHARPNESS * (medium - coarse)[band].std() else BLUR
+
+
+def doubts_about(b_scan: BScan) -> Iterator[str]:
+    """Of one that is read."""
+    columns, (row_mm, column_mm) = len(b_scan.disc), b_scan.spacing
+    shown = shows_retina(b_scan)
+    unread_middle_mm = np.sum(~(shown | b_scan.disc)[columns // 4 : -columns // 4]) * column_mm
+    if width_share(b_scan) < USUAL_WIDTH_SHARE or unread_middle_mm > 0.1:
+        yield PARTIAL
+    inside = shrink((shown & ~b_scan.disc)[None], 0.15 / column_mm)[0]
+    apart, thickness_mm = max(round(STEP_ACROSS_MM / column_mm), 1), b_scan.band.sum(axis=0) * row_mm
+    if np.any((np.abs(thickness_mm[apart:] - thickness_mm[:-apart]) > STEP_MM) & inside[apart:] & inside[:-apart]):
+        yield STEPPED
+
+
+def assess(left_out: dict[int, str], doubted: dict[str, list[int]], b_scans: int) -> tuple[Quality, tuple[str, ...]]:
+    """And the warnings, which name the B-scans."""
+    by_fault = {
+        fault: [i for i in left_out if left_out[i] == fault] for fault in REMEDIES if fault in left_out.values()
+    }
+    warnings = [f"B-scans left out ({fault}): {numbered(indices)}." for fault, indices in by_fault.items()]
+    if len(left_out) > MOST_LEFT_OUT_SHARE * b_scans:
+        raise Ungradable(
+            f"No readable retina in {len(left_out)} of {b_scans} B-scans. {' '.join(warnings)} "
+            f"{'; '.join(REMEDIES[fault] for fault in by_fault).capitalize()}. {RETAKE}",
+            tuple(by_fault),
+        )
+    warnings += [f"B-scans with {doubt}: {numbered(indices)}." for doubt, indices in doubted.items()]
+    return Quality("limited" if warnings else "good", (*by_fault, *doubted)), tuple(warnings)
+
+
+def numbered(indices: list[int]) -> str:
+    """From 1, with runs joined: "3, 7-12"."""
+    runs = np.split(np.add(indices, 1), np.flatnonzero(np.diff(indices) > 1) + 1)
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)

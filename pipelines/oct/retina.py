@@ -1,9 +1,9 @@
-"""The retina band, from the inner limiting membrane (ILM) to Bruch's membrane."""
+"""The retina band, from the inner limiting membrane (ILM) to Bruch's membrane, and the surfaces inside it."""
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import gaussian_filter1d, median_filter
 
-from pipelines.oct.b_scan import respace
+from pipelines.oct.b_scan import BScan, Layers, normalise, respace, wedges_of
 from pipelines.regions import label
 from pipelines.resampling import resize
 from pipelines.runner import Models
@@ -11,25 +11,64 @@ from pipelines.types import Array, Mask, Spacing
 
 MODEL = "oct_retina"
 SPACING = Spacing(0.006, 0.024)
+# The network's first four maps are of what lies between one of the first four `Layers` and Bruch's membrane.
+BAND, INNER_SEGMENTS, NERVE_HEAD = 0, 2, 4
+MARGIN_PX = 8  # or the band would taper at the sides
 SMOOTHING_MM = 0.1
 SMALLEST_PIECE = 0.25  # of the largest
+THINNEST_NERVE_HEAD_MM = 0.1
+EDGE_MM = 0.008  # a surface this near the image's edge may lie beyond it
 
 
-def find_band(b_scan: Array, spacing: Spacing, models: Models) -> Mask:
-    retina = models[MODEL](respace(b_scan, spacing, SPACING)[..., None])[..., 0]
-    return band_of(resize(retina, *b_scan.shape), spacing)
+def segment(pixels: Array, spacing: Spacing, models: Models) -> BScan:
+    wedges = wedges_of(pixels)
+    image = normalise(pixels, wedges)
+    wider = np.pad(respace(image, spacing, SPACING), ((0, 0), (MARGIN_PX, MARGIN_PX)), "edge")
+    coarse = models[MODEL](wider[..., None])[:, MARGIN_PX:-MARGIN_PX]
+    maps = [resize(own, *image.shape) for own in np.ascontiguousarray(coarse.transpose(2, 0, 1))]
+    disc = maps[NERVE_HEAD].sum(axis=0) * spacing.row_mm > THINNEST_NERVE_HEAD_MM
+    layers = across_the_disc(layers_of(maps[:NERVE_HEAD], spacing), disc)
+    return BScan(image, spacing, layers, disc, cut_off(layers, wedges, spacing) & ~disc)
 
 
-def band_of(retina: Array, spacing: Spacing) -> Mask:
-    """In each column, the one run of rows that agrees best with the map, so that fluid leaves no hole."""
-    _, labels = label(retina > 0.5)
+def layers_of(maps: list[Array], spacing: Spacing) -> Layers:
+    """In each column, the one run of rows that agrees best with each map, so that fluid leaves no hole."""
+    _, labels = label(maps[BAND] > 0.5)
     areas = np.bincount(labels.ravel())
     # A detached vitreous face can pass for a piece of retina.
-    retina = retina * ((areas >= SMALLEST_PIECE * areas[1:].max(initial=0))[labels] | (labels == 0))
-    total = np.pad(np.cumsum(retina - 0.5, axis=0), ((1, 0), (0, 0)))
-    rows = np.arange(len(total))[:, None]
-    bruch = np.argmax(total - np.minimum.accumulate(total), axis=0)
-    ilm = np.argmin(np.where(rows <= bruch, total, np.inf), axis=0)
-    width = int(SMOOTHING_MM / spacing.column_mm) | 1
-    ilm, bruch = (median_filter(surface, width, mode="nearest") for surface in (ilm, bruch))
-    return np.asarray((rows[:-1] >= ilm) & (rows[:-1] < bruch))
+    retina = maps[BAND] * ((areas >= SMALLEST_PIECE * areas[1:].max(initial=0))[labels] | (labels == 0))
+    votes = [own - 0.5 for own in (retina, *maps[1:])]
+    votes[INNER_SEGMENTS] = np.maximum(votes[INNER_SEGMENTS], -0.1)  # or deep fluid under them would outvote them
+    totals = [np.pad(np.cumsum(own, axis=0), ((1, 0), (0, 0))) for own in votes]
+    rows = np.arange(len(retina) + 1)[:, None]
+    bruch = np.argmax(totals[BAND] - np.minimum.accumulate(totals[BAND]), axis=0)
+    tops = [np.argmin(np.where(rows <= bruch, total, np.inf), axis=0) for total in totals]
+    surfaces = smoothed(np.array([*tops, bruch]), bruch > tops[BAND], spacing)
+    return Layers(*np.minimum(np.maximum.accumulate(surfaces), surfaces[-1]))
+
+
+def smoothed(surfaces: Array, shown: Mask, spacing: Spacing) -> Array:
+    """Along the B-scan. Columns with no retina stay empty, and do not pull at their neighbours."""
+    if not shown.any():
+        return np.zeros(surfaces.shape)
+    columns, width = np.arange(len(shown)), int(SMOOTHING_MM / spacing.column_mm) | 1
+    bridged = [np.interp(columns, columns[shown], surface[shown]) for surface in surfaces]
+    smooth = gaussian_filter1d(median_filter(bridged, (1, width), mode="nearest"), width / 4, mode="nearest")
+    return np.asarray(np.where(median_filter(shown, width, mode="nearest"), smooth, smooth[-1]))
+
+
+def across_the_disc(layers: Layers, disc: Mask) -> Layers:
+    """Bruch's membrane ends at the disc, so the band ends at a straight line between its two ends."""
+    if not (known := ~disc & (layers.bruch > layers.ilm)).any():
+        return layers
+    columns = np.arange(len(disc))
+    bruch = np.where(disc, np.interp(columns, columns[known], layers.bruch[known]), layers.bruch)
+    ilm = np.where(layers.bruch > layers.ilm, np.minimum(layers.ilm, bruch), bruch)
+    return Layers(ilm, *(np.where(disc, bruch, surface) for surface in layers[1:]))
+
+
+def cut_off(layers: Layers, wedges: Mask, spacing: Spacing) -> Mask:
+    margin, columns = EDGE_MM / spacing.row_mm, np.arange(wedges.shape[1])
+    outside = np.pad(wedges, ((1, 1), (0, 0)), constant_values=True)
+    beyond = np.clip(np.rint([layers.ilm - margin, layers.bruch + margin + 1]), 0, len(outside) - 1).astype(int)
+    return np.asarray(outside[beyond, columns].any(axis=0) & (layers.bruch > layers.ilm))

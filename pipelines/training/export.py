@@ -1,4 +1,4 @@
-"""From a trained network to an ONNX file, and back."""
+"""From a trained model to an ONNX file, and back."""
 
 import io
 import warnings
@@ -6,8 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import skl2onnx
 import torch
 from onnx import helper, numpy_helper
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
 from torch import nn
 
 from pipelines.manifest import ModelError
@@ -39,6 +42,15 @@ def to_onnx(network: nn.Module, channels: int) -> bytes:
             model.graph.node.insert(0, helper.make_node("Cast", [weights.name], [name], to=onnx.TensorProto.FLOAT))
     onnx.checker.check_model(model)
     return bytes(model.SerializeToString())
+
+
+def classifier_to_onnx(classifier: Pipeline) -> bytes:
+    last = classifier[-1]
+    options = {"zipmap": False} | ({"optim": "cdist"} if isinstance(last, KNeighborsClassifier) else {})
+    example = np.zeros((1, classifier.n_features_in_), np.float32)
+    return bytes(
+        skl2onnx.to_onnx(classifier, example, options={id(last): options}, target_opset=17).SerializeToString()
+    )
 
 
 def load_weights(network: nn.Module, file: Path) -> None:

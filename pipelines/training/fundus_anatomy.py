@@ -1,6 +1,5 @@
 """Vessels and the optic disc. No set outlines both, so each teaches one and leaves the other unknown."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -13,7 +12,7 @@ from pipelines.fundus.view import View, local_contrast, view_of_photograph
 from pipelines.resampling import resize
 from pipelines.training.augment import any_turn, as_other_camera, cut, pick, points_in
 from pipelines.training.counter_examples import noise, other_pictures
-from pipelines.training.loop import Patch, Recipe
+from pipelines.training.loop import Patch, Recipe, Setup
 from pipelines.training.networks import ResNetUNet
 from pipelines.types import Array
 
@@ -47,7 +46,8 @@ class FundusAnatomy(Recipe):
     steps = 3000
     data_sets = ("idrid", "hrf", "fives", "chase_db1", "scikit-image")
 
-    def __init__(self, data: Path) -> None:
+    def __init__(self, setup: Setup) -> None:
+        data = setup.data
         self.discs = [Outlined.of(s, "disc") for s in samples(data, "fundus/idrid_seg", "train")]
         self.vessels = [
             *(Outlined.of(s, "vessels") for name in ("hrf", "fives") for s in samples(data, f"fundus/{name}", "train")),

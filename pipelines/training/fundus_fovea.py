@@ -1,6 +1,5 @@
 """The fovea, from IDRiD's marked centres. The disc is a second output, since it shows where the fovea must be."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from pipelines.evaluation.datasets import Sample, graded_eyes
 from pipelines.fundus.fovea import thumbnail
 from pipelines.fundus.view import view_of_photograph
 from pipelines.training.augment import around_one, cut, pick
-from pipelines.training.loop import Patch, Recipe
+from pipelines.training.loop import Patch, Recipe, Setup
 from pipelines.training.networks import SmallUNet
 from pipelines.training.painting import spot
 from pipelines.types import Array
@@ -38,8 +37,8 @@ class FundusFovea(Recipe):
     learning_rate = 4e-3
     data_sets = ("idrid",)
 
-    def __init__(self, data: Path) -> None:
-        self.samples = graded_eyes(data, "train")
+    def __init__(self, setup: Setup) -> None:
+        self.samples = graded_eyes(setup.data, "train")
         self.loaded: dict[str, Marked] = {}
 
     def network(self) -> nn.Module:

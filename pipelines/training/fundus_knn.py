@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import skl2onnx
 from sklearn.compose import ColumnTransformer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SequentialFeatureSelector
@@ -22,6 +21,7 @@ from pipelines.fundus.knn.features import Photograph, cluster_features
 from pipelines.fundus.knn.filters import CHOSEN_INVARIANTS, invariants
 from pipelines.resampling import rescale
 from pipelines.runner import Classifier, Models
+from pipelines.training.export import classifier_to_onnx
 from pipelines.types import BRIGHT_LESIONS, DRUSEN, Array
 
 DATA_SETS = ("idrid", "odir")
@@ -91,18 +91,9 @@ def class_of_each(labels: Array, classes: Array) -> Array:
     return np.asarray((lesion.argmax(axis=1) + 1) * (lesion.sum(axis=1) >= LEAST_OVERLAP * pixels[1:].sum(axis=1)))
 
 
-def exported(classifier: Pipeline) -> bytes:
-    last = classifier[-1]
-    options = {"zipmap": False} | ({"optim": "cdist"} if isinstance(last, KNeighborsClassifier) else {})
-    example = np.zeros((1, classifier.n_features_in_), np.float32)
-    return bytes(
-        skl2onnx.to_onnx(classifier, example, options={id(last): options}, target_opset=17).SerializeToString()
-    )
-
-
 def fit_classifiers(eyes: list[Labelled], seed: int) -> dict[str, bytes]:
     rng = np.random.default_rng(seed)
-    pixels = exported(fit_pixels(eyes, rng))
+    pixels = classifier_to_onnx(fit_pixels(eyes, rng))
     clusters = [method.find_clusters(eye.photograph, Classifier(pixels)) for eye in eyes]
     features = np.concatenate([cluster_features(e.photograph, c) for e, c in zip(eyes, clusters, strict=True)])
     classes = np.concatenate([class_of_each(c, e.classes) for e, c in zip(eyes, clusters, strict=True)])
@@ -120,6 +111,6 @@ def fit_classifiers(eyes: list[Labelled], seed: int) -> dict[str, bytes]:
     kept = rng.permutation(len(features))[:8000]  # a kNN model is its examples: this keeps it under 3 MB
     return {
         method.PIXELS: pixels,
-        method.CLUSTERS: exported(nearest_neighbours().fit(features[kept], true[kept])),
-        method.CLASSES: exported(discriminant.fit(described[classes > 0], classes[classes > 0] - 1)),
+        method.CLUSTERS: classifier_to_onnx(nearest_neighbours().fit(features[kept], true[kept])),
+        method.CLASSES: classifier_to_onnx(discriminant.fit(described[classes > 0], classes[classes > 0] - 1)),
     }

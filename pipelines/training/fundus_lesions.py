@@ -1,7 +1,5 @@
 """Five lesion classes. IDRiD outlines four; drusen are painted, then model-labelled in eyes known to hold them."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 from torch import nn
@@ -12,7 +10,7 @@ from pipelines.fundus.knn.filters import Derivatives
 from pipelines.regions import grow, label, shrink, touching
 from pipelines.resampling import rescale, resize
 from pipelines.training.augment import any_turn, as_other_camera, cut, pick, points_in
-from pipelines.training.loop import Patch, Predict, Recipe
+from pipelines.training.loop import UNKNOWN, Patch, Predict, Recipe, Setup
 from pipelines.training.networks import ResNetUNet
 from pipelines.training.painting import (
     as_featureless,
@@ -22,7 +20,7 @@ from pipelines.training.painting import (
     with_lesions_of,
     with_plaque,
 )
-from pipelines.training.photographs import UNKNOWN, Photograph, Place, places
+from pipelines.training.photographs import Photograph, Place, places
 from pipelines.types import PHOTOGRAPH_LESIONS, Array, Kind, Scan
 from pipelines.uwf import pipeline as uwf
 
@@ -96,7 +94,8 @@ class FundusLesions(Recipe):
     learning_rate = 1.2e-3
     revisions = (0.14, 0.4)
 
-    def __init__(self, data: Path) -> None:
+    def __init__(self, setup: Setup) -> None:
+        data = setup.data
         outlined = samples(data, "fundus/idrid_seg", "train")
         self.sick = [Photograph.of(s) for s in outlined]
         # Every drusen eye has 512 px. Without these, blur alone would tell drusen from exudates.

@@ -12,11 +12,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pipelines.manifest import SHIPPED
 from pipelines.training.export import load_weights
 from pipelines.types import Array
 
 CHECKPOINT_EVERY_S = 60
 WARM_UP = 0.02
+UNKNOWN = -1  # as a target
 DICE_BATCHES = 8
 SETTLED = 0.8  # from this share of a run, normalisation is fixed as it will be in use
 
@@ -30,6 +32,12 @@ class Patch(NamedTuple):
     target: Array
 
 
+class Setup(NamedTuple):
+    data: Path
+    models: Path = SHIPPED  # those that a recipe builds on
+    published_backbones: bool = False
+
+
 class Recipe(ABC):
     """A network and what it learns from."""
 
@@ -38,10 +46,11 @@ class Recipe(ABC):
     steps: int  # of a full run
     data_sets: tuple[str, ...]
     learning_rate = 1.5e-3
+    dice_weight = 1.0  # beside cross-entropy
     revisions: tuple[float, ...] = ()  # at these shares of the run, `revise` is called
 
     @abstractmethod
-    def __init__(self, data: Path) -> None: ...
+    def __init__(self, setup: Setup) -> None: ...
 
     @abstractmethod
     def network(self) -> nn.Module: ...
@@ -71,8 +80,9 @@ class SegmentationLoss(nn.Module):
     Over one batch, Dice would weigh a lone speck like a plaque, and punish any doubt about a class that is absent.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, dice_weight: float = 1.0) -> None:
         super().__init__()
+        self.dice_weight = dice_weight
         self.past = torch.zeros(())
 
     def forward(self, logits: Tensor, target: Tensor) -> Tensor:
@@ -84,7 +94,9 @@ class SegmentationLoss(nn.Module):
         shared, total = sums = torch.stack([(predicted * target).sum(axes), (predicted + target).sum(axes)]) + self.past
         self.past = sums.detach() * (1 - 1 / DICE_BATCHES)
         dice = ((2 * shared + 1) / (total + 1)).mean()
-        return 12 * entropy + 1 - dice.detach() + DICE_BATCHES * (dice.detach() - dice)  # this batch's part, in full
+        dice = dice.detach() + DICE_BATCHES * (dice - dice.detach())  # only this batch's part has a gradient
+        loss: Tensor = 12 * entropy + self.dice_weight * (1 - dice)
+        return loss
 
 
 def fit(
@@ -102,7 +114,7 @@ def fit(
     for layer in network.modules():
         if isinstance(layer, nn.BatchNorm2d):
             layer.momentum = 0.03  # batches are small, and unlike each other
-    loss_of = SegmentationLoss()
+    loss_of = SegmentationLoss(recipe.dice_weight)
     revisions, learning_rate = recipe.revisions, recipe.learning_rate
     if start:  # a trained network can revise at once, and a full rate would undo it
         load_weights(network, start)

@@ -1,4 +1,6 @@
-"""The two network shapes. Both take sizes that divide by 16 and give one logit a class and pixel."""
+"""The network shapes. They take sizes that divide by their deepest stride, and give logits."""
+
+from typing import NamedTuple
 
 import timm
 import torch
@@ -36,22 +38,73 @@ class Decoder(nn.Module):
         return x
 
 
-class ResNetUNet(nn.Module):
-    """A U-Net on the first three stages of an ImageNet ResNet-18.
+class Backbone(NamedTuple):
+    depth: int = 18
+    stages: int = 3  # of a ResNet's four
 
-    It stops at half size and predicts four pixels at a time, which saves a third of the work.
-    """
-
-    def __init__(self, channels: int, classes: int) -> None:
-        super().__init__()
-        self.encoder = timm.create_model(
-            "resnet18.a1_in1k", pretrained=True, in_chans=channels, features_only=True, out_indices=(0, 1, 2, 3)
+    def encoder(self, channels: int) -> tuple[nn.Module, tuple[int, ...]]:
+        """With ImageNet's weights, and the widths of its features from half size down."""
+        encoder = timm.create_model(
+            f"resnet{self.depth}.a1_in1k",
+            pretrained=True,
+            in_chans=channels,
+            features_only=True,
+            out_indices=range(self.stages + 1),
         )
-        self.decoder = Decoder((64, 64, 128, 256), (24, 48, 96))
+        widths = (64, 256, 512, 1024, 2048) if self.depth >= 50 else (64, 64, 128, 256, 512)
+        return encoder, widths[: self.stages + 1]
+
+
+SLIM = Backbone()
+
+
+class ResNetUNet(nn.Module):
+    """It stops at half size and predicts four pixels at a time, which saves a third of the work."""
+
+    def __init__(self, channels: int, classes: int, backbone: Backbone = SLIM) -> None:
+        super().__init__()
+        self.encoder, skips = backbone.encoder(channels)
+        self.decoder = Decoder(skips, (24, 48, 96, 192)[: backbone.stages])
         self.head = head(24, 4 * classes)
 
     def forward(self, image: Tensor) -> Tensor:
         return functional.pixel_shuffle(self.head(self.decoder(self.encoder(image))), 2)
+
+
+class NestedUNet(nn.Module):
+    """U-Net++ (Zhou et al.): each node joins all earlier ones of its size with the latest of the size below."""
+
+    def __init__(self, channels: int, classes: int, widths: tuple[int, ...] = (16, 32, 48, 64)) -> None:
+        super().__init__()
+        self.encoder, skips = SLIM.encoder(channels)
+        self.narrow = nn.ModuleList(nn.Conv2d(skip, width, 1) for skip, width in zip(skips, widths, strict=True))
+        self.up, self.merge = nn.ModuleDict(), nn.ModuleDict()
+        self.nodes = [(level, step) for step in range(1, len(widths)) for level in range(len(widths) - step)]
+        for level, step in self.nodes:
+            self.up[f"{level}_{step}"] = nn.Conv2d(widths[level + 1], widths[level], 1)
+            self.merge[f"{level}_{step}"] = convolution((step + 1) * widths[level], widths[level])
+        self.head = head(widths[0], 4 * classes)
+
+    def forward(self, image: Tensor) -> Tensor:
+        levels = [[narrow(features)] for narrow, features in zip(self.narrow, self.encoder(image), strict=True)]
+        for level, step in self.nodes:
+            below = functional.interpolate(self.up[f"{level}_{step}"](levels[level + 1][step - 1]), scale_factor=2.0)
+            levels[level].append(self.merge[f"{level}_{step}"](torch.cat([*levels[level], below], dim=1)))
+        return functional.pixel_shuffle(self.head(levels[0][-1]), 2)
+
+
+class ResNetClassifier(nn.Module):
+    """One logit for an image, as a map of one pixel. It pools by maximum too, since one dot can decide."""
+
+    def __init__(self, channels: int, backbone: Backbone) -> None:
+        super().__init__()
+        self.encoder, widths = backbone.encoder(channels)
+        self.head = nn.Conv2d(2 * widths[-1], 1, 1)
+
+    def forward(self, image: Tensor) -> Tensor:
+        features = self.encoder(image)[-1]
+        logit: Tensor = self.head(torch.cat([features.mean((2, 3), True), features.amax((2, 3), True)], dim=1))
+        return logit
 
 
 class SmallUNet(nn.Module):

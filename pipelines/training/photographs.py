@@ -13,7 +13,6 @@ from pipelines.training.augment import cut, points_in
 from pipelines.training.loop import Patch, Predict
 from pipelines.types import PHOTOGRAPH_LESIONS, Array, Mask
 
-UNKNOWN = -1
 Points = list[tuple[int, int]]
 
 

@@ -1,7 +1,5 @@
 """The readable retina of wide-field images, from a few outlines and many painted lashes."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 from torch import nn
@@ -13,7 +11,7 @@ from pipelines.regions import grow, shrink
 from pipelines.resampling import resize
 from pipelines.training.augment import around_one, cut, pick
 from pipelines.training.counter_examples import noise, other_pictures
-from pipelines.training.loop import Patch, Recipe
+from pipelines.training.loop import Patch, Recipe, Setup
 from pipelines.training.networks import ResNetUNet
 from pipelines.types import Array
 from pipelines.uwf.field import THUMBNAIL, normalise, thumbnail
@@ -38,7 +36,8 @@ class UwfField(Recipe):
     steps = 500
     data_sets = ("mshf", "uwafa", "lpuwf", "odir", "scikit-image")
 
-    def __init__(self, data: Path) -> None:
+    def __init__(self, setup: Setup) -> None:
+        data = setup.data
         self.optos = [
             Patch(thumbnail(s.photograph()), field_outline(s, *THUMBNAIL)) for s in optos_images(data, "train")
         ]

@@ -122,6 +122,19 @@ def test_the_nearest_exudate_can_be_recomputed(analysed):
     assert result["retinopathy"]["score"] > 0.5
 
 
+def test_only_a_placed_raster_gets_a_grid_and_its_thickness_can_be_recomputed(analysed):
+    grids = {name: result["macula"] for name, (_, result, _) in analysed.items() if result["macula"]}
+    assert grids.keys() == {"oct_volume", "oct_12_bit", "oct_instance_per_b_scan"}
+    assert grids["oct_volume"] == grids["oct_instance_per_b_scan"]
+    _, result, folder = analysed["oct_volume"]
+    band = masks_in(pydicom.dcmread(folder / "anatomy.dcm"), [pydicom.dcmread(result["files"][0])])["retina"]
+    fovea, (b_scans, columns) = result["macula"]["fovea"], np.indices(band.shape[::2])
+    central = np.hypot((b_scans + 1 - fovea["b_scan"]) * 0.24, (columns - fovea["column"]) * 0.0117) < 0.5
+    expected_um = band.sum(axis=1)[central].mean() * 3.9
+    assert result["macula"]["central_subfield_thickness_um"] == pytest.approx(expected_um, rel=0.03)
+    assert sum(result["foci"]["by_b_scan"]) == result["lesions"]["hyperreflective_focus"]["count"]
+
+
 def test_the_eye_is_questioned_where_the_disc_disagrees(analysed):
     """Both cases show the same left eye, and only one header says so."""
     assert "Check the eye" in analysed["fundus_clean"][1]["warnings"][0]

@@ -88,6 +88,15 @@ def test_the_method_is_chosen_by_option_or_file_and_recorded(sample_photograph, 
     assert "fundus_knn_pixels" in by_option["models"].keys() - default["models"].keys()
 
 
+def test_the_oct_method_is_chosen_by_option_or_file(tmp_path):
+    save(tomography(), tmp_path / "volume.dcm")
+    (tmp_path / "trees.toml").write_text('[oct]\nmethod = "trees"')
+    for method, model, option in (("trees", "oct_trees", ()), ("patches", "oct_patch_unet", ("--method", "patches"))):
+        run("analyze", "volume.dcm", "--out", method, "--config", "trees.toml", *option, cwd=tmp_path)
+        result = by_file(tmp_path / method)["volume.dcm"]
+        assert (result["status"], result["method"], list(result["models"])[-1]) == ("analyzed", method, model)
+
+
 def test_a_second_run_leaves_nothing_of_the_first(tmp_path):
     volume = tomography()
     for dataset in (volume, changed(volume, PixelData=bytes(len(volume.PixelData)))):

@@ -6,7 +6,6 @@ import pytest
 from orthanc_plugin.config import Settings, load_settings
 from orthanc_plugin.errors import CannotRun
 from pipelines.registry import METHODS
-from pipelines.types import Kind
 
 
 def load(tmp_path, content):
@@ -24,9 +23,10 @@ def test_the_documented_file_holds_the_defaults(tmp_path):
 
 
 def test_every_method_can_be_chosen_and_no_other():
-    for name in METHODS[Kind.FUNDUS]:
-        assert Settings().with_method(name).methods[Kind.FUNDUS] == name
-    with pytest.raises(CannotRun, match="'network' or 'knn'"):
+    for kind, methods in METHODS.items():
+        for name in methods:
+            assert Settings().with_method(name).methods == Settings().methods | {kind: name}
+    with pytest.raises(CannotRun, match="network or knn; for oct, network or trees or patches"):
         Settings().with_method("paper")
 
 
@@ -45,6 +45,7 @@ def test_a_file_from_notepad_with_a_relative_path(tmp_path):
         (b"[jobs]\nquiet_seconds = true", "jobs.quiet_seconds: .*number"),
         (b'device = "gpu"', "device: .*'cuda'"),
         (b'[fundus]\nmethod = "paper"', "fundus.method: .*'knn'"),
+        (b'[oct]\nmethod = "knn"', "oct.method: .*'trees'"),
         (b"format = 2", "format"),
         (b"device = cpu", "line 1"),
         ('device = "cpu"'.encode("utf-16"), "UTF-8"),

@@ -1,4 +1,3 @@
-import csv
 import re
 
 import numpy as np
@@ -7,8 +6,12 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from pipelines.evaluation import metrics
-from pipelines.evaluation import oct as tomography
 from pipelines.evaluation.datasets import calibration_eyes, healthy_eyes, read_index, samples
+from pipelines.evaluation.oct import figures as tomography
+from pipelines.evaluation.oct import papers
+from pipelines.registry import METHODS
+from pipelines.types import Kind
+from tests.support.data_sets import keep_one_of_each
 from tests.support.server import run
 
 
@@ -44,9 +47,23 @@ def test_healthy_test_eyes_are_the_sets_own(data):
     assert [sample.row["split"] for sample in healthy_eyes(data, "test")] == ["test"] * 74
 
 
-def test_the_manifest_states_what_the_shipped_oct_models_give(data, models):
-    figures = {title: figure.value for title, figure in tomography.evaluate(data, models, "test")}
-    assert figures == pytest.approx(models.manifest.models["oct_foci"].figures, abs=0.01, rel=0.01)
+def test_evaluate_oct_gives_the_manifests_figures_for_every_method(data, models, tmp_path):
+    evaluation = tomography.evaluate(data, models, "test", tmp_path)
+    assert evaluation.figures.keys() == {"network", "trees", "patches"}
+    for method, figures in evaluation.figures.items():
+        recorded = models.manifest.models[METHODS[Kind.OCT][method].models[-1]].figures
+        assert {title: figure.value for title, figure in figures.items()} == pytest.approx(recorded, abs=0.01, rel=0.01)
+    sheets = {path.stem for path in tmp_path.iterdir() if np.ptp(Image.open(path))}
+    assert sheets == {f"oct-errors-{name}" for name in (*evaluation.figures, "layers")}
+
+
+@pytest.mark.parametrize(
+    ("window_px", "expected"), [(0, (0, 0, 0)), (2, (1 / 4, 2 / 5, 1 / 3)), (8, (1 / 2, 2 / 3, 2 / 3))]
+)
+def test_a_window_forgives_a_near_miss(window_px, expected):
+    drawn, marks = np.zeros((2, 40, 40), bool)
+    marks[10, 10] = marks[30, 30] = drawn[11, 11] = drawn[10, 14] = drawn[20, 5] = True
+    assert tuple(papers.windowed(drawn, marks, window_px).values()) == pytest.approx(expected)
 
 
 def test_auc_agrees_with_scikit_learn():
@@ -70,14 +87,7 @@ def test_evaluate_prints_both_methods_and_draws_its_plots(data, tmp_path):
     """On a copy of the data that keeps one test image for each value of a column."""
     columns = {"idrid_seg": "split", "idrid_grading": "split", "idrid_grading_small": "grade", "heimed": "group"}
     for name, column in (columns | {"odir": "group", "hrf": "split", "chase_db1": "split"}).items():
-        (folder := tmp_path / "fundus" / name).mkdir(parents=True)
-        for part in (data / "fundus" / name).glob("*/"):
-            (folder / part.name).symlink_to(part)
-        rows = list({s.row[column]: s.row for s in reversed(samples(data, f"fundus/{name}", "test"))}.values())
-        with open(folder / "index.csv", "w") as file:
-            writer = csv.DictWriter(file, rows[0])
-            writer.writeheader()
-            writer.writerows(rows)
+        keep_one_of_each(data, f"fundus/{name}", ("split", column), tmp_path)
     done = run("evaluate", "fundus", "--data", tmp_path, "--out", tmp_path / "plots")
     assert done.returncode == 0, done.stderr
     interval = r"(\d\.\d{3}) \(\d\.\d{3}-\d\.\d{3}\)"

@@ -7,7 +7,7 @@ from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import reduced_jpeg, samples
 from pipelines.fundus import pipeline as fundus
 from pipelines.fundus.anatomy import true_disc
-from pipelines.fundus.lesions import class_score
+from pipelines.fundus.lesions import as_if_coarse, class_score
 from pipelines.fundus.view import view_of_photograph
 from pipelines.resampling import rescale
 from pipelines.types import (
@@ -119,11 +119,18 @@ def test_a_mirrored_photograph_gives_the_mirrored_lesions(data, models):
 
 def test_faint_cotton_wool_is_drawn_only_beside_other_retinopathy(models):
     scores = models.manifest.models["fundus_lesions"].scores
-    clear = {lesion.key: 0 for lesion in PHOTOGRAPH_LESIONS} | {"sharpness": 1, "microaneurysm": 4}
-    reflex = clear | {"cotton_wool_spot": 6}
+    clear = {lesion.key: 0 for lesion in PHOTOGRAPH_LESIONS} | {"microaneurysm": 3}
+    reflex = clear | {"cotton_wool_spot": 5}
     assert class_score(COTTON_WOOL_SPOT, reflex, scores) < 0.5
     assert class_score(COTTON_WOOL_SPOT, reflex | {"hemorrhage": 8, "hard_exudate": 7}, scores) > 0.5
     assert class_score(COTTON_WOOL_SPOT, clear | {"cotton_wool_spot": 9}, scores) > 0.5
+
+
+def test_sharpness_discounts_specks_but_not_a_large_haemorrhage(models):
+    scores = models.manifest.models["fundus_lesions"].scores
+    specks, blot = (as_if_coarse({"hemorrhage": np.log1p(px)}, 1, scores)["hemorrhage"] for px in (100, 8000))
+    assert np.expm1(specks) < 20
+    assert np.expm1(blot) > 6000
 
 
 def test_dense_drusen_are_not_called_exudates(data, models):

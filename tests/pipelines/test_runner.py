@@ -6,8 +6,10 @@ import pytest
 
 from orthanc_plugin.demo import synthetic
 from pipelines import runner
+from pipelines.evaluation.oct.phantom import SPACING
 from pipelines.manifest import SHIPPED, ModelError
-from pipelines.oct.b_scan import normalise
+from pipelines.oct.network import network_input
+from pipelines.oct.retina import segment
 from pipelines.registry import DEFAULT, METHODS
 from pipelines.runner import CPU, CUDA, Models
 from pipelines.types import Kind, Scan
@@ -41,7 +43,7 @@ def test_cuda_draws_what_the_cpu_draws(automatic, models, sample_photograph, kin
 
 
 def test_tiles_leave_no_seam(models, monkeypatch):
-    b_scan = normalise(synthetic.volume(1)[0])[:491, :507, None]
+    b_scan = network_input(segment(synthetic.volume(1)[0], SPACING, models))[:491, :507]
     wanted = np.ones(b_scan.shape[:2], bool)
     wanted[:, 400:] = False
     whole = models["oct_foci"](b_scan) * wanted[..., None]

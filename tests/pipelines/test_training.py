@@ -3,11 +3,12 @@ import pytest
 import torch
 
 from pipelines.manifest import ModelError
-from pipelines.runner import CPU, Models, Network
+from pipelines.runner import CPU, Classifier, Models, Network
 from pipelines.training.augment import any_turn, cut
 from pipelines.training.export import load_weights, to_onnx
-from pipelines.training.loop import Budget, Patch, Recipe, SegmentationLoss, fit
+from pipelines.training.loop import Budget, Patch, Recipe, SegmentationLoss, Setup, fit
 from pipelines.training.networks import SmallUNet
+from pipelines.training.oct_trees import fit_trees
 from pipelines.training.painting import with_drusen
 from pipelines.training.train import RECIPES
 from tests.support.server import run
@@ -16,7 +17,7 @@ from tests.support.server import run
 class Dots(Recipe):
     channels, batch_size, learning_rate = 1, 4, 0.02
 
-    def __init__(self, data=None):
+    def __init__(self, setup=None):
         pass
 
     def network(self):
@@ -85,16 +86,30 @@ def test_a_patch_is_centred_on_its_place():
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_each_recipe_takes_a_few_steps(name, data, tmp_path):
-    recipe, losses = RECIPES[name](data), []
-    recipe.revisions = ()
+def test_each_recipe_takes_a_few_steps(name, data, few_b_scans, tmp_path):
+    recipe, losses = RECIPES[name](Setup(few_b_scans if name.startswith("oct") else data)), []
+    recipe.revisions = (0.5,) if name == "oct_retina" else ()
     fit(recipe, Budget(3), 0, tmp_path / "checkpoint.pt", lambda _, loss: losses.append(loss))
     assert len(losses) == 3
     assert np.isfinite(losses).all()
 
 
-def test_the_command_writes_a_whole_folder_of_models(data, tmp_path, models):
-    done = run("train", "oct_foci", "--data", data, "--out", "models", "--steps", 2, cwd=tmp_path)
+@pytest.mark.parametrize(("name", "millions", "side"), [("oct_patch_classifier", 23, 1), ("oct_patch_unet", 22, 128)])
+def test_the_published_backbones_export(name, millions, side, few_b_scans):
+    network = RECIPES[name](Setup(few_b_scans, published_backbones=True)).network()
+    assert sum(weights.numel() for weights in network.parameters()) // 10**6 == millions
+    assert Network(to_onnx(network, 1), CPU)(np.zeros((128, 128, 1))).shape == (side, side, 1)
+
+
+def test_the_trees_are_measured_on_held_out_patients_and_exported(few_b_scans, models):
+    weights, figures = fit_trees(few_b_scans, models, 0, lambda _: None)
+    assert figures.keys() == {"precision", "recall", "F1"}
+    assert figures["F1"] < 0.8  # on their own training blobs they would be near 1
+    assert Classifier(weights)(np.zeros((2, 9))).sum(axis=1) == pytest.approx(1, abs=1e-3)
+
+
+def test_the_command_writes_a_whole_folder_of_models(few_b_scans, tmp_path, models):
+    done = run("train", "oct_foci", "--data", few_b_scans, "--out", "models", "--steps", 2, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     trained, shipped = Models(tmp_path / "models", "cpu").manifest.models, models.manifest.models
     assert {name for name in shipped if trained[name] != shipped[name]} == {"oct_foci"}

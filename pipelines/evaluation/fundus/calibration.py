@@ -10,15 +10,22 @@ from sklearn.linear_model import LogisticRegression
 
 from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import Sample, calibration_eyes, samples
-from pipelines.evaluation.fundus.readings import each, examined
-from pipelines.fundus.lesions import RETINOPATHY, SHARPNESS, evidence_of
+from pipelines.evaluation.fundus.readings import examined
+from pipelines.evaluation.threads import each
+from pipelines.fundus.lesions import (
+    RETINOPATHY,
+    SPECK_AREA,
+    USUAL_GAIN,
+    Scores,
+    as_if_coarse,
+    evidence_of,
+    sharpness_of,
+)
 from pipelines.runner import Models
 from pipelines.types import DRUSEN, OUTLINED_LESIONS, PHOTOGRAPH_LESIONS, Array
 
-THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7)
+THRESHOLDS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 EXUDATE, COTTON_WOOL, HEMORRHAGE, MICROANEURYSM, _ = KEYS = [lesion.key for lesion in PHOTOGRAPH_LESIONS]
-
-Scores = dict[str, dict[str, float]]
 
 
 def is_healthy(eye: Sample) -> bool:
@@ -55,16 +62,18 @@ SCORES = {
     # These four count only where the first has passed.
     EXUDATE: Score((EXUDATE,), has_exudates, 0.1),
     COTTON_WOOL: Score((COTTON_WOOL,), has_cotton_wool, 0.05),
-    HEMORRHAGE: Score((HEMORRHAGE,), has_retinopathy, 0.25),
+    HEMORRHAGE: Score((HEMORRHAGE,), has_retinopathy, 0.35),
     MICROANEURYSM: Score((MICROANEURYSM,), lambda eye: None if eye.grade is None else eye.grade > 0, 0.25),
-    DRUSEN.key: Score((DRUSEN.key, EXUDATE, HEMORRHAGE), lambda eye: eye.has_drusen, 0.06),
+    DRUSEN.key: Score((DRUSEN.key, EXUDATE, HEMORRHAGE), lambda eye: eye.has_drusen, 0.04),
 }
-SCORES |= {f"{key}_alone": Score((key,), SCORES[key].truth, 0.03 if key == MICROANEURYSM else 0.002) for key in KEYS}
+PASSING_ALONE = dict.fromkeys(KEYS, 0.002) | {EXUDATE: 0.02, MICROANEURYSM: 0.02}
+SCORES |= {f"{key}_alone": Score((key,), SCORES[key].truth, share) for key, share in PASSING_ALONE.items()}
 
 
 class Tally(NamedTuple):
     sample: Sample
     evidence: dict[str, float]
+    sharpness: float
     overlaps: Array  # by outlined class and threshold
 
 
@@ -76,7 +85,7 @@ def tally_of(sample: Sample, models: Models) -> Tally | None:
     for own, lesion, truth in zip(overlaps, OUTLINED_LESIONS, truths, strict=False):
         lesion_map = seen.view.to_source(seen.maps[lesion])
         own += [metrics.overlap(lesion_map > threshold, truth) for threshold in THRESHOLDS]
-    return Tally(sample, evidence_of(seen.view, seen.maps), overlaps)
+    return Tally(sample, evidence_of(seen.maps), sharpness_of(seen.view), overlaps)
 
 
 def fit_score(score: Score, eyes: list[Tally]) -> dict[str, float]:
@@ -95,15 +104,16 @@ def pixel_thresholds(eyes: list[Tally]) -> dict[str, float]:
     return dict(zip(KEYS, (*best, 0.5), strict=True))
 
 
-def allow_for_sharpness(scores: Scores, eyes: list[Tally], coarse_twins: list[Tally]) -> Scores:
+def sharpness_allowance(eyes: list[Tally], coarse_twins: list[Tally]) -> Scores:
     """Most eyes that the scores are fitted on are coarse. Clear eyes held at two sizes show what sharpness adds."""
-    sharp = {eye.sample.path.name: eye.evidence for eye in eyes}
-    pairs = [(own, twin.evidence) for twin in coarse_twins if (own := sharp.get(twin.sample.path.name))]
-    added = {key: sum(own[key] - coarse[key] for own, coarse in pairs) for key in (*KEYS, SHARPNESS)}
-    return {
-        name: weights | {SHARPNESS: round(-sum(weights.get(key, 0) * added[key] for key in KEYS) / added[SHARPNESS], 3)}
-        for name, weights in scores.items()
+    by_name = {eye.sample.path.name: eye for eye in eyes}
+    pairs = [(by_name[twin.sample.path.name], twin) for twin in coarse_twins if twin.sample.path.name in by_name]
+    evidence = np.array([[[eye.evidence[key] for eye in pair] for pair in pairs] for key in KEYS])
+    added = {
+        USUAL_GAIN: np.mean(evidence @ (1, -1), axis=1),
+        SPECK_AREA: np.percentile(np.exp(evidence) @ (1, -1), 95, axis=1),
     }
+    return {name: dict(zip(KEYS, own.clip(0).round(3).tolist(), strict=True)) for name, own in added.items()}
 
 
 def calibrate(data: Path, models: Models) -> tuple[dict[str, float], Scores]:
@@ -111,5 +121,6 @@ def calibrate(data: Path, models: Models) -> tuple[dict[str, float], Scores]:
     clear = (sample for sample in chosen if sample.folder.name == "idrid_grading" and not has_retinopathy(sample))
     twins = [Sample(data / "fundus/idrid_grading_small", sample.row) for sample in clear]
     eyes, coarse_twins = ([*filter(None, each(partial(tally_of, models=models), own))] for own in (chosen, twins))
-    scores = {name: fit_score(score, eyes) for name, score in SCORES.items()}
-    return pixel_thresholds(eyes), allow_for_sharpness(scores, eyes, coarse_twins)
+    allowance = sharpness_allowance(eyes, coarse_twins)
+    eyes = [eye._replace(evidence=as_if_coarse(eye.evidence, eye.sharpness, allowance)) for eye in eyes]
+    return pixel_thresholds(eyes), {name: fit_score(score, eyes) for name, score in SCORES.items()} | allowance

@@ -9,8 +9,9 @@ import numpy as np
 from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import Sample, Split, graded_eyes, healthy_eyes, not_learned, odir_eyes, samples
 from pipelines.evaluation.fundus import plots, robustness
-from pipelines.evaluation.fundus.readings import READERS, Outcome, each, outcomes_of, share
+from pipelines.evaluation.fundus.readings import READERS, Outcome, outcomes_of, share
 from pipelines.evaluation.metrics import Evaluation, Rows
+from pipelines.evaluation.threads import each
 from pipelines.fundus.view import PIXEL_MM
 from pipelines.runner import Models
 from pipelines.types import (
@@ -69,6 +70,8 @@ def all_classes(sets: Sets) -> Rows:
             f"Grade 2 or worse, {title}",
             metrics.mean((o.sample.patient, (o.retinopathy >= 0.5) == wanted) for o in eyes),
         )
+    yield "Grade 2 or worse at 1280 px, sensitivity", share(sets.outlined, lambda o: o.retinopathy >= 0.5)
+    yield "Healthy eyes: retinopathy score asks for review", share(sets.healthy, lambda o: o.retinopathy >= 0.5)
     yield from false_alarms(sets.healthy)
 
 

@@ -3,9 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 
@@ -35,15 +33,6 @@ from pipelines.types import (
 READERS = {"network": pipeline.by_network, "knn": pipeline.by_knn}
 OWN_LESIONS = {"network": PHOTOGRAPH_LESIONS, "knn": BRIGHT_LESIONS}  # kNN takes the red ones from the network
 THUMBNAIL_PX = 420
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-
-def each(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Two at a time, since the stages between the networks use one core."""
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(function, items))
 
 
 def examined(rgb: Array, models: Models, field_of_view_deg: float | None = None) -> pipeline.Examined | None:

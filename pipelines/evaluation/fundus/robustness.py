@@ -8,8 +8,9 @@ import numpy as np
 from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import CHASE_FIELD_DEG, Sample, Split, odir_eyes, reduced_jpeg, samples
 from pipelines.evaluation.fundus.faults import FAULTS, spoiled
-from pipelines.evaluation.fundus.readings import Outcome, each, examined, outcomes_of, share
+from pipelines.evaluation.fundus.readings import Outcome, examined, outcomes_of, share
 from pipelines.evaluation.metrics import Figure, Rows
+from pipelines.evaluation.threads import each
 from pipelines.runner import Models
 from pipelines.types import DRUSEN, HARD_EXUDATE, HEMORRHAGE, OPTIC_DISC, VESSELS, Array, Structure
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pipelines.measurements.volume import Foci, Macula, count_foci, foci_in, gaps_in_the_grid, measure_macula
 from pipelines.regions import centres, label
 from pipelines.types import (
     HARD_EXUDATE,
+    HYPERREFLECTIVE_FOCUS,
     Array,
     Eye,
     Findings,
@@ -52,10 +54,17 @@ class Measurements:
     nearest_exudate: Distance | None = None
     retinopathy: Retinopathy | None = None
     not_measured: tuple[str, ...] = ()
+    foci: Foci | None = None
+    macula: Macula | None = None
 
 
 def measure_all(findings: Findings, geometry: Geometry, stated_eye: Eye | None = None) -> Measurements:
     lesions = {lesion: measure(found, geometry) for lesion, found in findings.lesions.items()}
+    if volume := findings.volume:
+        foci = foci_in(findings.lesions[HYPERREFLECTIVE_FOCUS].mask)
+        macula = measure_macula(volume.thickness, foci, stated_eye) if volume.thickness else None
+        missing = gaps_in_the_grid(volume, macula, stated_eye)
+        return Measurements(lesions, not_measured=missing, foci=count_foci(foci, volume), macula=macula)
     retinopathy = None if findings.retinopathy is None else Retinopathy(round(findings.retinopathy, 4))
     if not (landmarks := findings.landmarks):
         return Measurements(lesions, retinopathy=retinopathy)

@@ -1,0 +1,98 @@
+"""Foci by B-scan and by depth, and thickness and foci in the sectors of the ETDRS grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipelines.regions import centres
+from pipelines.types import MAP_PIXEL_MM, Array, Eye, Mask, ThicknessMap, Volume
+
+RADII_MM = (0.5, 1.5, 3.0)
+CENTRAL, SIDES = "central", ("superior", "nasal", "inferior", "temporal")
+SECTORS = (CENTRAL, *(f"{ring}_{side}" for ring in ("inner", "outer") for side in SIDES))
+LEAST_COVERED = 0.95  # of a sector's area
+
+
+@dataclass(frozen=True)
+class Foci:
+    by_b_scan: list[int | None]  # None for one that was left out
+    per_b_scan: float
+    inner_retina: int
+    outer_retina: int
+
+
+@dataclass(frozen=True)
+class Fovea:
+    b_scan: int  # the nearest, from 1
+    column: int  # from 0
+    uncertain: bool
+
+
+@dataclass(frozen=True)
+class Sector:
+    thickness_um: float
+    foci: int
+
+
+@dataclass(frozen=True)
+class Macula:
+    fovea: Fovea
+    central_subfield_thickness_um: float | None
+    sectors: dict[str, Sector]  # those that the scan covers
+
+
+def foci_in(mask: Mask) -> Array:
+    """The B-scan, row and column of each one's centre."""
+    found = [(index, round(y), round(x)) for index, frame in enumerate(mask) if frame.any() for x, y in centres(frame)]
+    return np.array(found, int).reshape(-1, 3)
+
+
+def count_foci(foci: Array, volume: Volume) -> Foci:
+    b_scans, rows, columns = foci.T
+    counts = np.bincount(b_scans, minlength=len(volume.outer_retina)).tolist()
+    outer = int(np.sum(rows + 0.5 > volume.outer_retina[b_scans, columns]))
+    return Foci(
+        by_b_scan=[None if index in volume.left_out else count for index, count in enumerate(counts)],
+        per_b_scan=round(len(foci) / (len(counts) - len(volume.left_out)), 2),
+        inner_retina=len(foci) - outer,
+        outer_retina=outer,
+    )
+
+
+def sector_numbers(from_fovea_mm: Array, eye: Eye) -> Array:
+    """Indices of `SECTORS`, or -1 outside the grid. The nose is toward the patient's left from a right eye."""
+    x, y = np.moveaxis(from_fovea_mm, -1, 0)
+    ring = np.searchsorted(RADII_MM, np.hypot(x, y))
+    side = np.where(np.abs(y) > np.abs(x), np.where(y < 0, 0, 2), np.where((x > 0) == (eye is Eye.RIGHT), 1, 3))
+    return np.select([ring == 0, ring < len(RADII_MM)], [0, 4 * ring - 3 + side], -1)
+
+
+def measure_macula(thickness: ThicknessMap, foci: Array, eye: Eye | None) -> Macula | None:
+    if thickness.fovea_mm is None:
+        return None
+    margin = round(RADII_MM[-1] / MAP_PIXEL_MM) + 1  # so that the whole grid is in the map, covered or not
+    padded = np.pad(thickness.um, margin, constant_values=np.nan)
+    pixels_mm = (np.moveaxis(np.indices(padded.shape)[::-1], 0, -1) - margin) * MAP_PIXEL_MM
+    of_pixels, of_foci = (
+        sector_numbers(places - thickness.fovea_mm, eye or Eye.RIGHT)
+        for places in (pixels_mm, thickness.places_mm[foci[:, 0], foci[:, 2]])
+    )
+    sectors = {}
+    for number, name in enumerate(SECTORS):
+        values = padded[of_pixels == number]
+        if np.isfinite(values).mean() >= LEAST_COVERED and (eye or not name.endswith(("nasal", "temporal"))):
+            sectors[name] = Sector(round(float(np.nanmean(values)), 1), int(np.sum(of_foci == number)))
+    distances = np.linalg.norm(thickness.places_mm - thickness.fovea_mm, axis=-1)
+    b_scan, column = divmod(int(distances.argmin()), distances.shape[1])
+    central = sectors[CENTRAL].thickness_um if CENTRAL in sectors else None
+    return Macula(Fovea(b_scan + 1, column, not thickness.fovea_is_clear), central, sectors)
+
+
+def gaps_in_the_grid(volume: Volume, macula: Macula | None, eye: Eye | None) -> tuple[str, ...]:
+    if macula is None:
+        cause = (
+            "a scan of the optic disc" if volume.thickness else "no close-spaced macular raster with stated positions"
+        )
+        return (f"macular thickness ({cause})",)
+    missing = "; ".join(name.replace("_", " ") for name in SECTORS if name not in macula.sectors)
+    return (f"sectors not covered{'' if eye else ', or that need the eye stated'} ({missing})",) if missing else ()

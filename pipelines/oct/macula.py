@@ -1,0 +1,84 @@
+"""The thickness map of a raster, and the fovea and the disc in it."""
+
+import math
+
+import cv2
+import numpy as np
+
+from pipelines.oct.b_scan import BScan
+from pipelines.oct.quality import shows_retina
+from pipelines.oct.raster import Raster
+from pipelines.regions import circle, grow, largest_filled, touching
+from pipelines.types import MAP_PIXEL_MM, Array, Mask, ThicknessMap
+
+SMOOTHING_MM = 0.1
+RIM_MM = 0.9  # from the fovea to the crest around it
+LEAST_RISE_UM = 40
+MOST_OFF_CENTRE_MM = 1.0
+LEAST_RIM_POINTS = 6  # of 16: a narrow raster shows only two sides of the pit
+SMALLEST_DISC_MM2 = 0.4
+DISC_MARGIN_MM = 1.0
+LEAST_DISC_DISTANCE_MM = 2.5  # in any eye, the fovea is farther from the disc's centre
+
+
+def thicknesses_um(b_scan: BScan) -> Array:
+    """Of the whole retina, as its stored band gives it, and of the inner retina. NaN where a column shows none."""
+    rows = np.array([b_scan.band.sum(axis=0), b_scan.layers.outer_nuclear - b_scan.layers.ilm])
+    return np.where(shows_retina(b_scan) & ~b_scan.disc, rows * b_scan.spacing.row_mm * 1000, np.nan)
+
+
+def thickness_map(raster: Raster, thickness_um: Array, inner_um: Array, disc: Mask) -> ThicknessMap:
+    """The arguments are by B-scan and column, with NaN where nothing was read."""
+    whole, nerve_head = raster.map_of(thickness_um), largest_filled(raster.map_of(disc.astype(float)) > 0.5)
+    nerve_head &= nerve_head.sum() * MAP_PIXEL_MM**2 >= SMALLEST_DISC_MM2
+    disc_mm = centre_mm(nerve_head) if nerve_head.any() else None
+    # The inner layers part at the fovea even where oedema under them fills the pit.
+    pit_mm = find_pit(raster.map_of(inner_um), grow(nerve_head, DISC_MARGIN_MM / MAP_PIXEL_MM))
+    fovea_mm, clear = raster.places_mm.mean(axis=(0, 1)), False  # the scan's centre is where the patient looked
+    if pit_mm is not None:
+        # A scar or a wrong surface can thin the inner retina too, so a pit needs other evidence.
+        as_disc_implies = disc_mm is not None and 3.5 < math.dist(disc_mm, pit_mm) < 5.5
+        in_place, dips = as_disc_implies or math.dist(fovea_mm, pit_mm) < MOST_OFF_CENTRE_MM, dips_at(whole, pit_mm)
+        fovea_mm, clear = pit_mm if in_place or dips else fovea_mm, in_place and dips
+    if disc_mm is not None and math.dist(disc_mm, fovea_mm) < LEAST_DISC_DISTANCE_MM:
+        return ThicknessMap(whole, raster.places_mm, None, False, disc_mm)
+    unread = np.isnan(thickness_um[np.linalg.norm(raster.places_mm - fovea_mm, axis=-1) < 0.2]).any()
+    return ThicknessMap(whole, raster.places_mm, fovea_mm, clear and not unread, disc_mm)
+
+
+def dips_at(thickness_um: Array, place_mm: Array) -> bool:
+    centre = (place_mm[::-1] / MAP_PIXEL_MM).tolist()
+    floor, around = (thickness_um[circle(thickness_um.shape, centre, mm / MAP_PIXEL_MM)] for mm in (0.1, RIM_MM))
+    return bool(np.nanmedian(around) - floor.mean() > LEAST_RISE_UM / 2)
+
+
+def centre_mm(weights: Array) -> Array:
+    moments = cv2.moments(weights.astype(np.float32))
+    return np.array([moments[name] / moments["m00"] * MAP_PIXEL_MM for name in ("m10", "m01")])
+
+
+def find_pit(inner_um: Array, excluded: Mask) -> Array | None:
+    """The place from which the inner retina rises most on every side."""
+    known = np.isfinite(inner_um) & ~excluded
+    total, weight = (
+        cv2.GaussianBlur(plane, (0, 0), SMOOTHING_MM / MAP_PIXEL_MM)
+        for plane in (np.where(known, inner_um, 0), 1.0 * known)
+    )
+    smooth = np.where(known, total / np.maximum(weight, 1e-6), np.nan)
+    reach, (rows, columns) = round(RIM_MM / MAP_PIXEL_MM), smooth.shape
+    padded, angles = np.pad(smooth, reach, constant_values=np.nan), np.arange(16) * np.pi / 8
+    corners = np.rint(reach * (1 + np.array([np.sin(angles), np.cos(angles)]).T)).astype(int)
+    rim = np.array([padded[top : top + rows, left : left + columns] for top, left in corners])
+    shown = np.isfinite(rim)
+    enclosed = (shown[:8] & shown[8:]).sum(axis=0) >= LEAST_RIM_POINTS / 2  # on opposite sides
+    rise = np.where(enclosed & known, np.fmin.reduce(rim) - smooth, 0)
+    deepest = np.unravel_index(rise.argmax(), rise.shape)
+    if not rise[deepest] > max(LEAST_RISE_UM, smooth[deepest]):  # at a fovea, most of the inner retina is missing
+        return None
+    # The centre of the pit's floor, which may lie between two B-scans.
+    around = np.where(circle(known.shape, np.array(deepest).tolist(), reach / 2) & known, smooth, np.inf)
+    below = around.min() + rise[deepest] / 3 - smooth
+    floor = touching(below > 0, around == around.min())
+    # A floor that runs out of the map may be the flank of a pit that lies beyond it.
+    edge = grow(np.pad(~known, 1, constant_values=True), 1.5)[1:-1, 1:-1]
+    return None if (floor & edge).any() else centre_mm(np.where(floor, below, 0))

@@ -1,0 +1,28 @@
+"""The default method: a small U-Net over the whole band, which is told where the layers are."""
+
+import numpy as np
+
+from pipelines.oct.b_scan import BScan
+from pipelines.runner import Models
+from pipelines.types import Array
+
+MODELS = ("oct_foci",)
+CONTEXT_MM = 0.1  # above and below the band
+DEPTH_UNIT_MM = 0.2
+
+
+def network_input(b_scan: BScan) -> Array:
+    """The image, and each pixel's depth below the ILM, below the outer plexiform layer, and above the RPE."""
+    rows, layers = np.arange(len(b_scan.image))[:, None] + 0.5, b_scan.layers
+    depths = np.dstack([rows - layers.ilm, rows - layers.outer_nuclear, layers.rpe - rows])
+    scaled = np.clip(depths * b_scan.spacing.row_mm / DEPTH_UNIT_MM, -0.5, (2.5, 0.5, 2.5))
+    return np.dstack([b_scan.image, scaled.astype(np.float32)])
+
+
+def foci_map(b_scan: BScan, models: Models) -> Array:
+    depths = np.flatnonzero(b_scan.band.any(axis=1))
+    context = round(CONTEXT_MM / b_scan.spacing.row_mm)
+    rows = slice(max(depths[0] - context, 0), depths[-1] + context)
+    found = np.zeros(b_scan.image.shape, np.float32)
+    found[rows] = models[MODELS[0]](network_input(b_scan)[rows]).mean(axis=2)  # of a strict and a liberal reader
+    return found
