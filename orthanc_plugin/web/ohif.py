@@ -33,6 +33,11 @@ REWRITES = {
             rb"(successCallback\(imageId, image\) \{)(\s+const imageIdIndex = this\.imageIds)",
             rb"\1 if (this.isDisabled) return;\2",
         ),
+        # A late move to a slice of that closed viewport shows "Something went wrong" beside a correct overlay.
+        (
+            rb"(setImageIdIndex\(imageIdIndex\) \{\s+)this\._throwIfDestroyed\(\);",
+            rb"\1if (this.isDisabled) return Promise.resolve();",
+        ),
     ],
 }
 
