@@ -54,6 +54,12 @@ def spots(
     return cv2.GaussianBlur(canvas.astype(np.float32) / 255, (0, 0), size_mm / 5 / pixel_mm)
 
 
+def ragged(smooth: Array, pixel_mm: float) -> Array:
+    """As exudates are. Smooth, even spots are drusen."""
+    grain = clouds(np.random.default_rng(1), smooth.shape, 0.05 / pixel_mm)
+    return cv2.GaussianBlur(smooth * np.clip(0.7 + 0.4 * grain, 0, 1.3), (0, 0), 0.012 / pixel_mm)
+
+
 def photograph(shape: tuple[int, int], pixel_mm: float, colour: tuple[int, int, int], seed: int = 0) -> Array:
     """A right eye with exudates above and haemorrhages below its temporal macula."""
     rng = np.random.default_rng(seed)
@@ -68,7 +74,7 @@ def photograph(shape: tuple[int, int], pixel_mm: float, colour: tuple[int, int, 
         (np.exp(-(x**2 + y**2)), (-0.2, -0.35, -0.3)),
         (1 / (1 + np.minimum(from_disc, 3) ** 16) + np.exp(-6 * from_disc**2) / 2, (0.25, 0.5, 0.6)),
         (vessel_tree(rng, shape, pixel_mm), (-0.07, -0.24, -0.15)),
-        (spots(rng, shape, pixel_mm, np.array([-2.2, -1.3]), 45, 0.045), (0.15, 0.55, 0.2)),
+        (ragged(spots(rng, shape, pixel_mm, np.array([-2.2, -1.3]), 90, 0.045), pixel_mm), (0.1, 0.45, 0.1)),
         (spots(rng, shape, pixel_mm, np.array([-2.0, 2.2]), 14, 0.13), (-0.09, -0.27, -0.15)),
     ]
     rgb = np.full((*shape, 3), colour, np.float32)
