@@ -23,6 +23,10 @@ class Eye(StrEnum):
     RIGHT = "R"
     LEFT = "L"
 
+    def is_nasal(self, from_fovea_x: Array) -> Mask:
+        """On the fundus as an examiner sees it, the nose is to the right in a right eye."""
+        return np.asarray((from_fovea_x > 0) == (self is Eye.RIGHT))
+
 
 class Structure(NamedTuple):
     """Something that is drawn: a lesion class or a part of the eye."""

@@ -94,8 +94,7 @@ def measure(lesions: Lesions, geometry: Geometry) -> Measurement:
 def by_quadrant(mask: Mask, fovea: Point, eye: Eye) -> dict[str, int]:
     """Each lesion counts by its centre."""
     x, y = (centres(mask) - (fovea.x, fovea.y)).T
-    nasal = (x > 0) == (eye is Eye.RIGHT)
-    return dict(zip(QUADRANTS, np.bincount(2 * (y > 0) + nasal, minlength=4).tolist(), strict=True))
+    return dict(zip(QUADRANTS, np.bincount(2 * (y > 0) + eye.is_nasal(x), minlength=4).tolist(), strict=True))
 
 
 def distance_to_fovea(mask: Mask, landmarks: Landmarks, geometry: Geometry) -> Distance | None:

@@ -60,10 +60,10 @@ def count_foci(foci: Array, volume: Volume) -> Foci:
 
 
 def sector_numbers(from_fovea_mm: Array, eye: Eye) -> Array:
-    """Indices of `SECTORS`, or -1 outside the grid. The nose is toward the patient's left from a right eye."""
+    """Indices of `SECTORS`, or -1 outside the grid."""
     x, y = np.moveaxis(from_fovea_mm, -1, 0)
     ring = np.searchsorted(RADII_MM, np.hypot(x, y))
-    side = np.where(np.abs(y) > np.abs(x), np.where(y < 0, 0, 2), np.where((x > 0) == (eye is Eye.RIGHT), 1, 3))
+    side = np.where(np.abs(y) > np.abs(x), np.where(y < 0, 0, 2), np.where(eye.is_nasal(x), 1, 3))
     return np.select([ring == 0, ring < len(RADII_MM)], [0, 4 * ring - 3 + side], -1)
 
 

@@ -40,6 +40,11 @@ class BScan:
     def band(self) -> Mask:
         return self.layers.band(len(self.image)) & ~self.cut_off
 
+    @cached_property
+    def thickness_mm(self) -> Array:
+        """Of the band, in each column."""
+        return np.asarray(self.band.sum(axis=0) * self.spacing.row_mm)
+
     def at(self, spacing: Spacing) -> "BScan":
         image = respace(self.image, self.spacing, spacing)
         (rows, columns), (old_rows, old_columns) = image.shape, self.image.shape

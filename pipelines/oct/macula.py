@@ -23,8 +23,8 @@ LEAST_DISC_DISTANCE_MM = 2.5  # in any eye, the fovea is farther from the disc's
 
 def thicknesses_um(b_scan: BScan) -> Array:
     """Of the whole retina, as its stored band gives it, and of the inner retina. NaN where a column shows none."""
-    rows = np.array([b_scan.band.sum(axis=0), b_scan.layers.outer_nuclear - b_scan.layers.ilm])
-    return np.where(shows_retina(b_scan) & ~b_scan.disc, rows * b_scan.spacing.row_mm * 1000, np.nan)
+    inner_mm = (b_scan.layers.outer_nuclear - b_scan.layers.ilm) * b_scan.spacing.row_mm
+    return np.where(shows_retina(b_scan) & ~b_scan.disc, np.array([b_scan.thickness_mm, inner_mm]) * 1000, np.nan)
 
 
 def thickness_map(raster: Raster, thickness_um: Array, inner_um: Array, disc: Mask) -> ThicknessMap:

@@ -29,7 +29,7 @@ REMEDIES = {
 
 def shows_retina(b_scan: BScan) -> Mask:
     """Of each column."""
-    return np.asarray(b_scan.band.sum(axis=0) * b_scan.spacing.row_mm >= THINNEST_MM)
+    return np.asarray(b_scan.thickness_mm >= THINNEST_MM)
 
 
 def width_share(b_scan: BScan) -> float:
@@ -57,13 +57,13 @@ def fault_of(b_scan: BScan) -> str | None:
 
 def doubts_about(b_scan: BScan) -> Iterator[str]:
     """Of one that is read."""
-    columns, (row_mm, column_mm) = len(b_scan.disc), b_scan.spacing
+    columns, column_mm = len(b_scan.disc), b_scan.spacing.column_mm
     shown = shows_retina(b_scan)
     unread_middle_mm = np.sum(~(shown | b_scan.disc)[columns // 4 : -columns // 4]) * column_mm
     if width_share(b_scan) < USUAL_WIDTH_SHARE or unread_middle_mm > 0.1:
         yield PARTIAL
     inside = shrink((shown & ~b_scan.disc)[None], 0.15 / column_mm)[0]
-    apart, thickness_mm = max(round(STEP_ACROSS_MM / column_mm), 1), b_scan.band.sum(axis=0) * row_mm
+    apart, thickness_mm = max(round(STEP_ACROSS_MM / column_mm), 1), b_scan.thickness_mm
     if np.any((np.abs(thickness_mm[apart:] - thickness_mm[:-apart]) > STEP_MM) & inside[apart:] & inside[:-apart]):
         yield STEPPED
 

@@ -1,6 +1,6 @@
 """The network shapes. They take sizes that divide by their deepest stride, and give logits."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import timm
 import torch
@@ -44,15 +44,14 @@ class Backbone(NamedTuple):
 
     def encoder(self, channels: int) -> tuple[nn.Module, tuple[int, ...]]:
         """With ImageNet's weights, and the widths of its features from half size down."""
-        encoder = timm.create_model(
+        encoder: Any = timm.create_model(
             f"resnet{self.depth}.a1_in1k",
             pretrained=True,
             in_chans=channels,
             features_only=True,
             out_indices=range(self.stages + 1),
         )
-        widths = (64, 256, 512, 1024, 2048) if self.depth >= 50 else (64, 64, 128, 256, 512)
-        return encoder, widths[: self.stages + 1]
+        return encoder, tuple(encoder.feature_info.channels())
 
 
 SLIM = Backbone()
