@@ -46,6 +46,12 @@ IN_QUADRANT = {
     "inferior_temporal": Code("COUNTIT", PRIVATE_SCHEME, "Inferior temporal"),
     "inferior_nasal": Code("COUNTIN", PRIVATE_SCHEME, "Inferior nasal"),
 }
+IN_ZONE = {
+    (zone, quadrant): Code(code.value + suffix, PRIVATE_SCHEME, f"{name}, {code.meaning.lower()}")
+    for zone, name, suffix in (("posterior_pole", "Posterior pole", "POLE"), ("periphery", "Periphery", "PERI"))
+    for quadrant, code in IN_QUADRANT.items()
+}
+GRADABLE_AREA = Code("GRADABLEAREA", PRIVATE_SCHEME, "Gradable area")
 TO_FOVEA = Code("TOFOVEA", PRIVATE_SCHEME, "Nearest exudate to the fovea")
 RETINOPATHY = Code("DRSCORE", PRIVATE_SCHEME, "Moderate or worse diabetic retinopathy score")
 PER_B_SCAN = Code("PERBSCAN", PRIVATE_SCHEME, "Foci per B-scan")

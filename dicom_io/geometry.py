@@ -3,17 +3,23 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 from pydicom import Dataset
+from scipy.spatial import QhullError
 
 from dicom_io.header import frame_count, functional_group, number, numbers, text
 from dicom_io.recognise import FIELD_DEG, STEREOGRAPHIC, field_of_view_deg
-from pipelines.types import Geometry, Kind, Spacing, Stereographic
+from pipelines.measurements.sphere import cell_areas_mm2, centre_pixel_mm, surface_through
+from pipelines.types import Geometry, Kind, Spacing, Stereographic, Surface
 
 PHOTOGRAPH_SIZE_MM = (4, 35)
 MM_PER_DEG = (0.2, 0.55)  # 0.29 in an average eye, and the image may be wider than its field
 B_SCAN_DEPTH_MM = (0.5, 14)
 B_SCAN_WIDTH_MM = (0.9, 30)
 AXIAL_LENGTH_MM = (14, 40)
+FEWEST_MAP_POINTS = 36
+PROJECTED_SIZE_MM = (3, 140)  # the image's longer side, at its centre's scale
+MOST_MAGNIFICATION = 30  # of areas, between any two parts of a map; the corners of 200 degrees have 15
 
 
 def within(value: float, limits: tuple[float, float]) -> bool:
@@ -36,7 +42,7 @@ def stated_position(dataset: Dataset, frame: int) -> list[float]:
 def geometry_of(kind: Kind, datasets: Sequence[Dataset]) -> Geometry:
     first = datasets[0]
     if kind is Kind.UWF:  # a constant spacing would overstate the periphery up to threefold
-        return stereographic(first) if text(first, "SOPClassUID") == STEREOGRAPHIC else None
+        return stereographic(first) if text(first, "SOPClassUID") == STEREOGRAPHIC else surface(first)
     stated = [stated_spacing(dataset, frame) for dataset in datasets for frame in range(frame_count(dataset))]
     plausible = tuple(s for s in stated if s and is_plausible(kind, s, first))
     return plausible if len(plausible) == len(stated) else None
@@ -64,3 +70,27 @@ def stereographic(dataset: Dataset) -> Stereographic | None:
     square = math.isclose(projection.x_angle_deg, projection.y_angle_deg, rel_tol=0.25)
     plausible = square and within(projection.axial_length_mm, AXIAL_LENGTH_MM) and within(span_deg, FIELD_DEG)
     return projection if plausible else None
+
+
+def surface(dataset: Dataset) -> Surface | None:
+    """From the map of a 3D-coordinates instance: column, row, x, y and z for each point."""
+    maps = dataset.get("TwoDimensionalToThreeDimensionalMapSequence") or [Dataset()]
+    stored, length_mm = maps[0].get("TwoDimensionalToThreeDimensionalMapData"), number(dataset, "OphthalmicAxialLength")
+    if not (stored and within(length_mm, AXIAL_LENGTH_MM)):
+        return None
+    shape, order = (dataset.Rows, dataset.Columns), ">" if dataset.original_encoding[1] is False else "<"
+    try:
+        tuples = np.frombuffer(stored, f"{order}f4").reshape(-1, 5).astype(float)
+        places, points = np.hsplit(tuples[np.isfinite(tuples).all(axis=1)], [2])
+        if len(places) < FEWEST_MAP_POINTS or places.min() < -1 or (places > np.add(shape[::-1], 1)).any():
+            return None  # the image was cropped or reduced after it was mapped
+        fitted = surface_through(places, points, shape, length_mm)
+    except (ValueError, QhullError):  # the data is cut short, or its points lie on one line
+        return None
+    cells = cell_areas_mm2(fitted.points_mm)
+    plausible = (
+        within(centre_pixel_mm(fitted, shape) * max(shape), PROJECTED_SIZE_MM)
+        and np.ptp(points, axis=0).max() <= 1.25 * length_mm
+        and np.nanmax(cells) <= MOST_MAGNIFICATION * np.nanpercentile(cells, 10)
+    )
+    return fitted if plausible else None

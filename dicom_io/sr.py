@@ -9,8 +9,8 @@ from pydicom.sr.coding import Code
 from dicom_io import codes
 from dicom_io.origin import CITED, EYE_NAMES, NOTICE, Origin, derived_uid, patient_and_study
 from dicom_io.recognise import PRODUCT
-from dicom_io.wording import Statement, by_b_scan, in_words, statements_of
-from pipelines.measurements import Measurements
+from dicom_io.wording import Statement, by_b_scan, gradable_in_words, in_words, proliferative_in_words, statements_of
+from pipelines.measurements import Measurements, WideField
 from pipelines.measurements.volume import Macula
 from pipelines.types import HARD_EXUDATE, Quality, Structure
 
@@ -20,13 +20,13 @@ Group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations | sr.MeasurementsA
 
 def lesion_report(
     origin: Origin,
-    segmentation: Dataset,
+    segmentation: Dataset | None,
     measurements: Measurements,
     quality: Quality | None,
     not_assessed: Sequence[str],
     warnings: Sequence[str],
 ) -> Dataset:
-    """The lesions are in the order of the segments."""
+    """The lesions are in the order of the segments. Where none was looked for, there is no segmentation."""
     sources = [sr.SourceImageForSegmentation(s.SOPClassUID, s.SOPInstanceUID) for s in origin.sources]
     groups: list[Group] = [
         sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
@@ -39,8 +39,13 @@ def lesion_report(
             measurements=numeric_items(lesion, measurements),
         )
         for number, lesion in enumerate(measurements.lesions, 1)
+        if segmentation
     ]
     summary = [in_words(lesion.label, measurement.count) for lesion, measurement in measurements.lesions.items()]
+    if measurements.pdr:
+        summary.insert(0, proliferative_in_words(measurements.pdr))
+    if not measurements.lesions:
+        summary.append("Lesions were not looked for")
     if measurements.macula and measurements.macula.fovea.uncertain:
         summary.append("Fovea uncertain: review")
     limited = quality is not None and quality.grade == "limited"
@@ -61,10 +66,14 @@ def lesion_report(
                 measurements=[sr.Measurement(codes.RETINOPATHY, retinopathy.score, codes.OUT_OF_ONE)],
             )
         )
+    if field := measurements.wide_field:
+        statements.append((codes.GRADABLE_AREA, gradable_in_words(field)))
+        groups.append(field_group(origin, field))
     if quality:
         groups.append(quality_group(origin, codes.LIMITED if limited else codes.GOOD))
     statements.append((codes.NOT_ASSESSED, ", ".join(not_assessed)))
-    return report(origin, "report (limited)" if limited else "report", groups, statements, [segmentation])
+    cited = [segmentation] if segmentation else []
+    return report(origin, "report (limited)" if limited else "report", groups, statements, cited)
 
 
 def ungradable_report(origin: Origin, reason: str) -> Dataset:
@@ -77,6 +86,15 @@ def quality_group(origin: Origin, grade: Code) -> Group:
         sr.TrackingIdentifier(origin.uid("tracking", "quality"), "Image quality"),
         finding_sites=[site(origin)],
         qualitative_evaluations=[sr.QualitativeEvaluation(codes.IMAGE_QUALITY, grade)],
+    )
+
+
+def field_group(origin: Origin, field: WideField) -> Group:
+    areas = ((field.gradable_area_mm2, codes.SQUARE_MM), (field.gradable_area_px, codes.PIXELS))
+    return sr.MeasurementsAndQualitativeEvaluations(
+        sr.TrackingIdentifier(origin.uid("tracking", "field"), "Gradable retina"),
+        finding_sites=[site(origin)],
+        measurements=[sr.Measurement(codes.GRADABLE_AREA, area, unit) for area, unit in areas if area is not None],
     )
 
 
@@ -113,6 +131,8 @@ def numeric_items(lesion: Structure, measurements: Measurements) -> list[sr.Meas
         (codes.SCORE, measurement.score, codes.OUT_OF_ONE),
         *((codes.IN_QUADRANT[quadrant], count, codes.LESIONS) for quadrant, count in quadrants.items()),
     ]
+    if zones := measurement.zones:
+        values += [(code, zones[zone][quadrant], codes.LESIONS) for (zone, quadrant), code in codes.IN_ZONE.items()]
     if lesion is HARD_EXUDATE and (nearest := measurements.nearest_exudate):
         values += [
             (codes.TO_FOVEA, nearest.disc_diameters, codes.DISC_DIAMETERS),

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pydicom.sr.coding import Code
 
 from dicom_io import codes
-from pipelines.measurements import Distance, Retinopathy
+from pipelines.measurements import Distance, Retinopathy, WideField
 from pipelines.measurements.volume import Foci, Macula
+from pipelines.types import Proliferative
 
 Statement = tuple[Code, str]
 
@@ -49,6 +50,19 @@ def statements_of(
     if macula and macula.sectors:
         central = macula.central_subfield_thickness_um
         yield codes.THICKNESS, (f"Central subfield {central:.0f} um. " if central else "") + THICKNESS_NOTE
+
+
+def proliferative_in_words(pdr: Proliferative) -> str:
+    """A low score is no all-clear: the gate misses some proliferative eyes."""
+    if pdr.is_possible:
+        return "Possible proliferative or laser-treated retinopathy: review"
+    return "Proliferative retinopathy not excluded"
+
+
+def gradable_in_words(field: WideField) -> str:
+    if field.gradable_area_mm2 is None:
+        return f"{field.gradable_area_px:,} pixels. The file states no geometry that gives its true area."
+    return f"{field.gradable_area_mm2:.0f} mm2"
 
 
 def by_b_scan(foci: Foci) -> str:

@@ -79,14 +79,16 @@ def with_findings(result: Result, origin: Origin, findings: Findings) -> Analysi
     result.lesions = {lesion.key: measurement for lesion, measurement in measurements.lesions.items()}
     result.nearest_exudate, result.retinopathy = measurements.nearest_exudate, measurements.retinopathy
     result.foci, result.macula = measurements.foci, measurements.macula
+    result.pdr, result.wide_field = measurements.pdr, measurements.wide_field
     result.quality, result.landmarks = findings.quality, findings.landmarks
     result.not_assessed = [*findings.not_assessed, *measurements.not_measured]
     result.warnings = [*doubts_about_the_header(origin, findings), *findings.warnings]
     if result.macula and result.macula.fovea.uncertain:
         result.warnings.append(UNCERTAIN_FOVEA)
-    lesions = seg.lesion_segmentation(origin, {lesion: found.mask for lesion, found in findings.lesions.items()})
+    masks = {lesion: found.mask for lesion, found in findings.lesions.items()}
+    lesions = seg.lesion_segmentation(origin, masks) if masks else None  # an empty one would read as "none detected"
     objects = {
-        "seg.dcm": lesions,
+        **({"seg.dcm": lesions} if lesions else {}),
         "anatomy.dcm": seg.anatomy_segmentation(origin, findings.anatomy),
         "sr.dcm": sr.lesion_report(origin, lesions, measurements, result.quality, result.not_assessed, result.warnings),
     }

@@ -37,6 +37,10 @@ class Oct(Section):
     method: Literal["network", "trees", "patches"] = "network"
 
 
+class Uwf(Section):
+    method: Literal["network", "rcnn"] = "network"
+
+
 class Settings(Section):
     format: Literal[1] = 1
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -45,14 +49,15 @@ class Settings(Section):
     jobs: Jobs = Jobs()
     fundus: Fundus = Fundus()
     oct: Oct = Oct()
+    uwf: Uwf = Uwf()
 
     @property
     def methods(self) -> dict[Kind, str]:
-        return dict.fromkeys(Kind, "network") | {Kind.FUNDUS: self.fundus.method, Kind.OCT: self.oct.method}
+        return {Kind.FUNDUS: self.fundus.method, Kind.OCT: self.oct.method, Kind.UWF: self.uwf.method}
 
     def with_method(self, method: str | None) -> "Settings":
         """For each kind of image that has a method of this name."""
-        sections: dict[str, type[Section]] = {"fundus": Fundus, "oct": Oct}
+        sections: dict[str, type[Section]] = {"fundus": Fundus, "oct": Oct, "uwf": Uwf}
         names = {kind: get_args(section.model_fields["method"].annotation) for kind, section in sections.items()}
         chosen = {kind: sections[kind].model_validate({"method": method}) for kind in names if method in names[kind]}
         if method and not chosen:

@@ -9,10 +9,10 @@ from pydantic import BaseModel
 from pydicom import Dataset
 
 from dicom_io.read import Unreadable
-from dicom_io.wording import in_words, statements_of
-from pipelines.measurements import Distance, Measurement, Retinopathy
+from dicom_io.wording import gradable_in_words, in_words, proliferative_in_words, statements_of
+from pipelines.measurements import Distance, Measurement, Retinopathy, WideField
 from pipelines.measurements.volume import Foci, Macula
-from pipelines.types import Eye, Kind, Landmarks, Quality, Unsupported
+from pipelines.types import Eye, Kind, Landmarks, Proliferative, Quality, Unsupported
 
 OBJECTS = ("seg.dcm", "anatomy.dcm", "sr.dcm")  # stored in this order: a report never cites what is not there
 FILES = ("result.json", "overlay.png", "source.dcm", *OBJECTS)
@@ -38,6 +38,8 @@ class Result(BaseModel):
     lesions: dict[str, Measurement] = {}
     nearest_exudate: Distance | None = None
     retinopathy: Retinopathy | None = None
+    pdr: Proliferative | None = None
+    wide_field: WideField | None = None
     foci: Foci | None = None
     macula: Macula | None = None
     quality: Quality | None = None
@@ -58,7 +60,12 @@ class Result(BaseModel):
 
     def remarks(self) -> list[str]:
         statements = statements_of(self.nearest_exudate, self.retinopathy, self.foci, self.macula)
-        return [*self.warnings, *(f"{name.meaning}: {words}" for name, words in statements)]
+        return [
+            *([proliferative_in_words(self.pdr)] if self.pdr else []),
+            *self.warnings,
+            *(f"{name.meaning}: {words}" for name, words in statements),
+            *([f"Gradable area: {gradable_in_words(self.wide_field)}"] if self.wide_field else []),
+        ]
 
 
 @dataclass

@@ -16,6 +16,7 @@ class Model(BaseModel):
     sha256: str
     command: str
     data: dict[str, str]  # each data set, and its licence
+    learned_from: list[str] = []  # the start of each graded or boxed wide-field image's SHA-256
     thresholds: dict[str, float] = {}
     scores: dict[str, dict[str, float]] = {}  # the weights of each logistic score
     cross_validated: dict[str, float] = {}  # figures over folds of the training patients

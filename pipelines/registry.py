@@ -28,5 +28,5 @@ METHODS: Mapping[Kind, Mapping[str, Method]] = {
         name: Method((retina.MODEL, *detector.models), partial(tomography.analyze, detector=detector))
         for name, detector in tomography.DETECTORS.items()
     },
-    Kind.UWF: {DEFAULT: Method(uwf.MODELS, uwf.analyze)},
+    Kind.UWF: {DEFAULT: Method(uwf.MODELS, uwf.analyze), "rcnn": Method(uwf.RCNN_MODELS, uwf.analyze_by_rcnn)},
 }

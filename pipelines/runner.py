@@ -59,6 +59,11 @@ class Network:
         (output,) = self.session.run(None, {"image": np.ascontiguousarray(planes[None], np.float32)})
         return np.asarray(output[0, :, :rows, :columns].transpose(1, 2, 0))
 
+    def boxes(self, image: Array) -> Array:
+        """Of a detector: rows of left, top, right, bottom, score and class."""
+        (found,) = self.session.run(None, {"image": np.ascontiguousarray(image.transpose(2, 0, 1)[None], np.float32)})
+        return np.asarray(found)
+
     def tiled(self, image: Array, wanted: Mask) -> Array:
         """The same in bounded memory, and zero outside `wanted`. Tiles are joined before anything is counted."""
         classes = self.session.get_outputs()[0].shape[1]

@@ -74,7 +74,17 @@ class Stereographic(NamedTuple):
     y_angle_deg: float
 
 
-Geometry = tuple[Spacing, ...] | Stereographic | None  # a spacing is given for each frame
+@dataclass(frozen=True)
+class Surface:
+    """Where an even grid over the image, from its top left corner to its bottom right one, lies in the eye."""
+
+    points_mm: Array  # rows, columns, x y z; NaN outside the part that the file maps
+    axial_length_mm: float
+
+
+Curved = Stereographic | Surface
+Geometry = tuple[Spacing, ...] | Curved | None  # a spacing is given for each frame
+USUAL_AXIAL_LENGTH_MM = 24.0
 
 
 class Line(NamedTuple):
@@ -162,6 +172,25 @@ class Volume:
     thickness: ThicknessMap | None  # of a raster
 
 
+class Scale(NamedTuple):
+    """How a wide-field image was taken to lie on the eye. Only stated geometry gives reported millimetres."""
+
+    projection: Curved
+    source: Literal["geometry", "field of view", "disc", "assumed"]
+
+
+@dataclass(frozen=True)
+class Proliferative:
+    """The gate's score for proliferative or laser-treated retinopathy."""
+
+    score: float
+    threshold: float = 0.5
+
+    @property
+    def is_possible(self) -> bool:
+        return self.score > self.threshold
+
+
 @dataclass(frozen=True)
 class Findings:
     """Masks have the scan's `shape`. A class that was not looked for is absent."""
@@ -174,6 +203,8 @@ class Findings:
     landmarks: Landmarks | None = None
     retinopathy: float | None = None  # the score for moderate or worse diabetic retinopathy
     volume: Volume | None = None
+    scale: Scale | None = None
+    pdr: Proliferative | None = None
 
     def apparent_eye(self) -> Eye | None:
         shown = self.volume.thickness if self.volume else self.landmarks

@@ -33,6 +33,18 @@ def few_b_scans(data, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def few_photographs(data, tmp_path_factory):
+    """A folder of data with one photograph of each kind of eye."""
+    folder = tmp_path_factory.mktemp("few")
+    kinds = {"idrid_seg": "dr_grade", "idrid_grading": "dr_grade", "idrid_grading_small": "grade", "odir": "group"}
+    for name, column in (kinds | {"hrf": "diagnosis", "chase_db1": "split", "fives": "diagnosis"}).items():
+        keep_one_of_each(data, f"fundus/{name}", ("split", column), folder)
+    for name in ("mexico_wide", "mshf", "uwafa", "lpuwf"):
+        keep_one_of_each(data, f"uwf/{name}", ("split", "grade"), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def cases(data, tmp_path_factory):
     """Real pixels in device-shaped headers, a folder for each, with expected.csv."""
     folder = tmp_path_factory.mktemp("cases")

@@ -6,9 +6,13 @@ from rich.table import Column, Table
 
 from orthanc_plugin.cli.console import console, errors
 from orthanc_plugin.config import Settings
-from pipelines.evaluation.metrics import Figure
-from pipelines.evaluation.records import EVALUATIONS, record_figures
-from pipelines.registry import DEFAULT
+from pipelines.evaluation.datasets import Split
+from pipelines.evaluation.fundus import figures as fundus
+from pipelines.evaluation.metrics import Evaluation, Figure
+from pipelines.evaluation.oct import figures as tomography
+from pipelines.evaluation.records import record_figures
+from pipelines.evaluation.uwf import figures as wide_field
+from pipelines.evaluation.uwf.eyes import Site
 from pipelines.runner import Models
 from pipelines.types import Kind
 
@@ -17,13 +21,30 @@ def with_interval(figure: Figure | None) -> str:
     return f"{figure.value:.3f} ({figure.low:.3f}-{figure.high:.3f})" if figure else ""
 
 
-def run(kind: Kind, data: Path, out: Path, settings: Settings, validation: bool, record: bool) -> None:
+def evaluated(
+    kind: Kind, data: Path | None, site: Site, folds: list[Path], out: Path, settings: Settings, split: Split
+) -> Evaluation:
     models = Models(settings.models, settings.device)
+    if kind is not Kind.UWF and data:
+        return (fundus.evaluate if kind is Kind.FUNDUS else tomography.evaluate)(data, models, split, out)
+    return wide_field.evaluate(data, site, models, [Models(fold, settings.device) for fold in folds], split)
+
+
+def run(
+    kind: Kind,
+    data: Path | None,
+    site: Site,
+    folds: list[Path],
+    out: Path,
+    settings: Settings,
+    validation: bool,
+    record: bool,
+) -> None:
     with errors.status(f"Evaluating {kind}"):
-        evaluation = EVALUATIONS[kind](data, models, "val" if validation else "test", out)
+        evaluation = evaluated(kind, data, site, folds, out, settings, "val" if validation else "test")
     heading = f"{kind}, {'validation' if validation else 'test'} data, with 95% intervals"
     table = Table("Measure", *(Column(method, no_wrap=True) for method in evaluation.figures), "Of", title=heading)
-    for title, figure in evaluation.figures[DEFAULT].items():
+    for title, figure in {title: one for own in evaluation.figures.values() for title, one in own.items()}.items():
         table.add_row(
             title, *(with_interval(own.get(title)) for own in evaluation.figures.values()), str(figure.images)
         )

@@ -12,6 +12,7 @@ from orthanc_plugin.cli.console import errors
 from orthanc_plugin.config import load_settings
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.logs import log_to_stderr
+from pipelines.evaluation.uwf.voc import BadData
 from pipelines.manifest import ModelError
 from pipelines.types import Kind
 
@@ -21,7 +22,9 @@ Config = Annotated[Path | None, Option(help="Settings, as TOML.", exists=True, d
 HttpPort = Annotated[int | None, Option(help="For the viewer and the REST API.", show_default="8042", min=1, max=65535)]
 DicomPort = Annotated[int | None, Option(help="For C-STORE.", show_default="4242", min=1, max=65535)]
 Pictures = Annotated[Kind | None, Option("--as", help="What JPEG, PNG, TIFF and WebP files show.")]
-Data = Annotated[Path, Option(help="The folder of data sets.", exists=True, file_okay=False)]
+Data = Annotated[Path | None, Option(help="The folder of public data sets.", exists=True, file_okay=False)]
+Grades = Annotated[Path | None, Option(help="uwf: a site's table of graded images.", exists=True, dir_okay=False)]
+Boxes = Annotated[Path | None, Option(help="uwf: a site's folder of Pascal VOC boxes.", exists=True, file_okay=False)]
 
 
 def print_version(wanted: bool) -> None:
@@ -41,7 +44,9 @@ def analyze(
     paths: Annotated[list[Path], Argument(help="Files or folders.", exists=True)],
     out: Annotated[Path, Option(help="Gets a folder for each image or volume.", file_okay=False)],
     pictures: Pictures = None,
-    method: Annotated[str | None, Option(help="network, or a paper's: knn (fundus), trees or patches (OCT).")] = None,
+    method: Annotated[
+        str | None, Option(help="network, or a paper's: knn (fundus), trees or patches (OCT), rcnn (wide field).")
+    ] = None,
     config: Config = None,
 ) -> None:
     """Analyse files, with no server."""
@@ -83,27 +88,40 @@ def demo(
 @app.command()
 def train(
     target: Annotated[str, Argument(help="A pipeline (fundus, oct, uwf) or one model, such as oct_foci.")],
-    data: Data,
     out: Annotated[Path, Option(help="The folder of models to write to.", file_okay=False)],
+    data: Data = None,
+    grades: Grades = None,
+    boxes: Boxes = None,
+    hold_out: Annotated[
+        list[int] | None, Option(help="uwf: a fold of the public graded set to leave out.", min=0, max=3)
+    ] = None,
     checkpoints: Annotated[Path, Option(help="A run goes on from its checkpoint here.")] = Path("checkpoints"),
     steps: Annotated[int | None, Option(help="For each network.", show_default="a full run", min=1)] = None,
     minutes: Annotated[float | None, Option(help="Fit each network's run into this time.", min=0.01)] = None,
     seed: Annotated[int, Option(min=0)] = 0,
     further: Annotated[bool, Option("--further", help="Start from the weights in --out, or the shipped ones.")] = False,
     published_backbones: Annotated[
-        bool, Option("--published-backbones", help="ResNet-50 and ResNet-34 for the OCT patch method.")
+        bool, Option("--published-backbones", help="The papers' own large ResNets, for their methods.")
     ] = False,
 ) -> None:
     """Train networks, export them as ONNX, and set their thresholds on validation data."""
-    from orthanc_plugin.cli.train import run
+    from orthanc_plugin.cli.train import Run, run
+    from pipelines.evaluation.uwf.eyes import Site
 
-    run(target, data, out, checkpoints, steps, minutes, seed, further, published_backbones)
+    require_data(target, data, grades or boxes, hold_out)
+    site, held_out = Site(grades, boxes), tuple(hold_out or ())
+    run(target, Run(data, out, checkpoints, steps, minutes, seed, further, published_backbones, site, held_out))
 
 
 @app.command()
 def evaluate(
     pipeline: Kind,
-    data: Data,
+    data: Data = None,
+    grades: Grades = None,
+    boxes: Boxes = None,
+    folds: Annotated[
+        list[Path] | None, Option("--folds", help="uwf: models trained with --hold-out; one for each.", exists=True)
+    ] = None,
     out: Annotated[Path, Option(help="Gets the plots.", file_okay=False)] = Path("evaluation"),
     validation: Annotated[bool, Option("--validation", help="Use validation data, not test data.")] = False,
     record: Annotated[bool, Option("--record", help="Write the test figures into the models' manifest.")] = False,
@@ -111,15 +129,24 @@ def evaluate(
 ) -> None:
     """Measure a pipeline, with 95% intervals by bootstrap over patients."""
     from orthanc_plugin.cli.evaluate import run
+    from pipelines.evaluation.uwf.eyes import Site
 
+    require_data(pipeline, data, grades or boxes, folds)
     if validation and record:
         raise CannotRun("--record keeps test figures only; leave out --validation.")
-    run(pipeline, data, out, load_settings(config), validation, record)
+    run(pipeline, data, Site(grades, boxes), folds or [], out, load_settings(config), validation, record)
+
+
+def require_data(target: str, data: Path | None, of_site: Path | None, folds: object) -> None:
+    if (of_site or folds) and not target.startswith(Kind.UWF):
+        raise CannotRun("--grades, --boxes, --hold-out and --folds are for uwf alone.")
+    if not (data or of_site):
+        raise CannotRun("Name the public data with --data, or, for uwf, a site's own with --grades or --boxes.")
 
 
 def main() -> None:
     try:
         app()
-    except (CannotRun, ModelError, OSError) as error:
+    except (BadData, CannotRun, ModelError, OSError) as error:
         errors.print(f"orthanc-retina: {error}")
         sys.exit(2)

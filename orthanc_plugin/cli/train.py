@@ -1,33 +1,30 @@
 """`train`."""
 
-from pathlib import Path
-
 from orthanc_plugin.cli.console import console, errors, progress_bar
 from orthanc_plugin.errors import CannotRun
 from pipelines.evaluation.records import record_thresholds
 
 try:
-    from pipelines.training.train import KNN, TARGETS, TREES, Run, train_knn, train_network, train_trees
+    from pipelines.training.train import KNN, SITE_DATA, TARGETS, TREES, Run, train_knn, train_network, train_trees
 except ModuleNotFoundError as error:
     raise CannotRun(f'Training needs {error.name}. In the checkout: pip install ".[train]"') from None
 
 
-def run(
-    target: str,
-    data: Path,
-    out: Path,
-    checkpoints: Path,
-    steps: int | None,
-    minutes: float | None,
-    seed: int,
-    further: bool,
-    published_backbones: bool,
-) -> None:
+__all__ = ["Run", "run"]
+
+
+def run(target: str, wanted: Run) -> None:
     if target not in TARGETS:
         raise CannotRun(f"Nothing is called {target}. Choose from: {', '.join(TARGETS)}.")
-    for name in TARGETS[target]:
-        train(name, Run(data, out, checkpoints, steps, minutes, seed, further, published_backbones))
-        console.print(f"Wrote {name} to {out}")
+    names = TARGETS[target]
+    if wanted.data is None:
+        eyes = wanted.site.eyes("train")
+        given = {"boxes": any(eye.boxes for eye in eyes), "grades": any(eye.grade for eye in eyes)}
+        if not (names := [name for name in names if given.get(SITE_DATA.get(name, ""))]):
+            raise CannotRun(f"{target} has no image to train on. Give --data, or what docs/uwf.md says that it needs.")
+    for name in names:
+        train(name, wanted)
+        console.print(f"Wrote {name} to {wanted.out}")
 
 
 def train(name: str, run: Run) -> None:
@@ -43,4 +40,4 @@ def train(name: str, run: Run) -> None:
             train_network(name, run, report)
         bar.update(task, completed=1)
     with errors.status("Setting thresholds"):
-        record_thresholds(name, run.data, run.out)
+        record_thresholds(name, run.data, run.site, run.out)

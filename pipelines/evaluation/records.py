@@ -1,35 +1,29 @@
 """Writes thresholds and figures into a folder's manifest."""
 
-from collections.abc import Callable
 from pathlib import Path
 
-from pipelines.evaluation import uwf
-from pipelines.evaluation.datasets import Split
 from pipelines.evaluation.fundus import calibration
-from pipelines.evaluation.fundus import figures as fundus
 from pipelines.evaluation.metrics import Evaluation
-from pipelines.evaluation.oct import figures as tomography
 from pipelines.evaluation.oct.calibration import foci_thresholds
+from pipelines.evaluation.uwf import calibration as wide_field
+from pipelines.evaluation.uwf.eyes import Site
 from pipelines.manifest import Manifest
 from pipelines.oct.pipeline import DETECTORS
-from pipelines.registry import DEFAULT, METHODS
+from pipelines.registry import METHODS
 from pipelines.runner import Models
 from pipelines.types import Kind
-
-EVALUATIONS: dict[Kind, Callable[[Path, Models, Split, Path], Evaluation]] = {
-    Kind.FUNDUS: fundus.evaluate,
-    Kind.OCT: tomography.evaluate,
-    Kind.UWF: lambda data, models, split, _: Evaluation({DEFAULT: dict(uwf.evaluate(data, models, split))}),
-}
+from pipelines.uwf import lesions, rcnn
 
 
-def record_thresholds(name: str, data: Path, folder: Path) -> None:
+def record_thresholds(name: str, data: Path | None, site: Site, folder: Path) -> None:
     models = Models(folder)
-    if name == "fundus_lesions":
+    if name in (lesions.MODEL, rcnn.MODEL):
+        models.manifest.models[name].thresholds = wide_field.calibrate(name, data, site, models)
+    if data and name == "fundus_lesions":
         model = models.manifest.models[name]
         model.thresholds, model.scores = calibration.calibrate(data, models)
     for detector in DETECTORS.values():
-        if name == detector.models[-1]:
+        if data and name == detector.models[-1]:
             models.manifest.models[name].thresholds = foci_thresholds(data, models, detector)
     models.manifest.save(folder)
 

@@ -34,24 +34,27 @@ class Anatomy(NamedTuple):
         return {VESSELS: view.to_source(vessels)[None] > 0.5, OPTIC_DISC: view.to_source(self.disc)[None] >= 0.5}
 
 
-def reduced(image: Array) -> Array:
-    return rescale(image.astype(np.float32, copy=False), max(SCALE, LEAST_WIDTH_PX / max(image.shape[:2])))
+def reduced(image: Array, fineness: float = 1.0) -> Array:
+    factor = max(SCALE / fineness, LEAST_WIDTH_PX / max(image.shape[:2]))
+    return rescale(image.astype(np.float32, copy=False), factor)
 
 
 def find_anatomy(view: View, models: Models) -> Anatomy:
-    maps = models[MODEL].tiled(reduced(view.network_input), reduced(view.field) > 0.5)
+    fineness = view.fineness
+    maps = models[MODEL].tiled(reduced(view.network_input, fineness), reduced(view.field, fineness) > 0.5)
     vessel_map, disc_map = (resize(maps[..., index], *view.field.shape) for index in range(2))
     _, labels = label(vessel_map > 0.5)
-    vessels = (np.bincount(labels.ravel()) >= SMALLEST_VESSEL_PX)[labels] & (labels > 0)
-    readable = view.lit * float(grow(vessels, NEAR_PX)[view.field].mean())
-    return Anatomy(vessel_map, vessels, rounded(true_disc(disc_map > 0.5, vessels), view.field), readable)
+    vessels = (np.bincount(labels.ravel()) >= SMALLEST_VESSEL_PX * fineness**2)[labels] & (labels > 0)
+    readable = view.lit * float(grow(vessels, NEAR_PX * fineness)[view.field].mean())
+    disc = true_disc(disc_map > 0.5, vessels, SMALLEST_DISC_PX * fineness**2)
+    return Anatomy(vessel_map, vessels, rounded(disc, view.field), readable)
 
 
-def true_disc(candidates: Mask, vessels: Mask) -> Mask:
+def true_disc(candidates: Mask, vessels: Mask, smallest_px: float = SMALLEST_DISC_PX) -> Mask:
     """The candidate with most vessels in it. A plaque of exudate can look like a disc, and must not be erased."""
     count, labels = label(candidates)
     areas, veined = (np.bincount(labels[mask], minlength=count + 1) for mask in (candidates, candidates & vessels))
-    veined[(areas < SMALLEST_DISC_PX) | (veined < LEAST_DISC_VESSEL_SHARE * areas)] = 0
+    veined[(areas < smallest_px) | (veined < LEAST_DISC_VESSEL_SHARE * areas)] = 0
     return largest_filled((labels == veined.argmax()) & candidates)
 
 

@@ -46,7 +46,7 @@ def findings_of(seen: Examined, reading: lesions.Reading) -> Findings:
     not_assessed, warnings = lesions.not_assessed(reading.lesions), quality.doubts(seen.quality)
     if seen.landmarks.fovea is None:
         not_assessed = ("macula", *not_assessed)
-        warnings += ("Macula not assessed: the fovea is out of view, or hidden.",)
+        warnings += (quality.NO_MACULA,)
     masks = seen.anatomy.in_source(seen.view)
     return Findings(reading.lesions, masks, not_assessed, warnings, seen.quality, seen.landmarks, reading.retinopathy)
 

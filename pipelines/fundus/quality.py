@@ -15,6 +15,7 @@ LOW_VESSEL_SHARE = 0.025  # of a field that holds the arcades
 AROUND_FOVEA_PX = 220  # 2.5 mm
 MACULA_RADIUS_PX = 130  # 1.5 mm
 LEAST_MACULA_SHARE = 0.75
+NO_MACULA = "Macula not assessed: the fovea is out of view, or hidden."
 SEE_A_CLINICIAN = "If it stays so, a clinician should see the eye: bleeding inside it can look like a poor photograph."
 
 
@@ -70,10 +71,13 @@ def measures(view: View, anatomy: Anatomy, fovea: tuple[float, float] | None) ->
 
 
 def assess(view: View, anatomy: Anatomy, fovea: tuple[float, float] | None) -> Quality:
-    measured = measures(view, anatomy, fovea)
-    faults = tuple(name for name, value in measured.items() if value < FAULTS[name].limited_below)
-    if any(measured[name] < FAULTS[name].ungradable_below for name in faults):
-        remedies = "; ".join(FAULTS[name].remedy for name in faults)
+    return graded(measures(view, anatomy, fovea), FAULTS)
+
+
+def graded(measured: dict[str, float], limits: dict[str, Fault]) -> Quality:
+    faults = tuple(name for name, value in measured.items() if value < limits[name].limited_below)
+    if any(measured[name] < limits[name].ungradable_below for name in faults):
+        remedies = "; ".join(limits[name].remedy for name in faults)
         raise Ungradable(f"No readable retina: {', '.join(faults)}. Retake it: {remedies}. {SEE_A_CLINICIAN}", faults)
     return Quality("limited" if faults else "good", faults)
 

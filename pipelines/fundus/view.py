@@ -28,6 +28,7 @@ class View:
     box: tuple[slice, slice]  # the part of the source that is shown
     source_shape: tuple[int, int]
     lit: float = 1.0  # the share of the camera's aperture that the field fills
+    fineness: float = 1.0  # its pixels to one of PIXEL_MM
 
     @property
     def scale(self) -> float:
@@ -36,7 +37,7 @@ class View:
 
     @cached_property
     def network_input(self) -> Array:
-        return np.dstack([self.contrast, brightness(self.rgb[..., 1], self.field)])
+        return np.dstack([self.contrast, brightness(self.rgb[..., 1], self.field, self.fineness)])
 
     @cached_property
     def exposure(self) -> Array:
@@ -82,32 +83,34 @@ def aperture_of(field: Mask) -> tuple[float, float]:
     return 2 * radius, float(field.sum() / circle(field.shape, (y, x), radius).sum())
 
 
-def view_of_field(rgb: Array, field: Mask, scale: float) -> View:
+def view_of_field(rgb: Array, field: Mask, scale: float, fineness: float = 1.0) -> View:
     x, y, width, height = cv2.boundingRect(field.astype(np.uint8))
     box = slice(y, y + height), slice(x, x + width)
     lit = rescale(field[box].astype(np.uint8) * 255, scale) > 127
-    inside = shrink(np.pad(lit, 1), RIM_PX)[1:-1, 1:-1]  # the rim is dark where it touches the box too
+    inside = shrink(np.pad(lit, 1), RIM_PX * fineness)[1:-1, 1:-1]  # the rim is dark where it touches the box too
     if not inside[::4, ::4].any():
         raise Ungradable(f"Only a sliver of the image is lit. Check the alignment and the pupil. {RETAKE}")
     shown = rescale(rgb[box], scale)
-    return View(shown, local_contrast(shown, inside), inside, box, (field.shape[0], field.shape[1]))
+    contrast = local_contrast(shown, inside, fineness)
+    return View(shown, contrast, inside, box, (field.shape[0], field.shape[1]), fineness=fineness)
 
 
-def local_contrast(rgb: Array, field: Mask) -> Array:
+def local_contrast(rgb: Array, field: Mask, fineness: float = 1.0) -> Array:
     """Each channel's relative difference from its background, in units of its usual size in this image.
 
     That takes out lighting, pigment and the camera's own contrast.
     """
 
     def blur(image: Array) -> Array:
-        return resize(cv2.GaussianBlur(rescale(image, 1 / 8), (0, 0), BACKGROUND_SIGMA_PX / 8), *field.shape)
+        small = rescale(image, 1 / (8 * fineness))
+        return resize(cv2.GaussianBlur(small, (0, 0), BACKGROUND_SIGMA_PX / 8), *field.shape)
 
     weight = field.astype(np.float32)
     coverage = blur(weight) + 1e-6
     # In a wide field, the featureless periphery would make every speck stand out.
     sampled = np.argwhere(field[::4, ::4]) * 4
     distances = np.hypot(*(sampled - sampled.mean(axis=0)).T)
-    pole = tuple(sampled[distances <= distances.min() + 0.55 * FIELD_PX].T)
+    pole = tuple(sampled[distances <= distances.min() + 0.55 * FIELD_PX * fineness].T)
     contrast = np.empty(rgb.shape, np.float32)
     for channel in range(3):
         background = blur(rgb[..., channel] * weight) / coverage
@@ -117,9 +120,10 @@ def local_contrast(rgb: Array, field: Mask) -> Array:
     return contrast
 
 
-def brightness(green: Array, field: Mask) -> Array:
+def brightness(green: Array, field: Mask, fineness: float = 1.0) -> Array:
     """The green channel against the median of a wide surround. Unlike `local_contrast`, it shows a plaque's inside."""
-    small, inside = rescale(green, 1 / 16), rescale(field.astype(np.float32), 1 / 16) > 0.99
+    factor = 1 / (16 * fineness)
+    small, inside = rescale(green, factor), rescale(field.astype(np.float32), factor) > 0.99
     nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
     surround = cv2.GaussianBlur(cv2.medianBlur(small[tuple(nearest)], 27).astype(np.float32), (0, 0), 2)
     return np.asarray(2.5 * np.log((green + np.float32(10)) / (resize(surround, *field.shape) + 10)) * field)

@@ -1,15 +1,19 @@
 """Counts, areas and distances. They come from the masks that are stored, so anyone can recompute them."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pipelines.measurements.sphere import centre_pixel_mm, distances_mm, true_area_mm2
 from pipelines.measurements.volume import Foci, Macula, count_foci, foci_in, gaps_in_the_grid, measure_macula
 from pipelines.regions import centres, label
 from pipelines.types import (
     HARD_EXUDATE,
     HYPERREFLECTIVE_FOCUS,
+    RETINA,
     Array,
+    Curved,
     Eye,
     Findings,
     Geometry,
@@ -17,11 +21,14 @@ from pipelines.types import (
     Lesions,
     Mask,
     Point,
-    Stereographic,
+    Proliferative,
+    Scale,
     Structure,
 )
 
 QUADRANTS = ("superior_temporal", "superior_nasal", "inferior_temporal", "inferior_nasal")
+ZONES = ("posterior_pole", "periphery")
+POSTERIOR_POLE_MM = 10  # from the fovea, along the retina
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,15 @@ class Measurement:
     area_mm2: float | None
     score: float
     quadrants: dict[str, int] | None = None
+    zones: dict[str, dict[str, int]] | None = None  # of a wide field, each by quadrant
+
+
+@dataclass(frozen=True)
+class WideField:
+    gradable_area_px: int
+    gradable_area_mm2: float | None
+    scale_from: str
+    centre_pixel_deg: float  # at the eye's centre; without stated geometry, the zones rest on it
 
 
 @dataclass(frozen=True)
@@ -56,6 +72,8 @@ class Measurements:
     not_measured: tuple[str, ...] = ()
     foci: Foci | None = None
     macula: Macula | None = None
+    wide_field: WideField | None = None
+    pdr: Proliferative | None = None
 
 
 def measure_all(findings: Findings, geometry: Geometry, stated_eye: Eye | None = None) -> Measurements:
@@ -65,20 +83,36 @@ def measure_all(findings: Findings, geometry: Geometry, stated_eye: Eye | None =
         macula = measure_macula(volume.thickness, foci, stated_eye) if volume.thickness else None
         missing = gaps_in_the_grid(volume, macula, stated_eye)
         return Measurements(lesions, not_measured=missing, foci=count_foci(foci, volume), macula=macula)
-    retinopathy = None if findings.retinopathy is None else Retinopathy(round(findings.retinopathy, 4))
-    if not (landmarks := findings.landmarks):
-        return Measurements(lesions, retinopathy=retinopathy)
+    scale = findings.scale
+    overall = Measurements(
+        lesions,
+        retinopathy=None if findings.retinopathy is None else Retinopathy(round(findings.retinopathy, 4)),
+        wide_field=measure_field(findings.anatomy[RETINA], scale, geometry) if scale else None,
+        pdr=findings.pdr,
+    )
+    if not (lesions and (landmarks := findings.landmarks)):
+        return overall
     not_measured = []
     # Nasal is the disc's side wherever it shows, so that a wrong header cannot swap the quadrants.
     if landmarks.fovea and (eye := landmarks.apparent_eye() or stated_eye):
         for lesion, found in findings.lesions.items():
-            lesions[lesion] = replace(lesions[lesion], quadrants=by_quadrant(found.mask[0], landmarks.fovea, eye))
+            places, shape = centres(found.mask[0]), found.mask.shape[1:]
+            zones = by_zone(places, landmarks.fovea, eye, scale.projection, shape) if scale else None
+            lesions[lesion] = replace(lesions[lesion], quadrants=by_quadrant(places, landmarks.fovea, eye), zones=zones)
     else:
-        not_measured.append("quadrants")
-    exudates = findings.lesions[HARD_EXUDATE].mask[0]
-    if not (nearest := distance_to_fovea(exudates, landmarks, geometry)) and exudates.any():
-        not_measured.append("the exudates' distance to the fovea")
-    return Measurements(lesions, nearest, retinopathy, tuple(not_measured))
+        not_measured.append("quadrants and zones" if scale else "quadrants")
+    nearest = None
+    if (exudates := findings.lesions.get(HARD_EXUDATE)) and exudates.mask.any():
+        nearest = distance_to_fovea(exudates.mask[0], landmarks, geometry)
+        not_measured += [] if nearest else ["the exudates' distance to the fovea"]
+    return replace(overall, nearest_exudate=nearest, not_measured=tuple(not_measured))
+
+
+def measure_field(field: Mask, scale: Scale, geometry: Geometry) -> WideField:
+    area = area_mm2(field, geometry)
+    radians = centre_pixel_mm(scale.projection, field.shape[1:]) / (scale.projection.axial_length_mm / 2)
+    rounded = None if area is None else round(area, 1)
+    return WideField(int(np.count_nonzero(field)), rounded, scale.source, round(math.degrees(radians), 8))
 
 
 def measure(lesions: Lesions, geometry: Geometry) -> Measurement:
@@ -91,39 +125,37 @@ def measure(lesions: Lesions, geometry: Geometry) -> Measurement:
     )
 
 
-def by_quadrant(mask: Mask, fovea: Point, eye: Eye) -> dict[str, int]:
+def by_zone(
+    places: Array, fovea: Point, eye: Eye, projection: Curved, shape: tuple[int, ...]
+) -> dict[str, dict[str, int]]:
+    in_pole = distances_mm(projection, shape, (fovea.x, fovea.y), places) <= POSTERIOR_POLE_MM
+    return {zone: by_quadrant(places[own], fovea, eye) for zone, own in zip(ZONES, (in_pole, ~in_pole), strict=True)}
+
+
+def by_quadrant(places: Array, fovea: Point, eye: Eye) -> dict[str, int]:
     """Each lesion counts by its centre."""
-    x, y = (centres(mask) - (fovea.x, fovea.y)).T
+    x, y = (places - (fovea.x, fovea.y)).T
     return dict(zip(QUADRANTS, np.bincount(2 * (y > 0) + eye.is_nasal(x), minlength=4).tolist(), strict=True))
 
 
 def distance_to_fovea(mask: Mask, landmarks: Landmarks, geometry: Geometry) -> Distance | None:
     """From the nearest pixel of the mask."""
-    spacing = None if geometry is None or isinstance(geometry, Stereographic) else geometry[0]
-    if not (landmarks.fovea and mask.any() and (spacing or landmarks.disc_diameter_px)):
+    if not (fovea := landmarks.fovea):
         return None
-    steps_px = np.argwhere(mask) - (landmarks.fovea.y, landmarks.fovea.x)
-
-    def nearest(unit: float | tuple[float, float]) -> float:
-        return round(float(np.hypot(*(steps_px * unit).T).min()), 2)
-
-    return Distance(
-        nearest(1 / landmarks.disc_diameter_px) if landmarks.disc_diameter_px else None,
-        nearest(spacing) if spacing else None,
-    )
+    places = np.argwhere(mask)[:, ::-1]
+    steps_px, diameter_px = places - (fovea.x, fovea.y), landmarks.disc_diameter_px
+    if isinstance(geometry, Curved):
+        mm = np.fmin.reduce(distances_mm(geometry, mask.shape, (fovea.x, fovea.y), places))
+    else:
+        mm = np.hypot(*(steps_px * geometry[0][::-1]).T).min() if geometry else np.nan
+    diameters = np.hypot(*steps_px.T).min() / diameter_px if diameter_px else np.nan
+    distance = Distance(*(None if np.isnan(own) else round(float(own), 2) for own in (diameters, mm)))
+    return None if distance == Distance(None, None) else distance
 
 
 def area_mm2(mask: Mask, geometry: Geometry) -> float | None:
     if geometry is None:
         return None
-    if isinstance(geometry, Stereographic):
-        return float(pixel_areas_on_sphere_mm2(mask[0], geometry).sum())
+    if isinstance(geometry, Curved):
+        return true_area_mm2(mask[0], geometry)
     return float(sum(np.count_nonzero(frame) * s.row_mm * s.column_mm for frame, s in zip(mask, geometry, strict=True)))
-
-
-def pixel_areas_on_sphere_mm2(mask: Mask, projection: Stereographic) -> Array:
-    """The projection magnifies lengths by 1 + rho^2 / 4, where rho is the distance from its centre in radii."""
-    rows, columns = np.nonzero(mask)
-    x_angle, y_angle = np.radians([projection.x_angle_deg, projection.y_angle_deg])
-    x, y = (columns + 0.5 - mask.shape[1] / 2) * x_angle, (rows + 0.5 - mask.shape[0] / 2) * y_angle
-    return np.asarray((projection.axial_length_mm / 2) ** 2 * x_angle * y_angle / (1 + (x**2 + y**2) / 4) ** 2)

@@ -14,12 +14,12 @@ from pipelines.types import (
     HYPERREFLECTIVE_FOCUS,
     RETINA,
     Array,
+    Curved,
     Findings,
     Lesions,
     Mask,
     Scan,
     Spacing,
-    Stereographic,
     Volume,
 )
 
@@ -51,7 +51,7 @@ DETECTORS = {
 
 
 def spacing_of(scan: Scan, index: int) -> Spacing:
-    stated = None if isinstance(scan.geometry, Stereographic) else scan.geometry
+    stated = None if isinstance(scan.geometry, Curved) else scan.geometry
     return stated[index] if stated else usual_spacing(*scan.shape[1:])
 
 

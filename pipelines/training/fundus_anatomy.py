@@ -47,7 +47,7 @@ class FundusAnatomy(Recipe):
     data_sets = ("idrid", "hrf", "fives", "chase_db1", "scikit-image")
 
     def __init__(self, setup: Setup) -> None:
-        data = setup.data
+        data = setup.public
         self.discs = [Outlined.of(s, "disc") for s in samples(data, "fundus/idrid_seg", "train")]
         self.vessels = [
             *(Outlined.of(s, "vessels") for name in ("hrf", "fives") for s in samples(data, f"fundus/{name}", "train")),

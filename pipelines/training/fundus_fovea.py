@@ -38,7 +38,7 @@ class FundusFovea(Recipe):
     data_sets = ("idrid",)
 
     def __init__(self, setup: Setup) -> None:
-        self.samples = graded_eyes(setup.data, "train")
+        self.samples = graded_eyes(setup.public, "train")
         self.loaded: dict[str, Marked] = {}
 
     def network(self) -> nn.Module:

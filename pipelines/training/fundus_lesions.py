@@ -5,8 +5,9 @@ import numpy as np
 from torch import nn
 
 from pipelines.evaluation.datasets import CHASE_FIELD_DEG, Sample, odir_eyes, optos_images, samples
-from pipelines.evaluation.field_outlines import field_outline
+from pipelines.evaluation.uwf.marks import field_outline
 from pipelines.fundus.knn.filters import Derivatives
+from pipelines.fundus.view import PIXEL_MM, view_of_field
 from pipelines.regions import grow, label, shrink, touching
 from pipelines.resampling import rescale, resize
 from pipelines.training.augment import any_turn, as_other_camera, cut, pick, points_in
@@ -21,8 +22,8 @@ from pipelines.training.painting import (
     with_plaque,
 )
 from pipelines.training.photographs import Photograph, Place, places
-from pipelines.types import PHOTOGRAPH_LESIONS, Array, Kind, Scan
-from pipelines.uwf import pipeline as uwf
+from pipelines.types import PHOTOGRAPH_LESIONS, Array
+from pipelines.uwf.scale import RED_GREEN, USUAL_FIELD_DEG, pixel_of_field_mm
 
 PATCH_PX = 144
 SHAPE = (PATCH_PX, PATCH_PX)
@@ -37,7 +38,8 @@ Places = list[list[Place]]  # by eye, so that each counts alike
 def wide_field_backgrounds(sample: Sample) -> list[Array]:
     """Patches of choroid, laser scars and compression. They are unlabelled, but a lesion in one is rare."""
     rgb = sample.photograph()
-    view = uwf.view_of(Scan(Kind.UWF, rgb[None]), field_outline(sample, *rgb.shape[:2]))
+    scale = pixel_of_field_mm(USUAL_FIELD_DEG, rgb.shape) / PIXEL_MM
+    view = view_of_field(rgb * RED_GREEN, field_outline(sample, *rgb.shape[:2]), scale)
     image = view.network_input
     return [cut(image, centre, SHAPE, np.eye(2)) for centre in points_in(shrink(view.field, PATCH_PX), 300)]
 
@@ -80,9 +82,9 @@ def false_drusen(eye: Photograph, maps: Array) -> Places:
     return [found] if found else []
 
 
-def darkest_pit(eye: Photograph) -> Place:
+def darkest_pit(eye: Photograph, fineness: float = 1.0) -> Place:
     """As a rule the fovea, which passes for a haemorrhage."""
-    smooth = cv2.GaussianBlur(eye.image[..., 3].astype(np.float32), (0, 0), 25 / eye.step)
+    smooth = cv2.GaussianBlur(eye.image[..., 3].astype(np.float32), (0, 0), 25 * fineness / eye.step)
     return eye, points_in(smooth == smooth.min())
 
 
@@ -95,7 +97,7 @@ class FundusLesions(Recipe):
     revisions = (0.14, 0.4)
 
     def __init__(self, setup: Setup) -> None:
-        data = setup.data
+        data = setup.public
         outlined = samples(data, "fundus/idrid_seg", "train")
         self.sick = [Photograph.of(s) for s in outlined]
         # Every drusen eye has 512 px. Without these, blur alone would tell drusen from exudates.

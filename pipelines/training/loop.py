@@ -12,8 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pipelines.manifest import SHIPPED
-from pipelines.training.export import load_weights
+from pipelines.evaluation.uwf.eyes import Site
+from pipelines.manifest import SHIPPED, ModelError
+from pipelines.training.export import load_weights, to_onnx
 from pipelines.types import Array
 
 CHECKPOINT_EVERY_S = 60
@@ -33,9 +34,17 @@ class Patch(NamedTuple):
 
 
 class Setup(NamedTuple):
-    data: Path
+    data: Path | None
     models: Path = SHIPPED  # those that a recipe builds on
     published_backbones: bool = False
+    site: Site = Site()
+    held_out: tuple[int, ...] = ()  # folds of the graded wide-field set
+
+    @property
+    def public(self) -> Path:
+        if self.data is None:
+            raise ModelError("This model learns from the public data sets. Name their folder with --data.")
+        return self.data
 
 
 class Recipe(ABC):
@@ -48,6 +57,7 @@ class Recipe(ABC):
     learning_rate = 1.5e-3
     dice_weight = 1.0  # beside cross-entropy
     revisions: tuple[float, ...] = ()  # at these shares of the run, `revise` is called
+    learned_from: tuple[str, ...] = ()  # the digests of images that `evaluate` must not score with this network
 
     @abstractmethod
     def __init__(self, setup: Setup) -> None: ...
@@ -61,6 +71,13 @@ class Recipe(ABC):
     def revise(self, predict: Predict) -> None:
         """Change what is sampled, in the light of the network so far."""
         raise NotImplementedError
+
+    def loss(self, network: nn.Module, images: Tensor, targets: Tensor, of_maps: "SegmentationLoss") -> Tensor:
+        loss: Tensor = of_maps(network(images).float(), targets)
+        return loss
+
+    def export(self, network: nn.Module) -> bytes:
+        return to_onnx(network, self.channels)
 
 
 @dataclass(frozen=True)
@@ -97,6 +114,13 @@ class SegmentationLoss(nn.Module):
         dice = dice.detach() + DICE_BATCHES * (dice - dice.detach())  # only this batch's part has a gradient
         loss: Tensor = 12 * entropy + self.dice_weight * (1 - dice)
         return loss
+
+
+def half_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the processor has it. Emulated, it is slower than single precision."""
+    if device.type == "cuda":
+        return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
+    return torch.autocast("cpu", torch.bfloat16, bool(torch.cpu.get_capabilities().get("avx512_bf16")))
 
 
 def fit(
@@ -136,7 +160,9 @@ def fit(
     def predict(image: Array) -> Array:
         rows, columns = image.shape[:2]
         padded = np.pad(image, ((0, -rows % 16), (0, -columns % 16), (0, 0)))
-        return np.asarray(network(tensor([padded])).sigmoid()[0, :, :rows, :columns].permute(1, 2, 0).cpu())
+        with half_precision(device):
+            logits = network(tensor([padded])).float()
+        return np.asarray(logits.sigmoid()[0, :, :rows, :columns].permute(1, 2, 0).cpu())
 
     def save() -> None:
         state = {"network": network.state_dict(), "optimizer": optimizer.state_dict(), "dice": loss_of.past}
@@ -155,7 +181,9 @@ def fit(
             group["lr"] = learning_rate * min(0.05 + done / WARM_UP, 1 - done)
         rng = np.random.default_rng([seed, step])
         patches = [recipe.patch(rng) for _ in range(recipe.batch_size)]
-        loss = loss_of(network(tensor([p.image for p in patches])), tensor([p.target for p in patches]))
+        images, targets = tensor([p.image for p in patches]), tensor([p.target for p in patches])
+        with half_precision(device):
+            loss = recipe.loss(network, images, targets, loss_of)
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(network.parameters(), 5.0)

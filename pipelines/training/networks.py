@@ -1,6 +1,6 @@
 """The network shapes. They take sizes that divide by their deepest stride, and give logits."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import timm
 import torch
@@ -104,6 +104,51 @@ class ResNetClassifier(nn.Module):
         features = self.encoder(image)[-1]
         logit: Tensor = self.head(torch.cat([features.mean((2, 3), True), features.amax((2, 3), True)], dim=1))
         return logit
+
+
+class Attention(nn.Module):
+    """CBAM (Woo et al.): it weighs the channels, and then the places. It starts by weighing all alike."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        last = nn.Conv2d(width // 16, width, 1)
+        self.channels = nn.Sequential(nn.Conv2d(width, width // 16, 1), nn.ReLU(), last)
+        self.places = nn.Conv2d(2, 1, 7, padding=3)
+        for weights in (*last.parameters(), *self.places.parameters()):
+            nn.init.zeros_(weights)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x * (self.channels(x.mean((2, 3), True)) + self.channels(x.amax((2, 3), True))).sigmoid()
+        weighted: Tensor = x * self.places(torch.cat([x.mean(1, True), x.amax(1, True)], dim=1)).sigmoid()
+        return weighted
+
+
+class AttentiveResNet(nn.Module):
+    """Wang et al.'s gate: a ResNet with another kernel size, and CBAM at its end. It gives a map of one pixel."""
+
+    def __init__(self, encoder: nn.Module, width: int, classes: int) -> None:
+        super().__init__()
+        # The paper does not name its sizes, only that the network has fewer parameters. The first 7 x 7 becomes 5 x 5.
+        first = encoder.get_submodule("conv1")
+        assert isinstance(first, nn.Conv2d)
+        first.weight = nn.Parameter(first.weight.detach()[..., 1:-1, 1:-1].clone(), first.weight.requires_grad)
+        first.kernel_size, first.padding = (5, 5), (2, 2)
+        self.encoder, self.attention = encoder, Attention(width)
+        self.standardise, self.head = nn.BatchNorm2d(width, affine=False), nn.Linear(width, classes)
+
+    def train(self, mode: bool = True) -> Self:
+        """Its batches are too small to normalise by."""
+        return super().train(False)
+
+    def pooled(self, image: Tensor) -> Tensor:
+        features = self.encoder(image)[-1]
+        with torch.autocast(image.device.type, enabled=False):  # eyes differ in the last digits of a mean
+            means: Tensor = 100 * self.attention(features.float()).mean((2, 3), True)  # well above BatchNorm's epsilon
+        return means
+
+    def forward(self, image: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.standardise(self.pooled(image)).flatten(1))
+        return logits[..., None, None]
 
 
 class SmallUNet(nn.Module):

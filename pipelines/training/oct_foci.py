@@ -72,8 +72,8 @@ class OctFoci(Recipe):
         self.marked, self.normal = (
             [scan for scan in each(lambda sample: marked(sample, models), chosen) if scan.tissue]
             for chosen in (
-                samples(setup.data, "oct/unal_hrf", "train", empty_unreliable="0"),
-                samples(setup.data, "oct/kermany", "train", diagnosis="NORMAL"),
+                samples(setup.public, "oct/unal_hrf", "train", empty_unreliable="0"),
+                samples(setup.public, "oct/kermany", "train", diagnosis="NORMAL"),
             )
         )
         # A few patients hold most marks. The root keeps them from deciding everything.

@@ -33,7 +33,7 @@ class OnPatches(Recipe):
     def __init__(self, setup: Setup) -> None:
         self.published, models = setup.published_backbones, Models(setup.models)
         self.places: list[Place] = []
-        for sample in foci_scans(setup.data, "train"):
+        for sample in foci_scans(setup.public, "train"):
             b_scan, marks = segmented(sample, models), sample.read("label") > 0
             self.places += [Place(b_scan.image, marks, corner) for corner in training_patches(b_scan)]
         self.positive = [place for place in self.places if place.marks[window(place.corner)].any()]

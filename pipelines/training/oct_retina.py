@@ -80,7 +80,7 @@ class OctRetina(Recipe):
     data_sets = ("guo_layers", "nr206", "unal_hrf", "kermany", "other_modalities", "scikit-image")
 
     def __init__(self, setup: Setup) -> None:
-        data = setup.data
+        data = setup.public
         self.outlined = [outlined(s, SPECTRALIS_SPACING) for s in samples(data, "oct/guo_layers", "train")]
         self.outlined += [scan for scan in self.outlined if not scan.target[..., NERVE_HEAD].any()]
         self.outlined += 3 * [outlined(s, usual_spacing(500, 750)) for s in samples(data, "oct/nr206_sample", "train")]

@@ -3,13 +3,13 @@
 import hashlib
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from pipelines.evaluation.uwf.eyes import Site
 from pipelines.manifest import SHIPPED, Manifest, Model
 from pipelines.runner import Models
 from pipelines.training import fundus_knn, oct_trees
-from pipelines.training.export import to_onnx
 from pipelines.training.fundus_anatomy import FundusAnatomy
 from pipelines.training.fundus_fovea import FundusFovea
 from pipelines.training.fundus_lesions import FundusLesions
@@ -18,6 +18,9 @@ from pipelines.training.oct_foci import OctFoci
 from pipelines.training.oct_patches import OctPatchClassifier, OctPatchUNet
 from pipelines.training.oct_retina import OctRetina
 from pipelines.training.uwf_field import UwfField
+from pipelines.training.uwf_gate import UwfGate
+from pipelines.training.uwf_lesions import UwfLesions
+from pipelines.training.uwf_rcnn import UwfRcnn
 from pipelines.types import Kind
 
 RECIPES: dict[str, type[Recipe]] = {
@@ -29,7 +32,11 @@ RECIPES: dict[str, type[Recipe]] = {
     "oct_patch_classifier": OctPatchClassifier,
     "oct_patch_unet": OctPatchUNet,
     "uwf_field": UwfField,
+    "uwf_lesions": UwfLesions,
+    "uwf_rcnn": UwfRcnn,
+    "uwf_gate": UwfGate,
 }
+SITE_DATA = {"uwf_lesions": "boxes", "uwf_rcnn": "boxes", "uwf_gate": "grades"}  # enough without the public sets
 KNN, TREES = "fundus_knn", "oct_trees"
 # In the order of training: a pipeline's later models build on its earlier ones.
 TARGETS = {kind: [name for name in (*RECIPES, KNN, TREES) if name.startswith(f"{kind}_")] for kind in map(str, Kind)}
@@ -43,11 +50,13 @@ LICENCES = {
     "idrid": "CC BY 4.0",
     "kermany": "CC BY 4.0",
     "lpuwf": "repository MIT",
+    "mexico_wide": "none stated",
     "mshf": "CC BY 4.0",
     "nr206": "none stated",
     "odir": "not verified",
     "other_modalities": "mixed; partly not verified",
     "scikit-image": "public domain or no known restrictions",
+    "site": "the site's own",
     "unal_hrf": "none stated",
     "uwafa": "repository MIT",
 }
@@ -55,7 +64,7 @@ LICENCES = {
 
 @dataclass(frozen=True)
 class Run:
-    data: Path
+    data: Path | None
     out: Path
     checkpoints: Path
     steps: int | None = None
@@ -63,57 +72,62 @@ class Run:
     seed: int = 0
     further: bool = False
     published_backbones: bool = False
+    site: Site = field(default_factory=Site)
+    held_out: tuple[int, ...] = ()
 
     @property
     def models(self) -> Path:
         """Those that the run builds on."""
         return self.out if (self.out / "manifest.json").exists() else SHIPPED
 
+    @property
+    def setup(self) -> Setup:
+        return Setup(self.data, self.models, self.published_backbones, self.site, self.held_out)
+
 
 def train_network(name: str, run: Run, report: Callable[[float, float], None]) -> None:
     budget = Budget(run.steps or RECIPES[name].steps, run.minutes)
     limit = f" --minutes {budget.minutes:g}" if budget.minutes else ""
     command = f"orthanc-retina train {name} --steps {budget.steps}{limit} --seed {run.seed}"
-    checkpoint, start = run.checkpoints / f"{name}.pt", None
-    if run.published_backbones:
-        command, checkpoint = f"{command} --published-backbones", checkpoint.with_stem(f"{name}-published")
+    command += " --published-backbones" * run.published_backbones
+    command += "".join(f" --hold-out {fold}" for fold in run.held_out)
+    recipe = RECIPES[name](run.setup)
+    model = Model(sha256="", command=command, data=licences(recipe.data_sets), learned_from=list(recipe.learned_from))
+    # A checkpoint of other weights or other eyes must not be taken up.
+    lineage, start = [*["published"] * run.published_backbones, *recipe.learned_from], None
     if run.further:
         before, start = Manifest.load(run.models).models[name], run.models / f"{name}.onnx"
-        command, checkpoint = (
-            f"{before.command}; {command} --further",
-            checkpoint.with_stem(f"{name}-{before.sha256[:8]}"),
-        )
-    recipe = RECIPES[name](Setup(run.data, run.models, run.published_backbones))
-    network = fit(recipe, budget, run.seed, checkpoint, report, start)
-    enter(name, to_onnx(network, recipe.channels), command, recipe.data_sets, run.out)
+        model.command, model.data = f"{before.command}; {command} --further", before.data | model.data
+        model.learned_from = sorted({*before.learned_from, *model.learned_from})
+        lineage.append(before.sha256)
+    stem = f"{name}-{hashlib.sha256(repr(lineage).encode()).hexdigest()[:8]}" if lineage else name
+    network = fit(recipe, budget, run.seed, run.checkpoints / f"{stem}.pt", report, start)
+    enter(name, recipe.export(network), model, run.out)
 
 
 def train_knn(run: Run, report: Callable[[float], None]) -> None:
-    eyes = list(fundus_knn.labelled(fundus_knn.training_samples(run.data), Models(run.models), report))
+    eyes = list(fundus_knn.labelled(fundus_knn.training_samples(run.setup.public), Models(run.models), report))
     for name, weights in fundus_knn.fit_classifiers(eyes, run.seed).items():
-        enter(name, weights, f"orthanc-retina train {KNN} --seed {run.seed}", fundus_knn.DATA_SETS, run.out)
+        command = f"orthanc-retina train {KNN} --seed {run.seed}"
+        enter(name, weights, Model(sha256="", command=command, data=licences(fundus_knn.DATA_SETS)), run.out)
 
 
 def train_trees(run: Run, report: Callable[[float], None]) -> None:
-    weights, figures = oct_trees.fit_trees(run.data, Models(run.models), run.seed, report)
-    enter(TREES, weights, f"orthanc-retina train {TREES} --seed {run.seed}", ("unal_hrf",), run.out, figures)
+    weights, figures = oct_trees.fit_trees(run.setup.public, Models(run.models), run.seed, report)
+    command = f"orthanc-retina train {TREES} --seed {run.seed}"
+    model = Model(sha256="", command=command, data=licences(("unal_hrf",)), cross_validated=figures)
+    enter(TREES, weights, model, run.out)
 
 
-def enter(
-    name: str,
-    weights: bytes,
-    command: str,
-    data_sets: tuple[str, ...],
-    out: Path,
-    folds: dict[str, float] | None = None,
-) -> None:
+def licences(data_sets: tuple[str, ...]) -> dict[str, str]:
+    return {data_set: LICENCES[data_set] for data_set in data_sets}
+
+
+def enter(name: str, weights: bytes, model: Model, out: Path) -> None:
     """A new `out` starts as a copy of the shipped models, so that it is always a whole set."""
     if not (out / "manifest.json").exists():
         shutil.copytree(SHIPPED, out, dirs_exist_ok=True)
     manifest = Manifest.load(out)
-    licences = {data_set: LICENCES[data_set] for data_set in data_sets}
-    manifest.models[name] = Model(
-        sha256=hashlib.sha256(weights).hexdigest(), command=command, data=licences, cross_validated=folds or {}
-    )
+    manifest.models[name] = model.model_copy(update={"sha256": hashlib.sha256(weights).hexdigest()})
     (out / f"{name}.onnx").write_bytes(weights)
     manifest.save(out)

@@ -1,15 +1,18 @@
-"""The readable retina of a wide-field image, without lids, lashes, the device's frame and captions."""
+"""The gradable retina of a wide-field image: without lids, lashes, the device's frame, captions, shadow and glare."""
 
 import numpy as np
 
-from pipelines.regions import largest_filled
+from pipelines.regions import grow, largest_filled, shrink, touching
 from pipelines.resampling import resize
 from pipelines.runner import Models
 from pipelines.types import RETAKE, Array, Mask, Ungradable
 
 MODEL = "uwf_field"
 THUMBNAIL = (192, 224)
-LEAST_SHARE = 0.15  # of the image
+FIELD, DISC, FOVEA = range(3)
+LEAST_SHARE = 0.2  # of the image
+DARKEST, BRIGHTEST = 14, 250  # of 255
+LARGEST_LESION_PX = 9  # a radius in the thumbnail; a haemorrhage is black, and a plaque burnt out
 
 
 def thumbnail(rgb: Array) -> Array:
@@ -23,9 +26,21 @@ def normalise(red_green: Array) -> Array:
     return np.asarray(1.5 * np.log((red_green + 10) / (middle + 10)), np.float32)
 
 
+def layout(small: Array, models: Models) -> Array:
+    """Maps of the field, the disc and the fovea."""
+    return models[MODEL](normalise(small))
+
+
 def find_field(rgb: Array, models: Models) -> Mask:
-    retina = models[MODEL](normalise(thumbnail(rgb)))[..., 0]
-    field = largest_filled(resize(retina, *rgb.shape[:2]) > 0.5)
+    small = thumbnail(rgb)
+    retina = layout(small, models)[..., FIELD]
+    outline = largest_filled(retina > 0.5)
+    retina = np.maximum(retina * grow(outline, 2), shrink(outline, 1))
+    unexposed = (small.max(axis=2) < DARKEST) | (small[..., 1] > BRIGHTEST)
+    retina[touching(unexposed, shrink(unexposed, LARGEST_LESION_PX) | ~outline)] = 0
+    field = resize(retina, *rgb.shape[:2]) > 0.5
     if field.mean() < LEAST_SHARE:
-        raise Ungradable(f"Too little retina shows. Hold the lids open and check the exposure. {RETAKE}")
-    return field
+        raise Ungradable(
+            f"Too little retina shows. Hold the lids open and check the exposure. {RETAKE}", ("small field",)
+        )
+    return np.asarray(field)

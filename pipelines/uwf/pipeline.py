@@ -1,56 +1,83 @@
-"""The fundus networks on the retina of an ultra-widefield image, at their own scale."""
+"""Proliferative retinopathy and four classes of lesion in an ultra-widefield image."""
 
-import math
+from typing import NamedTuple
 
-import numpy as np
-
-from pipelines.fundus import anatomy, lesions
+from pipelines.fundus import anatomy
 from pipelines.fundus.colour import require_colour
-from pipelines.fundus.view import PIXEL_MM, View, view_of_field
+from pipelines.fundus.lesions import Maps
+from pipelines.fundus.quality import NO_MACULA, doubts
 from pipelines.runner import Models
-from pipelines.types import DRUSEN, RETAKE, Findings, Mask, Scan, Stereographic, Ungradable
-from pipelines.uwf import field
+from pipelines.types import (
+    HEMORRHAGE,
+    MICROANEURYSM,
+    OPTIC_DISC,
+    RETINA,
+    Array,
+    Findings,
+    Lesions,
+    Proliferative,
+    Quality,
+    Scan,
+    Structure,
+)
+from pipelines.uwf import field, gate, lesions, quality, rcnn
+from pipelines.uwf.placing import Placed, place
 
-MODELS = (anatomy.MODEL, lesions.MODEL, field.MODEL)
-USUAL_FIELD_DEG = 200.0
-USUAL_AXIAL_LENGTH_MM = 24.0
-# Lower than in a fundus photograph: peripheral vessels are few and fine.
-LEAST_VESSEL_SHARE = 0.003
-LEAST_READABLE, USUAL_READABLE = 0.1, 0.5
-RED_GREEN = np.array([1, 1, 0], np.uint8)  # a two-laser device has no blue, or makes it up
-
-
-def centre_pixel_mm(scan: Scan) -> float:
-    """The size of a pixel at the posterior pole. It sets the networks' scale, and is never reported."""
-    if isinstance(scan.geometry, Stereographic):
-        return scan.geometry.axial_length_mm / 2 * math.radians(scan.geometry.x_angle_deg)
-    width = 4 * math.tan(math.radians(scan.field_of_view_deg or USUAL_FIELD_DEG) / 4)  # if stereographic
-    return USUAL_AXIAL_LENGTH_MM / 2 * width / max(scan.shape[1:])
-
-
-def view_of(scan: Scan, retina: Mask) -> View:
-    return view_of_field(scan.pixels[0] * RED_GREEN, retina, centre_pixel_mm(scan) / PIXEL_MM)
+MODELS = (field.MODEL, anatomy.MODEL, gate.MODEL, lesions.MODEL)
+RCNN_MODELS = (field.MODEL, anatomy.MODEL, gate.MODEL, rcnn.MODEL)
+ASSUMED_SCALE = "No disc was found and the header gives no scale, so a field of 200 degrees is assumed. Review it."
 
 
-def readable_view(scan: Scan, models: Models) -> tuple[View, anatomy.Anatomy]:
+class Examined(NamedTuple):
+    """What both methods start from."""
+
+    placed: Placed
+    anatomy: anatomy.Anatomy
+    quality: Quality
+    gate: Array
+
+
+def examine(scan: Scan, models: Models) -> Examined:
     require_colour(scan.pixels[0])
-    view = view_of(scan, field.find_field(scan.pixels[0], models))
-    parts = anatomy.find_anatomy(view, models)
-    if parts.vessels.sum() < LEAST_VESSEL_SHARE * view.field.sum() or parts.readable < LEAST_READABLE:
-        raise Ungradable(f"No readable retina: too few vessels show. Check focus, exposure and pupil. {RETAKE}")
-    return view, parts
-
-
-def doubts(readable: float) -> tuple[str, ...]:
-    if readable >= USUAL_READABLE:
-        return ()
-    return (f"Vessels show in only {readable:.0%} of the field; lesions elsewhere may be missed. Review it.",)
+    placed = place(scan, models)
+    parts = anatomy.find_anatomy(placed.view, models)
+    return Examined(placed, parts, quality.assess(placed, parts), gate.outputs(placed.view, models))
 
 
 def analyze(scan: Scan, models: Models) -> Findings:
-    view, parts = readable_view(scan, models)
-    maps = lesions.lesion_maps(view, parts.disc, models)
-    drawn = lesions.read(view, maps, models).lesions
-    del drawn[DRUSEN]  # no wide-field image with drusen was there to learn from or to test on
-    not_assessed = (*lesions.not_assessed(drawn), "drusen", "retina behind lids and lashes")
-    return Findings(drawn, parts.in_source(view), not_assessed, doubts(parts.readable))
+    seen = examine(scan, models)
+    found = lesions.read(seen.placed, lesions.lesion_maps(seen.placed, models), models.thresholds(lesions.MODEL))
+    return findings_of(seen, gate.verdict(seen.gate, gate.AGAINST_ALL), found)
+
+
+def analyze_by_rcnn(scan: Scan, models: Models) -> Findings:
+    """Wang et al.'s flow chart: a proliferative eye ends at the gate."""
+    seen = examine(scan, models)
+    pdr = gate.verdict(seen.gate, gate.AGAINST_NPDR)
+    if pdr.is_possible:
+        return findings_of(seen, pdr, {})
+    thresholds = models.thresholds(rcnn.MODEL)
+    maps = rcnn_maps(seen, rcnn.detect(seen.placed.view, models), near_class(thresholds))
+    return findings_of(seen, pdr, lesions.read(seen.placed, maps, thresholds))
+
+
+def near_class(thresholds: dict[str, float]) -> Structure:
+    return MICROANEURYSM if thresholds[rcnn.NEAR_IS_MICROANEURYSM] else HEMORRHAGE
+
+
+def rcnn_maps(seen: Examined, found: list[rcnn.Detection], near: Structure | None) -> Maps:
+    """With no microaneurysms to choose, the vessel rule would only lose haemorrhages."""
+    if near and MICROANEURYSM in lesions.visible(seen.placed.pixel_mm):
+        found = rcnn.by_vessel_rule(found, seen.anatomy.vessels, near)
+    return lesions.where_gradable(rcnn.maps_of(found, seen.placed.view.field), seen.placed)
+
+
+def findings_of(seen: Examined, pdr: Proliferative, found: dict[Structure, Lesions]) -> Findings:
+    placed = seen.placed
+    not_assessed, warnings = lesions.not_assessed(found), doubts(seen.quality)
+    if placed.landmarks.fovea is None:
+        not_assessed, warnings = ("macula", *not_assessed), (*warnings, NO_MACULA)
+    if placed.scale.source == "assumed":
+        warnings += (ASSUMED_SCALE,)
+    masks = seen.anatomy.in_source(placed.view) | {OPTIC_DISC: placed.disc[None], RETINA: placed.field[None]}
+    return Findings(found, masks, not_assessed, warnings, seen.quality, placed.landmarks, scale=placed.scale, pdr=pdr)

@@ -5,7 +5,18 @@ import numpy as np
 import pytest
 
 from pipelines.measurements import Distance, area_mm2, measure, measure_all
-from pipelines.types import HARD_EXUDATE, Eye, Findings, Landmarks, Lesions, Point, Spacing, Stereographic
+from pipelines.types import (
+    HARD_EXUDATE,
+    RETINA,
+    Eye,
+    Findings,
+    Landmarks,
+    Lesions,
+    Point,
+    Scale,
+    Spacing,
+    Stereographic,
+)
 
 
 def test_regions_are_8_connected_and_summed_over_frames():
@@ -74,3 +85,21 @@ def test_the_stated_eye_sets_the_quadrants_only_where_no_disc_shows():
 
     assert quadrant(None, Eye.RIGHT) == quadrant(Point(170, 50), Eye.LEFT) == "superior_temporal"
     assert quadrant(None, Eye.LEFT) == "superior_nasal"
+
+
+def test_the_posterior_pole_reaches_10_mm_along_the_retina():
+    """At 0.2 mm a pixel, 10 mm is 53 px from the centre: a constant spacing would put it at 50."""
+    projection = Stereographic(24, *[math.degrees(0.2 / 12)] * 2)
+    findings = replace(
+        dots((150, 40), (154, 40), (47, 52), (10, 90)),
+        anatomy={RETINA: np.ones((1, 100, 200), bool)},
+        landmarks=Landmarks(Point(99.5, 49.5), Point(120, 48), 9),
+        scale=Scale(projection, "disc"),
+    )
+    measured = measure_all(findings, None)
+    zones = {zone: list(own.values()) for zone, own in measured.lesions[HARD_EXUDATE].zones.items()}
+    assert zones == {"posterior_pole": [0, 1, 1, 0], "periphery": [0, 1, 1, 0]}
+    assert (measured.wide_field.gradable_area_px, measured.wide_field.gradable_area_mm2) == (20_000, None)
+    assert measured.nearest_exudate.mm is None
+    true_mm = 24 * math.atan(math.hypot(50.5, 8.5) * 0.2 / 24)
+    assert measure_all(findings, projection).nearest_exudate.mm == pytest.approx(true_mm, abs=0.01)

@@ -24,7 +24,6 @@ from pipelines.types import (
     Unsupported,
 )
 from pipelines.uwf import pipeline as uwf
-from pipelines.uwf.field import find_field
 
 RETINA = skimage.data.retina()
 UNREADABLE = {
@@ -144,12 +143,3 @@ def test_exudates_stay_exudates_at_512_px(data, models):
     rgb = reduced_jpeg(samples(data, "fundus/idrid_seg", "val")[1].photograph(), 512)
     lesions = fundus.analyze(photograph(rgb), models).lesions
     assert lesions[HARD_EXUDATE].mask.sum() > 20 * lesions[DRUSEN].mask.sum()
-
-
-def test_the_wide_field_leaves_out_caption_frame_and_lashes(data, models):
-    field = find_field(samples(data, "uwf/mshf", "val")[1].photograph(), models)
-    at = {"fovea": (50, 52), "periphery": (30, 85), "caption": (5, 5), "frame": (90, 92), "lashes": (84, 16)}
-    assert {name for name, (y, x) in at.items() if field[y * field.shape[0] // 100, x * field.shape[1] // 100]} == {
-        "fovea",
-        "periphery",
-    }

@@ -6,6 +6,7 @@ from pipelines.manifest import ModelError
 from pipelines.runner import CPU, Classifier, Models, Network
 from pipelines.training.augment import any_turn, cut
 from pipelines.training.export import load_weights, to_onnx
+from pipelines.training.faster_rcnn import clustered_anchors
 from pipelines.training.loop import Budget, Patch, Recipe, SegmentationLoss, Setup, fit
 from pipelines.training.networks import SmallUNet
 from pipelines.training.oct_trees import fit_trees
@@ -86,8 +87,8 @@ def test_a_patch_is_centred_on_its_place():
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_each_recipe_takes_a_few_steps(name, data, few_b_scans, tmp_path):
-    recipe, losses = RECIPES[name](Setup(few_b_scans if name.startswith("oct") else data)), []
+def test_each_recipe_takes_a_few_steps(name, few_photographs, few_b_scans, tmp_path):
+    recipe, losses = RECIPES[name](Setup(few_b_scans if name.startswith("oct") else few_photographs)), []
     recipe.revisions = (0.5,) if name == "oct_retina" else ()
     fit(recipe, Budget(3), 0, tmp_path / "checkpoint.pt", lambda _, loss: losses.append(loss))
     assert len(losses) == 3
@@ -99,6 +100,22 @@ def test_the_published_backbones_export(name, millions, side, few_b_scans):
     network = RECIPES[name](Setup(few_b_scans, published_backbones=True)).network()
     assert sum(weights.numel() for weights in network.parameters()) // 10**6 == millions
     assert Network(to_onnx(network, 1), CPU)(np.zeros((128, 128, 1))).shape == (side, side, 1)
+
+
+def test_resnet_50_serves_as_the_gate_and_the_detector(few_photographs):
+    setup = Setup(few_photographs, published_backbones=True)
+    gate, detector = (RECIPES[name](setup) for name in ("uwf_gate", "uwf_rcnn"))
+    networks = gate.network(), detector.network()
+    assert [sum(weights.numel() for weights in own.parameters()) // 10**6 for own in networks] == [24, 23]
+    assert Network(gate.export(networks[0]), CPU)(np.zeros((64, 64, 4))).shape == (1, 1, 2)
+    assert Network(detector.export(networks[1]), CPU).boxes(np.zeros((512, 512, 4))).shape[1] == 6
+
+
+def test_anchors_follow_the_boxes_from_small_to_large():
+    anchors = clustered_anchors(np.array([[6, 6], [10, 14], [60, 90]] * 5, float), 3)
+    sides = [(level[:, 2:] - level[:, :2]).numpy() for level in anchors]
+    assert sides[0][0] == pytest.approx([6, 6], rel=0.11)
+    assert sorted(sides[-1][-1]) == pytest.approx([60, 90], rel=0.11)
 
 
 def test_the_trees_are_measured_on_held_out_patients_and_exported(few_b_scans, models):

@@ -1,4 +1,4 @@
-"""Model-labelled outlines of the readable retina in wide-field images: inside the lids, lashes and frame.
+"""Model-labelled discs, foveas and outlines of the readable retina in Optos images.
 
 They are rough, and no clinician has seen them. Points are x, y in per cent of the image's size.
 """
@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pipelines.evaluation.datasets import Sample
-from pipelines.types import Mask
+from pipelines.types import Landmarks, Mask, Point
 
 OUTLINES = {
     "mshf/UWF-mosaic-108": "32,6 70,6 84,18 94,36 95,56 86,73 72,89 58,86 42,86 28,80 15,68 9,52 7,34 16,18",
@@ -26,10 +26,35 @@ OUTLINES = {
     "lpuwf/3": "32,8 56,9 80,12 91,18 95,40 95,68 89,84 78,94 56,96 34,91 20,82 8,68 5,48 10,28 20,15",
     "lpuwf/4": "32,11 60,8 82,12 90,28 95,50 93,68 84,84 72,92 46,93 28,89 14,78 4,66 5,44 16,24",
 }
+LANDMARKS = {  # the disc's x, y and width, and the fovea's x and y
+    "mshf/UWF-mosaic-108": (60.6, 47.9, 3.6, 50.0, 49.0),
+    "mshf/UWF-mosaic-110": (38.9, 46.9, 3.5, 49.8, 49.0),
+    "mshf/UWF-mosaic-112": (39.5, 48.0, 3.5, 50.2, 48.9),
+    "mshf/UWF-mosaic-113": (61.7, 48.9, 3.6, 51.3, 49.8),
+    "mshf/UWF-mosaic-115": (60.7, 47.1, 3.5, 50.4, 48.4),
+    "mshf/UWF-mosaic-119": (61.3, 49.9, 3.6, 50.6, 48.8),
+    "mshf/UWF-mosaic-120": (39.5, 47.0, 3.5, 50.3, 48.8),
+    "uwafa/1": (40.3, 50.2, 4.6, 51.9, 51.2),
+    "uwafa/2": (61.6, 50.1, 4.5, 49.9, 53.2),
+    "uwafa/3": (67.1, 54.4, 4.5, 51.7, 56.9),
+    "uwafa/4": (62.0, 50.2, 3.8, 51.5, 51.9),
+    "lpuwf/1": (63.2, 48.0, 3.9, 51.5, 50.0),
+    "lpuwf/2": (62.5, 50.0, 3.8, 50.3, 50.8),
+    "lpuwf/3": (61.5, 47.1, 3.8, 51.0, 50.0),
+    "lpuwf/4": (61.9, 50.8, 4.0, 50.5, 51.5),
+}
+
+
+def name_of(sample: Sample) -> str:
+    return f"{sample.folder.name}/{sample.path.stem}"
+
+
+def marked_landmarks(sample: Sample, rows: int, columns: int) -> Landmarks:
+    x, y, width, *fovea = np.array(LANDMARKS[name_of(sample)]) * [columns, rows, columns, columns, rows] / 100
+    return Landmarks(Point(*fovea), Point(x, y), width)
 
 
 def field_outline(sample: Sample, rows: int, columns: int) -> Mask:
-    name = sample.row["image"].removeprefix("images/").rpartition(".")[0]
-    points = np.array([point.split(",") for point in OUTLINES[f"{sample.folder.name}/{name}"].split()], float)
+    points = np.array([point.split(",") for point in OUTLINES[name_of(sample)].split()], float)
     corners = np.rint(points * [columns, rows] / 100).astype(np.int32)
     return np.asarray(cv2.fillPoly(np.zeros((rows, columns), np.uint8), [corners], 1) > 0)

@@ -1,0 +1,1 @@
+"""Figures and thresholds of the ultra-widefield pipeline."""

@@ -1,0 +1,31 @@
+"""The gate for proliferative retinopathy."""
+
+import numpy as np
+
+from pipelines.fundus.view import View
+from pipelines.regions import circle
+from pipelines.resampling import rescale
+from pipelines.runner import Models
+from pipelines.types import Array, Proliferative
+from pipelines.uwf.scale import PIXEL_MM
+
+MODEL = "uwf_gate"
+AGAINST_NPDR, AGAINST_ALL = range(2)  # the network's outputs; the first is Wang et al.'s
+SCALE = 0.4  # of the view
+SIDE_PX = round(32 / PIXEL_MM * SCALE / 16) * 16  # about 133 degrees, the widest graded images that it learned from
+
+
+def middle_of(view: View) -> Array:
+    small = rescale(view.network_input, SCALE)
+    rows, columns = small.shape[:2]
+    padded = np.pad(small, ((SIDE_PX // 2, SIDE_PX // 2), (SIDE_PX // 2, SIDE_PX // 2), (0, 0)))
+    part = padded[rows // 2 : rows // 2 + SIDE_PX, columns // 2 : columns // 2 + SIDE_PX]
+    return np.asarray(part * circle(part.shape[:2], (SIDE_PX / 2, SIDE_PX / 2), SIDE_PX / 2)[..., None])
+
+
+def outputs(view: View, models: Models) -> Array:
+    return np.asarray(models[MODEL](middle_of(view))[0, 0])
+
+
+def verdict(scores: Array, task: int) -> Proliferative:
+    return Proliferative(round(float(scores[task]), 4))

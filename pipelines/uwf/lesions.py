@@ -1,0 +1,113 @@
+"""From a method's maps of the view to scores, and to the masks that are drawn."""
+
+import cv2
+import numpy as np
+
+from pipelines.fundus.lesions import NOT_ASSESSED, Maps
+from pipelines.regions import grow, label, touching
+from pipelines.runner import Models
+from pipelines.types import (
+    COTTON_WOOL_SPOT,
+    HARD_EXUDATE,
+    HEMORRHAGE,
+    MICROANEURYSM,
+    OUTLINED_LESIONS,
+    Array,
+    Lesions,
+    Mask,
+    Structure,
+)
+from pipelines.uwf.placing import Placed
+from pipelines.uwf.scale import PIXEL_MM
+
+MODEL = "uwf_lesions"
+OUTLINE = 0.3  # a lesion reaches as far as this, and is drawn if its peak reaches its class's threshold
+VALLEY = 0.7  # of the nearest peak
+LEAST_COVER = 0.4  # of a pixel of the source
+LEAK_MM, LARGEST_SPECK_MM2 = 1.5, 0.05
+DISC_MARGIN_PX = 3
+ALONE = "_alone"
+COARSE, COARSE_MM = "_coarse", 0.032  # as in 1000 px for 133 degrees
+# The largest pixel in which a class still shows.
+COARSEST_MM = {HARD_EXUDATE: 0.05, COTTON_WOOL_SPOT: 0.12, HEMORRHAGE: 0.12, MICROANEURYSM: 0.025}
+
+
+def visible(pixel_mm: float) -> list[Structure]:
+    return [lesion for lesion in OUTLINED_LESIONS if pixel_mm <= COARSEST_MM[lesion]]
+
+
+def not_assessed(lesions: dict[Structure, Lesions]) -> tuple[str, ...]:
+    coarse = (f"{lesion.label.lower()}s (too few pixels)" for lesion in OUTLINED_LESIONS if lesion not in lesions)
+    # No wide-field image with drusen was there to learn from or to test on.
+    never = (*NOT_ASSESSED, "drusen", "lesions on the disc", "retina outside the gradable area")
+    return (*(coarse if lesions else ["every kind of lesion"]), *never)
+
+
+def where_gradable(maps: Maps, placed: Placed) -> Maps:
+    """And off the disc: it is bright, and its vessels, seen end on, pass for haemorrhages."""
+    view = placed.view
+    left_out = grow(view.from_source(placed.disc), DISC_MARGIN_PX) | ~view.from_source(placed.field)
+    for own in maps.values():
+        own[left_out] = 0
+    return maps
+
+
+def lesion_maps(placed: Placed, models: Models) -> Maps:
+    output = models[MODEL].tiled(placed.view.network_input, placed.view.field)
+    maps = where_gradable({lesion: output[..., index] for index, lesion in enumerate(OUTLINED_LESIONS)}, placed)
+    return maps | {HARD_EXUDATE: parted(without_specks(maps, placed.pole()))}
+
+
+def without_specks(maps: Maps, pole: Mask) -> Array:
+    """Dust and floaters glint all over a wide field. Outside the pole, an exudate is large or lies by a red lesion."""
+    exudates = maps[HARD_EXUDATE]
+    leaking = grow(np.maximum(maps[HEMORRHAGE], maps[MICROANEURYSM]) >= 0.5, LEAK_MM / PIXEL_MM)
+    _, labels = label(outlined := exudates >= OUTLINE)
+    large = (np.bincount(labels.ravel()) > LARGEST_SPECK_MM2 / PIXEL_MM**2)[labels]
+    return np.asarray(exudates * touching(outlined, pole | leaking | large))
+
+
+def parted(own: Array) -> Array:
+    """Without the valleys between neighbours. Exudates crowd, and would be counted as one."""
+    return np.asarray(own * (own >= VALLEY * cv2.dilate(own, np.ones((5, 5), np.uint8))))
+
+
+def candidates(own: Array) -> tuple[Array, Array]:
+    """An image of the regions' numbers, and each number's peak."""
+    count, labels = label(outlined := own >= OUTLINE)
+    peaks = np.zeros(count + 1, np.float32)
+    np.maximum.at(peaks, labels[outlined], own[outlined])
+    return labels, peaks
+
+
+def at_scale(thresholds: dict[str, float], pixel_mm: float) -> dict[str, float]:
+    """Coarser pixels give lower peaks, so thresholds are for two sizes. A coarse lesion needs no company."""
+    sizes = {key: (fine, thresholds.get(key + COARSE, 0 if ALONE in key else fine)) for key, fine in thresholds.items()}
+    return {key: float(np.interp(pixel_mm, (PIXEL_MM, COARSE_MM), own)) for key, own in sizes.items()}
+
+
+def against(peak: float, threshold: float) -> float:
+    """From 0 to 1, with the threshold at a half."""
+    return float(np.interp(peak, (0, threshold, 1), (0, 0.5, 1)))
+
+
+def scores_of(peaks: dict[Structure, float], thresholds: dict[str, float]) -> dict[Structure, float]:
+    """A faint lesion counts only in an eye with a clear haemorrhage or exudate, and a clear one in any."""
+    faint = {lesion: against(peak, thresholds[lesion.key]) for lesion, peak in peaks.items()}
+    alone = {lesion: max(thresholds[lesion.key], thresholds.get(lesion.key + ALONE, 0)) for lesion in peaks}
+    clear = {lesion: against(peak, alone[lesion]) for lesion, peak in peaks.items()}
+    context = max(clear.get(lesion, 0) for lesion in (HEMORRHAGE, HARD_EXUDATE))
+    return {lesion: max(clear[lesion], min(faint[lesion], context)) for lesion in peaks}
+
+
+def read(placed: Placed, maps: Maps, thresholds: dict[str, float]) -> dict[Structure, Lesions]:
+    thresholds = at_scale(thresholds, placed.pixel_mm)
+    found = {lesion: candidates(maps[lesion]) for lesion in visible(placed.pixel_mm)}
+    scores = scores_of({lesion: float(maps[lesion].max()) for lesion in found}, thresholds)
+    lesions = {}
+    for lesion, (labels, peaks) in found.items():
+        kept = (peaks >= thresholds[lesion.key]) & (scores[lesion] >= 0.5)
+        mask = (placed.view.to_source(kept[labels]) >= LEAST_COVER) & placed.field
+        # A dot can be lost on the way to a coarser source, and a score of a half says that something is drawn.
+        lesions[lesion] = Lesions(mask[None], scores[lesion] if mask.any() else min(scores[lesion], 0.49))
+    return lesions

@@ -1,0 +1,45 @@
+"""Where the retina is in an image, and how large. Analysis and training both start from this."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pipelines.fundus.view import View
+from pipelines.measurements.sphere import centre_pixel_mm
+from pipelines.regions import circle, shrink
+from pipelines.runner import Models
+from pipelines.types import Landmarks, Mask, Scale, Scan
+from pipelines.uwf.field import find_field
+from pipelines.uwf.landmarks import find_landmarks
+from pipelines.uwf.scale import PIXEL_MM, scale_of, view_at
+
+POLE_MM = 9
+RIM = 0.012  # of the image's width: the tips of lashes and the lid's reflex cross the field's outline
+
+
+class Placed(NamedTuple):
+    """The masks are of the source."""
+
+    field: Mask  # the gradable area. The view reaches a little further, as context.
+    disc: Mask
+    landmarks: Landmarks
+    scale: Scale
+    pixel_mm: float  # at the image's centre
+    view: View
+
+    def pole(self) -> Mask:
+        """In the view: around the fovea, or else the disc, or else the middle."""
+        view, centre = self.view, np.divide(self.view.field.shape, 2)
+        if point := self.landmarks.fovea or self.landmarks.disc:
+            centre = np.subtract((point.y, point.x), [side.start for side in view.box]) * view.scale
+        return circle(view.field.shape, centre.tolist(), POLE_MM / PIXEL_MM)
+
+
+def place(scan: Scan, models: Models) -> Placed:
+    rgb = scan.pixels[0]
+    field = find_field(rgb, models)
+    landmarks, disc = find_landmarks(rgb, field, models)
+    scale = scale_of(scan, landmarks.disc_diameter_px)
+    pixel_mm = centre_pixel_mm(scale.projection, field.shape)
+    gradable = shrink(np.pad(field, 1), RIM * max(field.shape))[1:-1, 1:-1]
+    return Placed(gradable, disc & gradable, landmarks, scale, pixel_mm, view_at(rgb, field, pixel_mm))

@@ -1,0 +1,75 @@
+"""Wang et al.'s lesions: Faster R-CNN on tiles, and the vessel rule between haemorrhage and microaneurysm."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from pipelines.fundus.view import View
+from pipelines.runner import Models
+from pipelines.types import HEMORRHAGE, MICROANEURYSM, OUTLINED_LESIONS, Array, Mask, Structure
+from pipelines.uwf import scale
+from pipelines.uwf.boxes import lesion_in
+
+MODEL = "uwf_rcnn"
+TILE_PX, OVERLAP_PX = 512, 64
+NEAR_IS_MICROANEURYSM = "near_is_microaneurysm"  # 1 or 0, stored beside the thresholds
+NEAR_PX = 20 * scale.pixel_of_field_mm(200, (2048, 2600)) / scale.PIXEL_MM  # Wang et al.
+LARGEST_DOT_PX = 0.2 / scale.PIXEL_MM  # a larger red lesion is no microaneurysm, wherever it lies
+RED = (HEMORRHAGE, MICROANEURYSM)
+
+
+class Detection(NamedTuple):
+    lesion: Structure
+    score: float
+    part: tuple[slice, slice]  # of the view
+    mask: Mask  # of that part
+
+
+def starts(length: int) -> list[int]:
+    return list(range(0, max(length - OVERLAP_PX, 1), TILE_PX - OVERLAP_PX))
+
+
+def tiles(view: View) -> Iterator[tuple[int, int, Array]]:
+    for top, left in product(*map(starts, view.field.shape)):
+        part = slice(top, top + TILE_PX), slice(left, left + TILE_PX)
+        if view.field[part].any():
+            rows, columns = view.field[part].shape
+            yield top, left, np.pad(view.network_input[part], ((0, TILE_PX - rows), (0, TILE_PX - columns), (0, 0)))
+
+
+def detect(view: View, models: Models) -> list[Detection]:
+    found = []
+    for top, left, tile in tiles(view):
+        for *corners, score, index in models[MODEL].boxes(tile):
+            x0, y0, x1, y1 = np.add(np.rint(corners).astype(int), (left, top, left, top))
+            part, lesion = (slice(y0, y1), slice(x0, x1)), OUTLINED_LESIONS[int(index)]
+            if view.field[part].any():
+                evidence = float(np.sqrt(score))  # so that the faintest box is above the level of an outline
+                found.append(Detection(lesion, evidence, part, lesion_in(view.rgb[part][..., 1], lesion)))
+    return found
+
+
+def by_vessel_rule(found: list[Detection], vessels: Mask, near: Structure) -> list[Detection]:
+    """A red dot near a vessel is of the class `near`, and one further off is of the other."""
+    distances_px = cv2.distanceTransform((~vessels).astype(np.uint8), cv2.DIST_L2, 5)
+    (far,) = set(RED) - {near}
+    return [
+        one._replace(lesion=near if distances_px[one.part][one.mask].min() <= NEAR_PX else far)
+        if one.lesion in RED and np.count_nonzero(one.mask) <= np.pi * LARGEST_DOT_PX**2 / 4
+        else one
+        for one in found
+    ]
+
+
+def maps_of(found: list[Detection], field: Mask) -> dict[Structure, Array]:
+    """Each lesion's mask at its score. Where boxes share a lesion, as on a seam, it is one region of one class."""
+    maps = {lesion: np.zeros(field.shape, np.float32) for lesion in OUTLINED_LESIONS}
+    for one in sorted(found, key=lambda one: -one.score):
+        mask = one.mask & field[one.part]
+        if not any(own[one.part][mask].any() for lesion, own in maps.items() if lesion is not one.lesion):
+            part = maps[one.lesion][one.part]
+            part[mask] = np.maximum(part[mask], one.score)
+    return maps

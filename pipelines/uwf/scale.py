@@ -1,0 +1,45 @@
+"""The size of a wide-field image's pixels, and the image at the networks' scale."""
+
+import math
+
+import numpy as np
+
+from pipelines.fundus import view as fundus
+from pipelines.fundus.view import View, view_of_field
+from pipelines.types import USUAL_AXIAL_LENGTH_MM, Array, Curved, Mask, Scale, Scan, Stereographic
+
+FINENESS = 0.5
+PIXEL_MM = fundus.PIXEL_MM / FINENESS  # at the posterior pole; as in Wang et al.'s 2600 px for 200 degrees
+LONGEST_VIEW_PX = 3200  # bounds the memory, whatever a header says
+USUAL_FIELD_DEG = 200.0
+RED_GREEN = np.array([1, 1, 0], np.uint8)  # a two-laser device has no blue, or makes it up
+DISC_MM = 1.9  # an average one, as it is outlined
+# Beyond these ratios of the disc's scale to the field of view's, the disc wins. A crop keeps its field of view, and
+# some devices state the smaller angle at the pupil. Fibrosis can enlarge a disc, but nothing shrinks one as much.
+AGREEMENT = (0.5, 1.45)
+
+
+def of_pixel(pixel_mm: float) -> Stereographic:
+    angle_deg = math.degrees(pixel_mm / (USUAL_AXIAL_LENGTH_MM / 2))
+    return Stereographic(USUAL_AXIAL_LENGTH_MM, angle_deg, angle_deg)
+
+
+def pixel_of_field_mm(degrees: float, shape: tuple[int, ...]) -> float:
+    """Wide-field devices state the angle at the eye's centre, across the image's longer side."""
+    return USUAL_AXIAL_LENGTH_MM / 2 * 4 * math.tan(math.radians(degrees) / 4) / max(shape[:2])
+
+
+def scale_of(scan: Scan, disc_diameter_px: float | None) -> Scale:
+    if isinstance(scan.geometry, Curved):
+        return Scale(scan.geometry, "geometry")
+    by_field = pixel_of_field_mm(scan.field_of_view_deg or USUAL_FIELD_DEG, scan.shape[1:])
+    if disc_diameter_px:
+        by_disc = DISC_MM / disc_diameter_px
+        if not scan.field_of_view_deg or not AGREEMENT[0] <= by_disc / by_field <= AGREEMENT[1]:
+            return Scale(of_pixel(by_disc), "disc")
+    return Scale(of_pixel(by_field), "field of view" if scan.field_of_view_deg else "assumed")
+
+
+def view_at(rgb: Array, field: Mask, pixel_mm: float) -> View:
+    scale = min(pixel_mm / PIXEL_MM, LONGEST_VIEW_PX / max(field.shape))
+    return view_of_field(rgb * RED_GREEN, field, scale, FINENESS)
