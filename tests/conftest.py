@@ -36,7 +36,12 @@ def few_b_scans(data, tmp_path_factory):
 def few_photographs(data, tmp_path_factory):
     """A folder of data with one photograph of each kind of eye."""
     folder = tmp_path_factory.mktemp("few")
-    kinds = {"idrid_seg": "dr_grade", "idrid_grading": "dr_grade", "idrid_grading_small": "grade", "odir": "group"}
+    kinds = {
+        "idrid_seg": "cotton_wool_px",
+        "idrid_grading": "dr_grade",
+        "idrid_grading_small": "grade",
+        "odir": "group",
+    }
     for name, column in (kinds | {"hrf": "diagnosis", "chase_db1": "split", "fives": "diagnosis"}).items():
         keep_one_of_each(data, f"fundus/{name}", ("split", column), folder)
     for name in ("mexico_wide", "mshf", "uwafa", "lpuwf"):

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from pipelines.fundus.lesions import NOT_ASSESSED, Maps
-from pipelines.regions import grow, label, touching
+from pipelines.regions import label
 from pipelines.runner import Models
 from pipelines.types import (
     COTTON_WOOL_SPOT,
@@ -14,18 +14,15 @@ from pipelines.types import (
     OUTLINED_LESIONS,
     Array,
     Lesions,
-    Mask,
     Structure,
 )
+from pipelines.uwf.artefacts import OUTLINE, where_gradable, without_glints
 from pipelines.uwf.placing import Placed
 from pipelines.uwf.scale import PIXEL_MM
 
 MODEL = "uwf_lesions"
-OUTLINE = 0.3  # a lesion reaches as far as this, and is drawn if its peak reaches its class's threshold
 VALLEY = 0.7  # of the nearest peak
 LEAST_COVER = 0.4  # of a pixel of the source
-LEAK_MM, LARGEST_SPECK_MM2 = 1.5, 0.05
-DISC_MARGIN_PX = 3
 ALONE = "_alone"
 COARSE, COARSE_MM = "_coarse", 0.032  # as in 1000 px for 133 degrees
 # The largest pixel in which a class still shows.
@@ -43,28 +40,12 @@ def not_assessed(lesions: dict[Structure, Lesions]) -> tuple[str, ...]:
     return (*(coarse if lesions else ["every kind of lesion"]), *never)
 
 
-def where_gradable(maps: Maps, placed: Placed) -> Maps:
-    """And off the disc: it is bright, and its vessels, seen end on, pass for haemorrhages."""
-    view = placed.view
-    left_out = grow(view.from_source(placed.disc), DISC_MARGIN_PX) | ~view.from_source(placed.field)
-    for own in maps.values():
-        own[left_out] = 0
-    return maps
-
-
 def lesion_maps(placed: Placed, models: Models) -> Maps:
     output = models[MODEL].tiled(placed.view.network_input, placed.view.field)
-    maps = where_gradable({lesion: output[..., index] for index, lesion in enumerate(OUTLINED_LESIONS)}, placed)
-    return maps | {HARD_EXUDATE: parted(without_specks(maps, placed.pole()))}
-
-
-def without_specks(maps: Maps, pole: Mask) -> Array:
-    """Dust and floaters glint all over a wide field. Outside the pole, an exudate is large or lies by a red lesion."""
-    exudates = maps[HARD_EXUDATE]
-    leaking = grow(np.maximum(maps[HEMORRHAGE], maps[MICROANEURYSM]) >= 0.5, LEAK_MM / PIXEL_MM)
-    _, labels = label(outlined := exudates >= OUTLINE)
-    large = (np.bincount(labels.ravel()) > LARGEST_SPECK_MM2 / PIXEL_MM**2)[labels]
-    return np.asarray(exudates * touching(outlined, pole | leaking | large))
+    maps = {lesion: output[..., index] for index, lesion in enumerate(OUTLINED_LESIONS)}
+    maps[COTTON_WOOL_SPOT] = cv2.GaussianBlur(maps[COTTON_WOOL_SPOT], (0, 0), 2)  # so that a wide one peaks higher
+    maps = without_glints(where_gradable(maps, placed), placed.pole())
+    return maps | {HARD_EXUDATE: parted(maps[HARD_EXUDATE])}
 
 
 def parted(own: Array) -> Array:

@@ -21,6 +21,7 @@ from pipelines.types import (
     Structure,
 )
 from pipelines.uwf import field, gate, lesions, quality, rcnn
+from pipelines.uwf.artefacts import where_gradable
 from pipelines.uwf.placing import Placed, place
 
 MODELS = (field.MODEL, anatomy.MODEL, gate.MODEL, lesions.MODEL)
@@ -69,7 +70,7 @@ def rcnn_maps(seen: Examined, found: list[rcnn.Detection], near: Structure | Non
     """With no microaneurysms to choose, the vessel rule would only lose haemorrhages."""
     if near and MICROANEURYSM in lesions.visible(seen.placed.pixel_mm):
         found = rcnn.by_vessel_rule(found, seen.anatomy.vessels, near)
-    return lesions.where_gradable(rcnn.maps_of(found, seen.placed.view.field), seen.placed)
+    return where_gradable(rcnn.maps_of(found, seen.placed.view.field), seen.placed)
 
 
 def findings_of(seen: Examined, pdr: Proliferative, found: dict[Structure, Lesions]) -> Findings:

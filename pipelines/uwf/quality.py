@@ -1,6 +1,5 @@
 """Whether a wide-field image is good, limited or ungradable, and why."""
 
-
 from pipelines.fundus.anatomy import Anatomy
 from pipelines.fundus.quality import Fault, graded
 from pipelines.types import Quality

@@ -13,6 +13,7 @@ from pipelines.types import (
     HARD_EXUDATE,
     HEMORRHAGE,
     MICROANEURYSM,
+    OUTLINED_LESIONS,
     RETINA,
     Eye,
     Kind,
@@ -20,6 +21,7 @@ from pipelines.types import (
     Ungradable,
 )
 from pipelines.uwf import lesions, pipeline, scale
+from pipelines.uwf.artefacts import without_glints
 from pipelines.uwf.placing import place
 
 
@@ -45,8 +47,9 @@ def test_disc_and_fovea_of_eyes_that_were_not_learned(data, models):
     for sample in optos_images(data, "val"):
         rgb = sample.photograph()
         marked, found = marked_landmarks(sample, *rgb.shape[:2]), place(wide(rgb), models).landmarks
-        for own, true in ((found.disc, marked.disc), (found.fovea, marked.fovea)):
-            assert np.hypot(own.x - true.x, own.y - true.y) < marked.disc_diameter_px / 2
+        # In diameters. One fovea lies under a reflex, so its mark is a guess.
+        for own, true, reach in ((found.disc, marked.disc, 0.25), (found.fovea, marked.fovea, 1)):
+            assert np.hypot(own.x - true.x, own.y - true.y) < reach * marked.disc_diameter_px
         assert found.disc_diameter_px == pytest.approx(marked.disc_diameter_px, rel=0.15)
         assert place(wide(rgb[:, ::-1]), models).landmarks.apparent_eye() is Eye.LEFT
 
@@ -69,7 +72,7 @@ def test_the_scale_is_the_headers_or_else_the_discs(degrees, disc_px, source, pi
 def test_plain_haemorrhages_are_found_inside_the_field(data, models):
     findings = pipeline.analyze(wide(image(data, "mshf", "113")), models)
     blood = findings.lesions[HEMORRHAGE].mask[0]
-    assert blood[604, 773]
+    assert blood[[755, 609, 584], [897, 749, 817]].all()
     assert not any((found.mask & ~findings.anatomy[RETINA]).any() for found in findings.lesions.values())
     measured = measure_all(findings, None).lesions[HEMORRHAGE]
     assert measured.count == sum(sum(zone.values()) for zone in measured.zones.values()) > 30
@@ -105,14 +108,15 @@ def test_a_spoiled_image_is_ungradable(spoil, fault, data, models):
     assert fault in refusal.value.quality.faults
 
 
-def test_a_small_exudate_far_out_needs_a_red_lesion_beside_it():
-    maps = {lesion: np.zeros((1400, 1400), np.float32) for lesion in (HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM)}
+def test_a_bright_spot_far_out_needs_a_red_lesion_beside_it():
+    maps = {lesion: np.zeros((1400, 1400), np.float32) for lesion in OUTLINED_LESIONS}
     spots = {"central": (700, 600, 3), "speck": (100, 700, 3), "plaque": (1300, 700, 15), "leak": (700, 100, 3)}
     for y, x, side in spots.values():
-        maps[HARD_EXUDATE][y : y + side, x : x + side] = 1
+        maps[HARD_EXUDATE][y : y + side, x : x + side] = maps[COTTON_WOOL_SPOT][y, x] = 1
     maps[MICROANEURYSM][720, 120] = 1
-    kept = lesions.without_specks(maps, circle((1400, 1400), (700, 700), 400))
-    assert {name for name, (y, x, _) in spots.items() if kept[y, x]} == {"central", "plaque", "leak"}
+    kept = without_glints(maps, circle((1400, 1400), (700, 700), 400))
+    assert {name for name, (y, x, _) in spots.items() if kept[HARD_EXUDATE][y, x]} == {"central", "plaque", "leak"}
+    assert {name for name, (y, x, _) in spots.items() if kept[COTTON_WOOL_SPOT][y, x]} == {"central", "leak"}
 
 
 def test_a_faint_lesion_counts_only_beside_a_clear_haemorrhage_or_exudate():

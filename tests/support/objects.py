@@ -35,7 +35,7 @@ def items_named(parent, name):
 
 
 def texts(sr, name):
-    return [entry.TextValue for entry in items_named(sr, name)]
+    return [entry.TextValue for entry in items_named(sr, name) if entry.ValueType == "TEXT"]
 
 
 def values_in(sr):

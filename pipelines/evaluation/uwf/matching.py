@@ -15,7 +15,8 @@ from pipelines.regions import label
 from pipelines.resampling import rescale
 from pipelines.types import OUTLINED_LESIONS, Array, Kind, Mask, Scan, Structure
 from pipelines.uwf import scale
-from pipelines.uwf.lesions import OUTLINE, candidates
+from pipelines.uwf.artefacts import OUTLINE
+from pipelines.uwf.lesions import candidates
 
 THRESHOLDS = np.round([*np.arange(OUTLINE, 0.9, 0.02), *np.arange(0.9, 0.995, 0.01)], 2)
 

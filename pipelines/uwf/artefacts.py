@@ -1,0 +1,37 @@
+"""What a lesion map shows that is no lesion: the disc, the tips of lashes, and glints."""
+
+import numpy as np
+
+from pipelines.fundus.lesions import Maps
+from pipelines.regions import grow, label, touching
+from pipelines.types import COTTON_WOOL_SPOT, HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM, Mask
+from pipelines.uwf.placing import Placed
+from pipelines.uwf.scale import PIXEL_MM
+
+OUTLINE = 0.3  # a lesion reaches as far as this in its map
+DISC_MARGIN_PX = 3
+LARGEST_TIP_MM2, LARGEST_SPECK_MM2 = 0.5, 0.05
+BESIDE_MM = 1.5
+
+
+def larger_than(area_mm2: float, regions: Mask) -> Mask:
+    _, labels = label(regions)
+    return np.asarray((np.bincount(labels[regions], minlength=1) > area_mm2 / PIXEL_MM**2)[labels])
+
+
+def where_gradable(maps: Maps, placed: Placed) -> Maps:
+    """Off the disc, whose vessels pass for haemorrhages, and without small things that reach in from outside."""
+    view = placed.view
+    outside, on_disc = ~view.from_source(placed.field), grow(view.from_source(placed.disc), DISC_MARGIN_PX)
+    for own in maps.values():
+        crossing = touching(own >= OUTLINE, outside)
+        own[on_disc | outside | (crossing & ~larger_than(LARGEST_TIP_MM2, crossing))] = 0
+    return maps
+
+
+def without_glints(maps: Maps, pole: Mask) -> Maps:
+    """Dust, floaters and lashes glint all over a wide field. Outside the pole, a bright lesion needs a red one by it."""
+    likely = pole | grow(np.maximum(maps[HEMORRHAGE], maps[MICROANEURYSM]) >= 0.5, BESIDE_MM / PIXEL_MM)
+    plaques = larger_than(LARGEST_SPECK_MM2, maps[HARD_EXUDATE] >= OUTLINE)
+    seeds = {HARD_EXUDATE: likely | plaques, COTTON_WOOL_SPOT: likely}
+    return maps | {lesion: maps[lesion] * touching(maps[lesion] >= OUTLINE, own) for lesion, own in seeds.items()}
