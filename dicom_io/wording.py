@@ -61,7 +61,7 @@ def proliferative_in_words(pdr: Proliferative) -> str:
 
 def gradable_in_words(field: WideField) -> str:
     if field.gradable_area_mm2 is None:
-        return f"{field.gradable_area_px:,} pixels. The file states no geometry that gives its true area."
+        return f"{field.gradable_area_px:,} pixels; there is no sound geometry for a true area"
     return f"{field.gradable_area_mm2:.0f} mm2"
 
 

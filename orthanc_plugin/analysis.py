@@ -100,6 +100,8 @@ def doubts_about_the_header(origin: Origin, findings: Findings) -> Iterator[str]
         yield f"B-scans may be missing: the counts are of the {len(origin.sources)} that arrived."
     if origin.eye and sides_disagree(origin.sources[0]):
         yield f"The header names both eyes; the image's own laterality is the {EYE_NAMES[origin.eye]}. Check the eye."
+    if origin.scan.geometry and findings.scale and findings.scale.source != "geometry":
+        yield "The header's geometry does not fit the disc's size, as after a reduction, so areas are in pixels."
     apparent = findings.apparent_eye()
     if origin.eye and apparent not in (None, origin.eye):
         yield (

@@ -27,6 +27,7 @@ TRIAL_MODEL = "oct_foci"
 def session_of(weights: bytes, provider: str) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    options.enable_cpu_mem_arena = False  # each network would keep its own, of 600 MB after a large tile
     # Several networks take turns, and share the cores with Orthanc.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # TF32 would round differently from the CPU, on which the thresholds were set.

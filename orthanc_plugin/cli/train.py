@@ -3,9 +3,10 @@
 from orthanc_plugin.cli.console import console, errors, progress_bar
 from orthanc_plugin.errors import CannotRun
 from pipelines.evaluation.records import record_thresholds
+from pipelines.evaluation.uwf.eyes import NPDR, PDR, Site
 
 try:
-    from pipelines.training.train import KNN, SITE_DATA, TARGETS, TREES, Run, train_knn, train_network, train_trees
+    from pipelines.training.train import KNN, TARGETS, TREES, Run, train_knn, train_network, train_trees
 except ModuleNotFoundError as error:
     raise CannotRun(f'Training needs {error.name}. In the checkout: pip install ".[train]"') from None
 
@@ -16,15 +17,26 @@ __all__ = ["Run", "run"]
 def run(target: str, wanted: Run) -> None:
     if target not in TARGETS:
         raise CannotRun(f"Nothing is called {target}. Choose from: {', '.join(TARGETS)}.")
-    names = TARGETS[target]
-    if wanted.data is None:
-        eyes = wanted.site.eyes("train")
-        given = {"boxes": any(eye.boxes for eye in eyes), "grades": any(eye.grade for eye in eyes)}
-        if not (names := [name for name in names if given.get(SITE_DATA.get(name, ""))]):
-            raise CannotRun(f"{target} has no image to train on. Give --data, or what docs/uwf.md says that it needs.")
+    names = TARGETS[target] if wanted.data else trainable(TARGETS[target], wanted.site)
     for name in names:
         train(name, wanted)
         console.print(f"Wrote {name} to {wanted.out}")
+
+
+def trainable(names: list[str], site: Site) -> list[str]:
+    """Those for which a site's own data is enough. This is said before any long run."""
+    eyes = site.eyes("train")
+    boxes = "" if any(eye.boxes for eye in eyes) else "--boxes on a training image"
+    grades = "" if {PDR, NPDR} <= {eye.grade for eye in eyes} else "--grades with training eyes of both pdr and npdr"
+    lacking = {
+        name: {"uwf_lesions": boxes, "uwf_rcnn": boxes, "uwf_gate": grades}.get(name, "--data") for name in names
+    }
+    reasons = "; ".join(f"{name} needs {need}" for name, need in lacking.items() if need)
+    if all(lacking.values()):
+        raise CannotRun(f"There is nothing to train: {reasons}.")
+    if reasons:
+        console.print(f"Left as they are: {reasons}.", soft_wrap=True)
+    return [name for name in names if not lacking[name]]
 
 
 def train(name: str, run: Run) -> None:

@@ -77,13 +77,14 @@ class Measurements:
 
 
 def measure_all(findings: Findings, geometry: Geometry, stated_eye: Eye | None = None) -> Measurements:
+    if (scale := findings.scale) and scale.source != "geometry":  # the pixels contradict any that is stated
+        geometry = None
     lesions = {lesion: measure(found, geometry) for lesion, found in findings.lesions.items()}
     if volume := findings.volume:
         foci = foci_in(findings.lesions[HYPERREFLECTIVE_FOCUS].mask)
         macula = measure_macula(volume.thickness, foci, stated_eye) if volume.thickness else None
         missing = gaps_in_the_grid(volume, macula, stated_eye)
         return Measurements(lesions, not_measured=missing, foci=count_foci(foci, volume), macula=macula)
-    scale = findings.scale
     overall = Measurements(
         lesions,
         retinopathy=None if findings.retinopathy is None else Retinopathy(round(findings.retinopathy, 4)),
@@ -97,7 +98,7 @@ def measure_all(findings: Findings, geometry: Geometry, stated_eye: Eye | None =
     if landmarks.fovea and (eye := landmarks.apparent_eye() or stated_eye):
         for lesion, found in findings.lesions.items():
             places, shape = centres(found.mask[0]), found.mask.shape[1:]
-            zones = by_zone(places, landmarks.fovea, eye, scale.projection, shape) if scale else None
+            zones = by_zone(places, landmarks.fovea, eye, scale, shape) if scale else None
             lesions[lesion] = replace(lesions[lesion], quadrants=by_quadrant(places, landmarks.fovea, eye), zones=zones)
     else:
         not_measured.append("quadrants and zones" if scale else "quadrants")
@@ -125,10 +126,12 @@ def measure(lesions: Lesions, geometry: Geometry) -> Measurement:
     )
 
 
-def by_zone(
-    places: Array, fovea: Point, eye: Eye, projection: Curved, shape: tuple[int, ...]
-) -> dict[str, dict[str, int]]:
-    in_pole = distances_mm(projection, shape, (fovea.x, fovea.y), places) <= POSTERIOR_POLE_MM
+def by_zone(places: Array, fovea: Point, eye: Eye, scale: Scale, shape: tuple[int, ...]) -> dict[str, dict[str, int]]:
+    # A projection that is only assumed is centred on the fovea, which a crop or a margin does not move.
+    x, y = (0, 0) if scale.source == "geometry" else ((shape[1] - 1) / 2 - fovea.x, (shape[0] - 1) / 2 - fovea.y)
+    in_pole = (
+        distances_mm(scale.projection, shape, (fovea.x + x, fovea.y + y), np.add(places, (x, y))) <= POSTERIOR_POLE_MM
+    )
     return {zone: by_quadrant(places[own], fovea, eye) for zone, own in zip(ZONES, (in_pole, ~in_pole), strict=True)}
 
 

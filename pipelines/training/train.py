@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pipelines.evaluation.uwf.eyes import Site
 from pipelines.manifest import SHIPPED, Manifest, Model
+from pipelines.registry import METHODS
 from pipelines.runner import Models
 from pipelines.training import fundus_knn, oct_trees
 from pipelines.training.fundus_anatomy import FundusAnatomy
@@ -36,7 +37,6 @@ RECIPES: dict[str, type[Recipe]] = {
     "uwf_rcnn": UwfRcnn,
     "uwf_gate": UwfGate,
 }
-SITE_DATA = {"uwf_lesions": "boxes", "uwf_rcnn": "boxes", "uwf_gate": "grades"}  # enough without the public sets
 KNN, TREES = "fundus_knn", "oct_trees"
 # In the order of training: a pipeline's later models build on its earlier ones.
 TARGETS = {kind: [name for name in (*RECIPES, KNN, TREES) if name.startswith(f"{kind}_")] for kind in map(str, Kind)}
@@ -128,6 +128,8 @@ def enter(name: str, weights: bytes, model: Model, out: Path) -> None:
     if not (out / "manifest.json").exists():
         shutil.copytree(SHIPPED, out, dirs_exist_ok=True)
     manifest = Manifest.load(out)
+    for method in (method for own in METHODS.values() for method in own.values() if name in method.models):
+        manifest.models[method.models[-1]].figures = {}  # they are of the weights that are replaced
     manifest.models[name] = model.model_copy(update={"sha256": hashlib.sha256(weights).hexdigest()})
     (out / f"{name}.onnx").write_bytes(weights)
     manifest.save(out)

@@ -10,6 +10,7 @@ from pipelines.evaluation.uwf.eyes import WideFieldEye
 from pipelines.evaluation.uwf.marks import field_outline
 from pipelines.evaluation.uwf.voc import BadData
 from pipelines.fundus import view as fundus
+from pipelines.fundus.colour import require_colour
 from pipelines.fundus.view import View
 from pipelines.regions import grow, label
 from pipelines.resampling import resize
@@ -17,7 +18,7 @@ from pipelines.runner import Models
 from pipelines.training.augment import points_in
 from pipelines.training.loop import UNKNOWN
 from pipelines.training.photographs import Photograph
-from pipelines.types import OUTLINED_LESIONS, Array, Ungradable
+from pipelines.types import OUTLINED_LESIONS, Array, Ungradable, Unsupported
 from pipelines.uwf import scale
 from pipelines.uwf.boxes import lesion_in
 from pipelines.uwf.placing import place
@@ -78,8 +79,9 @@ def optos(sample: Sample) -> Photograph:
 def view_of_eye(eye: WideFieldEye, models: Models) -> View:
     scan = eye.scan()
     try:
+        require_colour(scan.pixels[0])
         return place(scan, models).view
-    except Ungradable as reason:
+    except (Ungradable, Unsupported) as reason:
         raise BadData(f"{eye.path} cannot be learned from; leave it out. {reason}") from None
 
 

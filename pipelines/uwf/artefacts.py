@@ -30,7 +30,7 @@ def where_gradable(maps: Maps, placed: Placed) -> Maps:
 
 
 def without_glints(maps: Maps, pole: Mask) -> Maps:
-    """Dust, floaters and lashes glint all over a wide field. Outside the pole, a bright lesion needs a red one by it."""
+    """Dust, floaters and lashes glint all over. Outside the pole, a bright lesion needs a red one beside it."""
     likely = pole | grow(np.maximum(maps[HEMORRHAGE], maps[MICROANEURYSM]) >= 0.5, BESIDE_MM / PIXEL_MM)
     plaques = larger_than(LARGEST_SPECK_MM2, maps[HARD_EXUDATE] >= OUTLINE)
     seeds = {HARD_EXUDATE: likely | plaques, COTTON_WOOL_SPOT: likely}

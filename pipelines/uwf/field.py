@@ -1,5 +1,6 @@
 """The gradable retina of a wide-field image: without lids, lashes, the device's frame, captions, shadow and glare."""
 
+import cv2
 import numpy as np
 
 from pipelines.regions import grow, largest_filled, shrink, touching
@@ -10,7 +11,9 @@ from pipelines.types import RETAKE, Array, Mask, Ungradable
 MODEL = "uwf_field"
 THUMBNAIL = (192, 224)
 FIELD, DISC, FOVEA = range(3)
-LEAST_SHARE = 0.2  # of the image
+LEAST_SHARE = 0.2
+WHITE, UNDER_WHITE = 230, 130
+AROUND_LETTERS = 0.006  # of the image's width
 DARKEST, BRIGHTEST = 14, 250  # of 255
 LARGEST_LESION_PX = 9  # a radius in the thumbnail; a haemorrhage is black, and a plaque burnt out
 
@@ -39,8 +42,22 @@ def find_field(rgb: Array, models: Models) -> Mask:
     unexposed = (small.max(axis=2) < DARKEST) | (small[..., 1] > BRIGHTEST)
     retina[touching(unexposed, shrink(unexposed, LARGEST_LESION_PX) | ~outline)] = 0
     field = resize(retina, *rgb.shape[:2]) > 0.5
-    if field.mean() < LEAST_SHARE:
+    if share_of(field, rgb) <= LEAST_SHARE:
         raise Ungradable(
             f"Too little retina shows. Hold the lids open and check the exposure. {RETAKE}", ("small field",)
         )
     return np.asarray(field)
+
+
+def share_of(field: Mask, rgb: Array) -> float:
+    """Of the picture, without the black that an export adds around it."""
+    step = max(field.shape) // 500 + 1
+    _, _, width, height = cv2.boundingRect((rgb[::step, ::step].max(axis=2) >= DARKEST).astype(np.uint8))
+    return float(field.sum() / max(width * height * step**2, field.size / 4))
+
+
+def lettering(rgb: Array) -> Mask:
+    """White text on the retina itself, which the thumbnail is too small to show. Nothing in an eye has its edge."""
+    least = np.minimum(np.minimum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
+    edges = (least >= WHITE) & (cv2.erode(least, np.ones((5, 5), np.uint8)) < UNDER_WHITE)
+    return grow(edges, AROUND_LETTERS * max(least.shape))

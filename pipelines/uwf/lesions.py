@@ -21,6 +21,7 @@ from pipelines.uwf.placing import Placed
 from pipelines.uwf.scale import PIXEL_MM
 
 MODEL = "uwf_lesions"
+FOVEOLA_MM = 0.35
 VALLEY = 0.7  # of the nearest peak
 LEAST_COVER = 0.4  # of a pixel of the source
 ALONE = "_alone"
@@ -44,7 +45,8 @@ def lesion_maps(placed: Placed, models: Models) -> Maps:
     output = models[MODEL].tiled(placed.view.network_input, placed.view.field)
     maps = {lesion: output[..., index] for index, lesion in enumerate(OUTLINED_LESIONS)}
     maps[COTTON_WOOL_SPOT] = cv2.GaussianBlur(maps[COTTON_WOOL_SPOT], (0, 0), 2)  # so that a wide one peaks higher
-    maps = without_glints(where_gradable(maps, placed), placed.pole())
+    # A young fovea has a glint of its own.
+    maps = without_glints(where_gradable(maps, placed), placed.pole() & ~placed.pole(FOVEOLA_MM))
     return maps | {HARD_EXUDATE: parted(maps[HARD_EXUDATE])}
 
 

@@ -1,5 +1,6 @@
 """Proliferative retinopathy and four classes of lesion in an ultra-widefield image."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from pipelines.fundus import anatomy
@@ -42,7 +43,10 @@ def examine(scan: Scan, models: Models) -> Examined:
     require_colour(scan.pixels[0])
     placed = place(scan, models)
     parts = anatomy.find_anatomy(placed.view, models)
-    return Examined(placed, parts, quality.assess(placed, parts), gate.outputs(placed.view, models))
+    grade = quality.assess(placed, parts)
+    if quality.HIDDEN_MACULA in grade.faults:
+        placed = placed._replace(landmarks=replace(placed.landmarks, fovea=None))
+    return Examined(placed, parts, grade, gate.outputs(placed.view, models))
 
 
 def analyze(scan: Scan, models: Models) -> Findings:

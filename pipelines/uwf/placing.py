@@ -9,7 +9,7 @@ from pipelines.measurements.sphere import centre_pixel_mm
 from pipelines.regions import circle, shrink
 from pipelines.runner import Models
 from pipelines.types import Landmarks, Mask, Scale, Scan
-from pipelines.uwf.field import find_field
+from pipelines.uwf.field import find_field, lettering, share_of
 from pipelines.uwf.landmarks import find_landmarks
 from pipelines.uwf.scale import PIXEL_MM, scale_of, view_at
 
@@ -21,18 +21,19 @@ class Placed(NamedTuple):
     """The masks are of the source."""
 
     field: Mask  # the gradable area. The view reaches a little further, as context.
+    share: float  # that of the picture
     disc: Mask
     landmarks: Landmarks
     scale: Scale
     pixel_mm: float  # at the image's centre
     view: View
 
-    def pole(self) -> Mask:
+    def pole(self, radius_mm: float = POLE_MM) -> Mask:
         """In the view: around the fovea, or else the disc, or else the middle."""
         view, centre = self.view, np.divide(self.view.field.shape, 2)
         if point := self.landmarks.fovea or self.landmarks.disc:
             centre = np.subtract((point.y, point.x), [side.start for side in view.box]) * view.scale
-        return circle(view.field.shape, centre.tolist(), POLE_MM / PIXEL_MM)
+        return circle(view.field.shape, centre.tolist(), radius_mm / PIXEL_MM)
 
 
 def place(scan: Scan, models: Models) -> Placed:
@@ -41,5 +42,6 @@ def place(scan: Scan, models: Models) -> Placed:
     landmarks, disc = find_landmarks(rgb, field, models)
     scale = scale_of(scan, landmarks.disc_diameter_px)
     pixel_mm = centre_pixel_mm(scale.projection, field.shape)
-    gradable = shrink(np.pad(field, 1), RIM * max(field.shape))[1:-1, 1:-1]
-    return Placed(gradable, disc & gradable, landmarks, scale, pixel_mm, view_at(rgb, field, pixel_mm))
+    gradable = shrink(np.pad(field, 1), RIM * max(field.shape))[1:-1, 1:-1] & (disc | ~lettering(rgb))
+    view = view_at(rgb, field, pixel_mm)
+    return Placed(gradable, share_of(gradable, rgb), disc & gradable, landmarks, scale, pixel_mm, view)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pipelines.fundus import view as fundus
 from pipelines.fundus.view import View, view_of_field
+from pipelines.measurements.sphere import centre_pixel_mm
 from pipelines.types import USUAL_AXIAL_LENGTH_MM, Array, Curved, Mask, Scale, Scan, Stereographic
 
 FINENESS = 0.5
@@ -14,9 +15,9 @@ LONGEST_VIEW_PX = 3200  # bounds the memory, whatever a header says
 USUAL_FIELD_DEG = 200.0
 RED_GREEN = np.array([1, 1, 0], np.uint8)  # a two-laser device has no blue, or makes it up
 DISC_MM = 1.9  # an average one, as it is outlined
-# Beyond these ratios of the disc's scale to the field of view's, the disc wins. A crop keeps its field of view, and
+# Beyond these ratios of the disc's scale to the header's, the header is wrong: it outlives a crop or a reduction, and
 # some devices state the smaller angle at the pupil. Fibrosis can enlarge a disc, but nothing shrinks one as much.
-AGREEMENT = (0.5, 1.45)
+AGREEMENT = {"geometry": (0.5, 1.6), "field of view": (0.5, 1.45)}
 
 
 def of_pixel(pixel_mm: float) -> Stereographic:
@@ -30,14 +31,17 @@ def pixel_of_field_mm(degrees: float, shape: tuple[int, ...]) -> float:
 
 
 def scale_of(scan: Scan, disc_diameter_px: float | None) -> Scale:
-    if isinstance(scan.geometry, Curved):
-        return Scale(scan.geometry, "geometry")
-    by_field = pixel_of_field_mm(scan.field_of_view_deg or USUAL_FIELD_DEG, scan.shape[1:])
-    if disc_diameter_px:
-        by_disc = DISC_MM / disc_diameter_px
-        if not scan.field_of_view_deg or not AGREEMENT[0] <= by_disc / by_field <= AGREEMENT[1]:
-            return Scale(of_pixel(by_disc), "disc")
-    return Scale(of_pixel(by_field), "field of view" if scan.field_of_view_deg else "assumed")
+    shape, by_disc = scan.shape[1:], DISC_MM / disc_diameter_px if disc_diameter_px else None
+    stated = [Scale(scan.geometry, "geometry")] if isinstance(scan.geometry, Curved) else []
+    if scan.field_of_view_deg:
+        stated.append(Scale(of_pixel(pixel_of_field_mm(scan.field_of_view_deg, shape)), "field of view"))
+    for scale in stated:
+        low, high = AGREEMENT[scale.source]
+        if not by_disc or low <= by_disc / centre_pixel_mm(scale.projection, shape) <= high:
+            return scale
+    if by_disc:
+        return Scale(of_pixel(by_disc), "disc")
+    return Scale(of_pixel(pixel_of_field_mm(USUAL_FIELD_DEG, shape)), "assumed")
 
 
 def view_at(rgb: Array, field: Mask, pixel_mm: float) -> View:

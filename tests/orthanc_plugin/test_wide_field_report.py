@@ -60,3 +60,14 @@ def test_zones_and_the_gradable_area_are_in_the_report(models):
     assert stated["hemorrhage"]["Posterior pole, inferior temporal", "{lesions}"] == in_pole > blood.count / 2
     assert masks_in(analysis.objects["anatomy.dcm"], [source])["retina"].sum() == field.gradable_area_px
     assert texts(analysis.objects["sr.dcm"], "Gradable area") == [f"{field.gradable_area_mm2:.0f} mm2"]
+
+
+def test_geometry_that_the_disc_contradicts_gives_pixels_and_a_warning(models):
+    (source,) = wide_field()
+    source.XCoordinatesCenterPixelViewAngle = source.YCoordinatesCenterPixelViewAngle = (
+        source.XCoordinatesCenterPixelViewAngle / 2
+    )
+    result = by("network", source, models).result
+    assert (result.wide_field.scale_from, result.wide_field.gradable_area_mm2) == ("disc", None)
+    assert result.lesions["hemorrhage"].area_mm2 is None
+    assert "does not fit the disc" in result.warnings[0]

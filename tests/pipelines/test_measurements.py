@@ -96,10 +96,12 @@ def test_the_posterior_pole_reaches_10_mm_along_the_retina():
         landmarks=Landmarks(Point(99.5, 49.5), Point(120, 48), 9),
         scale=Scale(projection, "disc"),
     )
-    measured = measure_all(findings, None)
+    measured = measure_all(findings, projection)
     zones = {zone: list(own.values()) for zone, own in measured.lesions[HARD_EXUDATE].zones.items()}
     assert zones == {"posterior_pole": [0, 1, 1, 0], "periphery": [0, 1, 1, 0]}
     assert (measured.wide_field.gradable_area_px, measured.wide_field.gradable_area_mm2) == (20_000, None)
     assert measured.nearest_exudate.mm is None
     true_mm = 24 * math.atan(math.hypot(50.5, 8.5) * 0.2 / 24)
-    assert measure_all(findings, projection).nearest_exudate.mm == pytest.approx(true_mm, abs=0.01)
+    assert measure_all(
+        replace(findings, scale=Scale(projection, "geometry")), projection
+    ).nearest_exudate.mm == pytest.approx(true_mm, abs=0.01)

@@ -33,20 +33,27 @@ def write_boxes(image, boxes, name=None, size=None):
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "öga").mkdir()
-    for name in ("a", "b"):
-        Image.new("RGB", (80, 60)).save(tmp_path / "öga" / f"{name}.JPG")
+    for name, colour in (("a", "red"), ("b", "orange")):
+        Image.new("RGB", (80, 60), colour).save(tmp_path / "öga" / f"{name}.JPG")
     return tmp_path
 
 
 def test_a_table_and_boxes_as_people_save_them(folder):
     (table := folder / "grades.csv").write_bytes(
-        "\ufeffImage; Grade ;Patient;Note\r\nöga\\a.JPG;Severe NPDR;7;x\r\n;;;\r\nöga/b.JPG;4;7\r\n".encode()
+        "\ufeffImage; Grade ;Patient;Note\r\nöga\\a.JPG;Severe NPDR;7;x\r\n;;;\r\nöga/b.JPG;4.0;7\r\n".encode()
     )
     boxes = [("Haemorrhages", 1, 2, 10, 12, 0), ("cotton-wool spot", 30.4, 9, 20, 5, 1)]
     write_boxes(folder / "öga/a.JPG", boxes, "before it was renamed.jpg", (0, 0))
     a, b = Site(table, folder).eyes()
     assert (a.grade, b.grade, b.boxes, a.split) == ("npdr", "pdr", None, b.split)
     assert a.boxes == (Box(HEMORRHAGE, 0, 1, 10, 12), Box(COTTON_WOOL_SPOT, 19, 4, 30, 9, True))
+
+
+def test_a_copy_beside_its_boxes_stays_with_its_patient(folder):
+    (table := folder / "grades.csv").write_text("image,grade,patient,split\nöga/a.JPG,pdr,7,test", encoding="utf-8")
+    (copy := folder / "labelled.jpg").write_bytes((folder / "öga/a.JPG").read_bytes())
+    write_boxes(copy, [("MA", 1, 1, 5, 5, 0)])
+    assert [(eye.patient, eye.split, len(eye.boxes)) for eye in Site(table, folder).eyes()] == [("7", "test", 1)]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +63,7 @@ def test_a_table_and_boxes_as_people_save_them(folder):
         ("image,grade,patient\n", "lists no image"),
         ("image,grade,patient\nöga/a.JPG,5,1", 'line 2: the grade "5"'),
         ("image,grade,patient\nöga/c.JPG,0,1", "c.JPG is missing"),
-        ("image,grade,patient\nöga/a.JPG,0,1\nöga/a.JPG,4,2", "line 3: öga/a.JPG is listed twice"),
+        ("image,grade,patient\nöga/a.JPG,0,1\nöga/a.JPG,4,2", "line 3: öga/a.JPG is the same image as a.JPG"),
         ("image,grade,patient,split\nöga/a.JPG,0,1,train\nöga/b.JPG,0,1,test", "in two splits"),
     ],
 )
@@ -118,6 +125,7 @@ def test_a_site_trains_and_measures_its_own_models(data, models, tmp_path):
     assert (
         changed == {name for name in shipped if "site" in trained[name].data} == {"uwf_lesions", "uwf_rcnn", "uwf_gate"}
     )
+    assert trained["uwf_lesions"].figures == {}
     assert trained["uwf_lesions"].thresholds != shipped["uwf_lesions"].thresholds
 
     (tmp_path / "site.toml").write_text('models = "models"')

@@ -88,6 +88,25 @@ def test_laser_scars_raise_the_gate_and_are_not_counted_by_the_hundred(data, mod
     assert findings.lesions.keys() == {COTTON_WOOL_SPOT, HEMORRHAGE}
 
 
+def test_a_caption_on_the_retina_is_left_out_and_a_margin_changes_nothing(data, models):
+    rgb = image(data, "uwafa", "4")
+    letters = cv2.putText(np.zeros(rgb.shape[:2], np.uint8), "OD 12:30", (900, 1000), 0, 1.2, 255, 2) > 0
+    plain = place(wide(rgb), models)
+    captioned = place(wide(np.where(letters[..., None], 255, rgb).astype(np.uint8)), models)
+    assert plain.field[letters].all()
+    assert not captioned.field[letters].any()
+    assert place(wide(np.pad(rgb, ((230, 230), (0, 0), (0, 0)))), models).share == pytest.approx(plain.share, abs=0.05)
+
+
+def test_a_macula_behind_an_opacity_is_not_assessed(data, models):
+    rgb = image(data, "mshf", "113")
+    opacity = cv2.GaussianBlur(circle(rgb.shape[:2], (774, 960), 180).astype(np.float32), (0, 0), 10)[..., None]
+    hidden = (rgb * (1 - opacity) + cv2.blur(rgb, (151, 151)) * opacity).astype(np.uint8)
+    findings = pipeline.analyze(wide(hidden), models)
+    assert findings.landmarks.fovea is None
+    assert "macula" in findings.not_assessed
+
+
 def lid_over(rgb, share):
     covered = rgb.copy()
     covered[: int(share * len(rgb))] = (250, 250, 0)

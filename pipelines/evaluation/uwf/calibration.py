@@ -17,6 +17,7 @@ from pipelines.types import MICROANEURYSM, OUTLINED_LESIONS, Array, Scan, Struct
 from pipelines.uwf import lesions, pipeline, rcnn, scale
 
 WANTED_PRECISION = dict(zip(OUTLINED_LESIONS, (0.8, 0.8, 0.75, 0.55), strict=True))  # at a recall of a half
+HIGHEST_COARSE = 0.7  # a few bold cotton-wool spots would set one that wide-field images never reach
 CLEAR_SHARE = 0.9  # of eyes without retinopathy, for each class alone
 FEWEST_LESIONS, FEWEST_EYES = 10, 10  # with fewer, the shipped threshold stays
 SIZES_MM = (scale.PIXEL_MM, lesions.COARSE_MM)
@@ -80,7 +81,7 @@ def threshold_of(lesion: Structure, size: str, curve: Array) -> float:
     precise = np.array([matching.precision(tally) >= WANTED_PRECISION[lesion] for tally in curve])
     good = THRESHOLDS[precise][:1] if size else THRESHOLDS[precise & [matching.recall(own) >= 0.5 for own in curve]]
     chosen = good[[0, -1]].mean() if len(good) else THRESHOLDS[np.argmax(list(map(metrics.f1, curve)))]
-    return round(float(chosen), 2)
+    return min(round(float(chosen), 2), HIGHEST_COARSE if size else 1)
 
 
 def calibrate(name: str, data: Path | None, site: Site, models: Models) -> dict[str, float]:

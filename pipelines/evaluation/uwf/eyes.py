@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 
 from pipelines.evaluation.datasets import Split, read_index
 from pipelines.evaluation.uwf.voc import BadData, Box, read_annotation
-from pipelines.types import Kind, Scan
+from pipelines.types import Array, Kind, Scan
 
 NONE, NPDR, PDR = "none", "npdr", "pdr"
 GRADES = {
@@ -41,9 +41,15 @@ class WideFieldEye:
         return hashlib.sha256(self.path.read_bytes()).hexdigest()[:12]
 
     def scan(self) -> Scan:
-        with Image.open(self.path) as picture:  # LabelImg turns a picture as its EXIF says
-            rgb = np.array(ImageOps.exif_transpose(picture).convert("RGB"))
-        return Scan(Kind.UWF, rgb[None], None, self.field_of_view_deg)
+        return Scan(Kind.UWF, pixels_of(self.path)[None], None, self.field_of_view_deg)
+
+
+def pixels_of(path: Path) -> Array:
+    try:
+        with Image.open(path) as picture:  # LabelImg turns a picture as its EXIF says
+            return np.array(ImageOps.exif_transpose(picture).convert("RGB"))
+    except (OSError, Image.DecompressionBombError) as error:
+        raise BadData(f"{path} cannot be read: {error}") from None
 
 
 def graded_wide_field(data: Path, held_out: tuple[int, ...] = ()) -> list[WideFieldEye]:
@@ -59,16 +65,19 @@ class Site(NamedTuple):
     boxes: Path | None = None  # a folder
 
     def eyes(self, *splits: Split) -> list[WideFieldEye]:
-        eyes = {eye.path: eye for eye in (read_grades(self.grades) if self.grades else ())}
+        """An image is known by its content, since the one beside its boxes is often a copy."""
+        graded = read_grades(self.grades) if self.grades else []
+        eyes = {eye.digest: eye for eye in graded}
         files = sorted(f for f in self.boxes.rglob("*.[xX][mM][lL]") if f.name[0] != ".") if self.boxes else []
         if self.boxes and not files:
             raise BadData(f"{self.boxes} holds no .xml file. In LabelImg, save as PascalVOC.")
         for file in files:
-            path, boxes = boxed_image(file, list(eyes))
-            eye = eyes.get(path, WideFieldEye(path, path.stem, split_of(path.stem)))
+            path, boxes = boxed_image(file, [eye.path for eye in graded])
+            unlisted = WideFieldEye(path, path.stem, split_of(path.stem))
+            eye = eyes.get(unlisted.digest, unlisted)
             if eye.boxes is not None:
                 raise BadData(f"{file} is the second file of boxes for {path}.")
-            eyes[path] = replace(eye, boxes=boxes)
+            eyes[eye.digest] = replace(eye, boxes=boxes)
         return [eye for eye in eyes.values() if not splits or eye.split in splits]
 
 
@@ -84,22 +93,23 @@ def read_grades(table: Path) -> list[WideFieldEye]:
         raise BadData(f'{table} is not text in UTF-8. In a spreadsheet, save it as "CSV UTF-8".') from None
     delimiter = max(",;\t", key=text.partition("\n")[0].count)  # spreadsheets differ by country
     reader = csv.DictReader(io.StringIO(text), delimiter=delimiter, restval="")
-    reader.fieldnames = [name.strip().lower() for name in reader.fieldnames or ()]
+    reader.fieldnames = ["_".join(name.lower().split()) for name in reader.fieldnames or ()]
     if missing := {"image", "grade", "patient"} - set(reader.fieldnames):
         raise BadData(f"{table} has no column called {' or '.join(sorted(missing))}.")
-    eyes: dict[Path, WideFieldEye] = {}
+    eyes: dict[str, WideFieldEye] = {}
     splits: dict[str, Split] = {}
     for row in reader:
-        if any(cells := {name: row[name].strip() for name in reader.fieldnames}) and any(cells.values()):
+        cells = {name: row[name].strip() for name in reader.fieldnames}
+        if any(cells.values()):
             try:
                 eye = graded_eye(cells, table.parent)
-                if eye.path in eyes:
-                    raise ValueError(f"{cells['image']} is listed twice")
+                if eye.digest in eyes:
+                    raise ValueError(f"{cells['image']} is the same image as {eyes[eye.digest].path.name}, above")
                 if splits.setdefault(eye.patient, eye.split) != eye.split:
                     raise ValueError("this patient is in two splits")
             except ValueError as error:
                 raise BadData(f"{table}, line {reader.line_num}: {error}.") from None
-            eyes[eye.path] = eye
+            eyes[eye.digest] = eye
     if not eyes:
         raise BadData(f"{table} lists no image.")
     return list(eyes.values())
@@ -109,7 +119,7 @@ def graded_eye(cells: dict[str, str], folder: Path) -> WideFieldEye:
     path = (folder / PureWindowsPath(cells["image"]).as_posix()).resolve()
     if not path.is_file() or path.suffix.lower() not in PICTURES:
         raise ValueError(f"{path} is missing, or is none of {', '.join(PICTURES)}")
-    grade = next((grade for grade, names in GRADES.items() if cells["grade"].lower() in names), None)
+    grade = next((grade for grade, names in GRADES.items() if cells["grade"].lower().removesuffix(".0") in names), None)
     if cells["grade"] and not grade:
         raise ValueError(f'the grade "{cells["grade"]}" is not none, npdr, pdr or 0 to 4')
     if not (patient := cells["patient"]):
@@ -117,7 +127,7 @@ def graded_eye(cells: dict[str, str], folder: Path) -> WideFieldEye:
     stated = cells.get("split", "").lower() or split_of(patient)
     if not (split := next((split for split in get_args(Split) if split == stated), None)):
         raise ValueError(f'the split "{stated}" is not train, val or test')
-    degrees = float(cells["field_of_view_deg"]) if cells.get("field_of_view_deg") else None
+    degrees = float(cells["field_of_view_deg"].replace(",", ".")) if cells.get("field_of_view_deg") else None
     if degrees is not None and not FIELD_DEG[0] <= degrees <= FIELD_DEG[1]:
         raise ValueError(f"the field of view is not between {FIELD_DEG[0]} and {FIELD_DEG[1]} degrees")
     return WideFieldEye(path, patient, split, grade, None, degrees)
@@ -134,8 +144,7 @@ def boxed_image(file: Path, graded: list[Path]) -> tuple[Path, tuple[Box, ...]]:
             break
     if len(found) != 1:
         raise BadData(f"{file} has {len(found) or 'no'} images of its name, beside it or in the table of grades.")
-    with Image.open(path := found.pop()) as picture:
-        columns, rows = ImageOps.exif_transpose(picture).size
+    rows, columns, _ = pixels_of(path := found.pop()).shape
     if all(annotation.shape) and annotation.shape != (rows, columns):
         raise BadData(f"{file} was drawn on an image of another size than {path}, which is {columns} x {rows}.")
     if any(not (box.left < min(box.right, columns) and box.top < min(box.bottom, rows)) for box in annotation.boxes):

@@ -33,9 +33,9 @@ def paired(eyes: list[WideFieldEye], folders: Sequence[Models]) -> list[tuple[Wi
     return [(eye, first[eye.patient]) for eye in eyes if eye.patient in first]
 
 
-def refused_rows(name: str, readings: Readings) -> Rows:
-    if readings:
-        yield f"{name}: refused", metrics.mean((patient, own.refused) for patient, own in readings)
+def quality_rows(name: str, readings: Readings) -> Rows:
+    for title, grade in {"refused": "ungradable", "limited": "limited"}.items() if readings else ():
+        yield f"{name}: {title}", metrics.mean((patient, own.quality == grade) for patient, own in readings)
 
 
 def graded_rows(name: str, eyes: list[tuple[WideFieldEye, Reading]]) -> Rows:
@@ -92,7 +92,7 @@ def wide_field_rows(name: str, pairs: list[tuple[WideFieldEye, Models]]) -> Iter
         eyes = [(eye, own[method]) for (eye, _), own in zip(pairs, readings, strict=True)]
         yield method, graded_rows(name, eyes)
         yield method, lesion_rows(name, [(eye.patient, own) for eye, own in eyes if eye.boxes is not None])
-        yield method, refused_rows(name, [(eye.patient, own) for eye, own in eyes])
+        yield method, quality_rows(name, [(eye.patient, own) for eye, own in eyes])
 
 
 def public_rows(data: Path, models: Models, split: Split) -> Iterator[tuple[str, Rows]]:
@@ -107,8 +107,8 @@ def public_rows(data: Path, models: Models, split: Split) -> Iterator[tuple[str,
     caps_once = list(cap_rows())
     for method in METHODS:
         yield method, lesion_rows("IDRiD proxy", [(patient, own[method]) for patient, own in proxies])
-        yield method, refused_rows("IDRiD proxy", [(patient, own[method]) for patient, own in proxies])
-        yield method, refused_rows("Optos", [(patient, own[method]) for patient, own in ungraded])
+        yield method, quality_rows("IDRiD proxy", [(patient, own[method]) for patient, own in proxies])
+        yield method, quality_rows("Optos", [(patient, own[method]) for patient, own in ungraded])
         yield method, iter(caps_once)
 
 

@@ -21,7 +21,7 @@ WAYS = (*rcnn.RED, None)  # the class that the vessel rule takes as near, or no 
 class Reading(NamedTuple):
     """The paper's detector runs here whatever its gate says, so that each is measured on every eye."""
 
-    refused: bool
+    quality: str
     pdr: float
     counts: dict[Structure, int]
     drawn: dict[Structure, Array]  # matched, drawn and true
@@ -32,7 +32,7 @@ class Reading(NamedTuple):
 def refusal(truths: Truths) -> Reading:
     missed = {lesion: np.array([0, 0, sum(not t.difficult for t in own)]) for lesion, own in truths.items()}
     curves = {lesion: np.tile(tally, (len(THRESHOLDS), 1)) for lesion, tally in missed.items()}
-    return Reading(True, 0, {}, missed, curves, dict.fromkeys(WAYS, curves))
+    return Reading("ungradable", 0, {}, missed, curves, dict.fromkeys(WAYS, curves))
 
 
 def read(scan: Scan, models: Models, truths: Truths | None = None) -> dict[str, Reading]:
@@ -48,7 +48,7 @@ def read(scan: Scan, models: Models, truths: Truths | None = None) -> dict[str, 
         masks = {lesion: own.mask[0] for lesion, own in lesions.read(placed, maps, models.thresholds(model)).items()}
         counts = {lesion: label(mask)[0] for lesion, mask in masks.items()}
         drawn = {lesion: matching.as_drawn(masks[lesion], own) for lesion, own in wanted.items()}
-        return Reading(False, gate.verdict(seen.gate, task).score, counts, drawn, curves(maps), {})
+        return Reading(seen.quality.grade, gate.verdict(seen.gate, task).score, counts, drawn, curves(maps), {})
 
     found, near = rcnn.detect(view, models), pipeline.near_class(models.thresholds(rcnn.MODEL))
     ways = {way: curves(pipeline.rcnn_maps(seen, found, way)) for way in WAYS if wanted}
