@@ -1,5 +1,8 @@
 """Whether a wide-field image is good, limited or ungradable, and why."""
 
+import cv2
+import numpy as np
+
 from pipelines.fundus.anatomy import Anatomy
 from pipelines.fundus.quality import Fault, graded
 from pipelines.types import Mask, Quality
@@ -8,6 +11,7 @@ from pipelines.uwf.lesions import COARSEST_MM
 from pipelines.uwf.placing import Placed
 
 HIDDEN_MACULA, MACULA_MM = "hidden macula", 3
+SHARP = 0.7  # of the view's contrast
 FAULTS = {
     "small field": Fault(0.35, LEAST_SHARE, "hold the lids open"),
     "few pixels": Fault(1 / 0.045, 1 / max(COARSEST_MM.values()), "export it at the device's own size"),
@@ -20,17 +24,20 @@ FAULTS = {
 def measures(placed: Placed, anatomy: Anatomy) -> dict[str, float]:
     """Blur and haze hide the fine vessels first. The periphery has few in any eye, so only the pole's count."""
 
-    def vessel_share(part: Mask) -> float:
-        return float(anatomy.vessels[part].sum() / (placed.view.field[part].sum() + 1))
+    def share(shown: Mask, part: Mask) -> float:
+        return float(shown[part].sum() / (placed.view.field[part].sum() + 1))
 
     measured = {
         "small field": placed.share,
         "few pixels": 1 / placed.pixel_mm,
         "hidden vessels": anatomy.readable,
-        "blur or haze": vessel_share(placed.pole()),
+        "blur or haze": share(anatomy.vessels, placed.pole()),
     }
-    # The network can infer a fovea from the disc, behind an opacity.
-    return measured | ({HIDDEN_MACULA: vessel_share(placed.pole(MACULA_MM))} if placed.landmarks.fovea else {})
+    if placed.landmarks.fovea:  # the network can infer one from the disc, behind an opacity
+        green = placed.view.contrast[..., 1]
+        sharp = np.abs(green - cv2.GaussianBlur(green, (0, 0), 3)) > SHARP  # exudate covers vessels, but is in view
+        measured[HIDDEN_MACULA] = share(anatomy.vessels | sharp, placed.pole(MACULA_MM))
+    return measured
 
 
 def assess(placed: Placed, anatomy: Anatomy) -> Quality:

@@ -83,6 +83,16 @@ def test_thresholds_come_from_eyes_that_are_neither_learned_nor_tested(data):
     assert not {sample.path.stem for sample in eyes} & (twins | {sample.path.stem for sample in learned})
 
 
+def test_evaluate_uwf_scores_no_eye_that_the_models_learned(data, tmp_path):
+    for name in ("fundus/idrid_seg", "uwf/mexico_wide", "uwf/mshf", "uwf/uwafa", "uwf/lpuwf"):
+        keep_one_of_each(data, name, ("split",), tmp_path)
+    done = run("evaluate", "uwf", "--data", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "mexico_wide: 1 of 1 images are left out" in done.stdout
+    assert float(re.search(r"IDRiD proxy: precision, hard_exudate +│ (\S+)", done.stdout)[1]) > 0.5
+    assert all(f"with {near} near vessels" in done.stdout for near in ("hemorrhage", "microaneurysm"))
+
+
 def test_evaluate_prints_both_methods_and_draws_its_plots(data, tmp_path):
     """On a copy of the data that keeps one test image for each value of a column."""
     columns = {"idrid_seg": "split", "idrid_grading": "split", "idrid_grading_small": "grade", "heimed": "group"}

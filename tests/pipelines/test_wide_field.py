@@ -105,6 +105,7 @@ def test_a_macula_behind_an_opacity_is_not_assessed(data, models):
     findings = pipeline.analyze(wide(hidden), models)
     assert findings.landmarks.fovea is None
     assert "macula" in findings.not_assessed
+    assert pipeline.examine(wide(image(data, "mexico_wide", "1979_OD_f_1"), 133), models).placed.landmarks.fovea
 
 
 def lid_over(rgb, share):
