@@ -8,9 +8,9 @@ from pydicom import Dataset
 from scipy.spatial import QhullError
 
 from dicom_io.header import frame_count, functional_group, number, numbers, text
-from dicom_io.recognise import FIELD_DEG, STEREOGRAPHIC, field_of_view_deg
+from dicom_io.recognise import STEREOGRAPHIC, field_of_view_deg
 from pipelines.measurements.sphere import cell_areas_mm2, centre_pixel_mm, surface_through
-from pipelines.types import Geometry, Kind, Spacing, Stereographic, Surface
+from pipelines.types import FIELDS_DEG, Geometry, Kind, Spacing, Stereographic, Surface
 
 PHOTOGRAPH_SIZE_MM = (4, 35)
 MM_PER_DEG = (0.2, 0.55)  # 0.29 in an average eye, and the image may be wider than its field
@@ -68,7 +68,7 @@ def stereographic(dataset: Dataset) -> Stereographic | None:
         math.atan(math.radians(projection.x_angle_deg) * max(dataset.Rows, dataset.Columns) / 4)
     )
     square = math.isclose(projection.x_angle_deg, projection.y_angle_deg, rel_tol=0.25)
-    plausible = square and within(projection.axial_length_mm, AXIAL_LENGTH_MM) and within(span_deg, FIELD_DEG)
+    plausible = square and within(projection.axial_length_mm, AXIAL_LENGTH_MM) and within(span_deg, FIELDS_DEG)
     return projection if plausible else None
 
 

@@ -9,7 +9,7 @@ from pydicom.sr.codedict import codes as standard
 
 from dicom_io import codes
 from dicom_io.header import codes_in, eye_of, frame_count, functional_group, item, number, text, words
-from pipelines.types import Kind, Unsupported
+from pipelines.types import CLARUS_DEG, FIELDS_DEG, Kind, Unsupported
 
 T = TypeVar("T")
 
@@ -27,10 +27,8 @@ GENERAL = {
 }
 RESULTS = {uid.SegmentationStorage, uid.ComprehensiveSRStorage}
 
-FIELD_DEG = (15, 240)  # anything else is no field of view
 WIDE_FROM_DEG = 80
 WIDE_FIELD_WORDS = {"OPTOS", "OPTOMAP", "OPTOMAPPLUS", "CLARUS", "UWF"}
-CLARUS_DEG = 133.0
 
 OTHER_LIGHT = {
     "an angiogram": {"FA", "FAG", "FFA", "FLUORESCEIN", "ICG", "ICGA", "OCTA", "ANGIO", "ANGIOGRAPHY", "ANGIOGRAM"},
@@ -100,7 +98,7 @@ def device_words(header: Dataset) -> set[str]:
 
 def field_of_view_deg(header: Dataset) -> float | None:
     for keyword in ("OphthalmicFOV", "HorizontalFieldOfView"):
-        if FIELD_DEG[0] <= (degrees := number(header, keyword)) <= FIELD_DEG[1]:
+        if FIELDS_DEG[0] <= (degrees := number(header, keyword)) <= FIELDS_DEG[1]:
             return degrees
     return CLARUS_DEG if "CLARUS" in device_words(header) else None
 

@@ -9,7 +9,7 @@ from pydicom.sr.coding import Code
 from dicom_io import codes
 from dicom_io.origin import CITED, EYE_NAMES, NOTICE, Origin, derived_uid, patient_and_study
 from dicom_io.recognise import PRODUCT
-from dicom_io.wording import Statement, by_b_scan, gradable_in_words, in_words, proliferative_in_words, statements_of
+from dicom_io.wording import Statement, by_b_scan, in_words, proliferative_in_words, statements_of
 from pipelines.measurements import Measurements, WideField
 from pipelines.measurements.volume import Macula
 from pipelines.types import HARD_EXUDATE, Quality, Structure
@@ -53,7 +53,7 @@ def lesion_report(
         summary.insert(0, "Limited image quality: review")
     statements = [(codes.SUMMARY, ". ".join(summary) + "."), *((codes.WARNING, warning) for warning in warnings)]
     foci, macula, retinopathy = measurements.foci, measurements.macula, measurements.retinopathy
-    statements += statements_of(measurements.nearest_exudate, retinopathy, foci, macula)
+    statements += statements_of(measurements.nearest_exudate, retinopathy, foci, macula, measurements.wide_field)
     if foci:
         statements.append((codes.BY_B_SCAN, by_b_scan(foci)))
     if macula:
@@ -67,7 +67,6 @@ def lesion_report(
             )
         )
     if field := measurements.wide_field:
-        statements.append((codes.GRADABLE_AREA, gradable_in_words(field)))
         groups.append(field_group(origin, field))
     if quality:
         groups.append(quality_group(origin, codes.LIMITED if limited else codes.GOOD))

@@ -35,10 +35,16 @@ def distance_in_words(distance: Distance) -> str:
 
 
 def statements_of(
-    nearest_exudate: Distance | None, retinopathy: Retinopathy | None, foci: Foci | None, macula: Macula | None
+    nearest_exudate: Distance | None,
+    retinopathy: Retinopathy | None,
+    foci: Foci | None,
+    macula: Macula | None,
+    field: WideField | None,
 ) -> Iterator[Statement]:
     if nearest_exudate:
         yield codes.TO_FOVEA, distance_in_words(nearest_exudate)
+    if field:
+        yield codes.GRADABLE_AREA, gradable_in_words(field)
     if retinopathy:
         yield codes.RETINOPATHY, retinopathy_in_words(retinopathy)
     if foci and (foci.inner_retina or foci.outer_retina):

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydicom import Dataset
 
 from dicom_io.read import Unreadable
-from dicom_io.wording import gradable_in_words, in_words, proliferative_in_words, statements_of
+from dicom_io.wording import in_words, proliferative_in_words, statements_of
 from pipelines.measurements import Distance, Measurement, Retinopathy, WideField
 from pipelines.measurements.volume import Foci, Macula
 from pipelines.types import Eye, Kind, Landmarks, Proliferative, Quality, Unsupported
@@ -59,12 +59,11 @@ class Result(BaseModel):
         return [self.reason] if self.reason else [*counts, *self.remarks()]
 
     def remarks(self) -> list[str]:
-        statements = statements_of(self.nearest_exudate, self.retinopathy, self.foci, self.macula)
+        statements = statements_of(self.nearest_exudate, self.retinopathy, self.foci, self.macula, self.wide_field)
         return [
             *([proliferative_in_words(self.pdr)] if self.pdr else []),
             *self.warnings,
             *(f"{name.meaning}: {words}" for name, words in statements),
-            *([f"Gradable area: {gradable_in_words(self.wide_field)}"] if self.wide_field else []),
         ]
 
 

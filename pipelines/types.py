@@ -85,6 +85,8 @@ class Surface:
 Curved = Stereographic | Surface
 Geometry = tuple[Spacing, ...] | Curved | None  # a spacing is given for each frame
 USUAL_AXIAL_LENGTH_MM = 24.0
+FIELDS_DEG = (15, 240)  # anything else is no field of view
+CLARUS_DEG = 133.0
 
 
 class Line(NamedTuple):

@@ -80,7 +80,11 @@ def overlap(drawn: Mask, truth: Mask) -> Array:
 
 def matches(drawn: Mask, truth: Mask) -> Array:
     """Regions matched one to one with centres within MATCH_PX, drawn, and true."""
-    near = cdist(centres(drawn), centres(truth)) <= MATCH_PX
+    return one_to_one(cdist(centres(drawn), centres(truth)) <= MATCH_PX)
+
+
+def one_to_one(near: Mask) -> Array:
+    """Matched, drawn and true, from which drawn regions (rows) may pair with which true ones."""
     matched = np.sum(maximum_bipartite_matching(csr_matrix(near)) >= 0) if near.size else 0
     return np.array([matched, *near.shape])
 

@@ -14,7 +14,7 @@ LEAST_PEAK = 0.4
 
 
 def thumbnail(view: View) -> Array:
-    return rescale(view.network_input, SCALE / view.fineness)
+    return rescale(view.network_input, SCALE)
 
 
 def find_fovea(view: View, models: Models) -> tuple[float, float] | None:

@@ -45,7 +45,7 @@ def wide_field_backgrounds(sample: Sample) -> list[Array]:
 
 
 def places_of(eyes: list[Photograph], lesion: int) -> Places:
-    return [found for eye in eyes if (found := places(eye, eye.target[..., lesion] > 0))]
+    return [found for eye in eyes if (found := places(eye, eye.target[..., lesion] >= 0.5))]
 
 
 def label_drusen(eye: Photograph, maps: Array) -> None:

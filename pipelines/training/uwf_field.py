@@ -22,7 +22,7 @@ from pipelines.training.networks import ResNetUNet
 from pipelines.training.uwf_obstacles import with_caption, with_lashes, with_lid, with_spots
 from pipelines.types import Array, Mask, Point
 from pipelines.uwf.field import DISC, FIELD, THUMBNAIL, normalise, thumbnail
-from pipelines.uwf.landmarks import DISC_PX
+from pipelines.uwf.landmarks import DISC_PX, diameter_of
 
 FOVEA_RADIUS = 0.35  # in disc diameters
 WIDE_APERTURE_PX = 16 * DISC_PX
@@ -35,9 +35,9 @@ class Marked(NamedTuple):
     target: Array
 
     @classmethod
-    def of(cls, rgb: Array, field: Mask, disc: Mask, centre: Point | None) -> "Marked":
-        diameter_px = 2 * np.sqrt(disc.sum() / np.pi)
-        around = circle(field.shape, (centre.y, centre.x), FOVEA_RADIUS * diameter_px) if centre else disc & False
+    def of(cls, rgb: Array, field: Mask, disc: Mask, centre: Point) -> "Marked":
+        diameter_px = diameter_of(disc)
+        around = circle(field.shape, (centre.y, centre.x), FOVEA_RADIUS * diameter_px)
         target = np.dstack([field, disc, around]).astype(np.float32)
         return cls(*(rescale(image, DISC_PX / diameter_px).astype(np.float32) for image in (rgb[..., :2], target)))
 
@@ -45,7 +45,7 @@ class Marked(NamedTuple):
 def marked_optos(sample: Sample) -> Marked:
     rgb = sample.photograph()
     marks = marked_landmarks(sample, *rgb.shape[:2])
-    assert marks.disc and marks.disc_diameter_px
+    assert marks.fovea and marks.disc and marks.disc_diameter_px
     disc = circle(rgb.shape[:2], (marks.disc.y, marks.disc.x), marks.disc_diameter_px / 2)
     return Marked.of(rgb, field_outline(sample, *rgb.shape[:2]), disc, marks.fovea)
 

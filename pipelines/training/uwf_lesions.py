@@ -13,16 +13,15 @@ from pipelines.runner import Models
 from pipelines.training import uwf_eyes
 from pipelines.training.augment import around_one, pick
 from pipelines.training.export import load_weights
-from pipelines.training.fundus_lesions import Places, darkest_pit
+from pipelines.training.fundus_lesions import EXUDATE, HEMORRHAGE, Places, darkest_pit, places_of
 from pipelines.training.loop import UNKNOWN, Patch, Predict, Recipe, Setup
 from pipelines.training.networks import ResNetUNet
 from pipelines.training.photographs import Photograph, places
 from pipelines.training.uwf_augment import as_other_device, blurred, distorted, hazy
 from pipelines.training.uwf_painting import with_large_lesion, with_lashes, with_reflex, with_scars
 from pipelines.types import OUTLINED_LESIONS, PHOTOGRAPH_LESIONS, Array
-from pipelines.uwf.scale import PIXEL_MM
+from pipelines.uwf.scale import FINENESS, PIXEL_MM
 
-EXUDATE, COTTON_WOOL, HEMORRHAGE, MICROANEURYSM = range(len(OUTLINED_LESIONS))
 CLASS_SHARES = np.array([0.25, 0.17, 0.38, 0.2])
 # Model-labelled: how far from the middle these Optos images may hold lesions, in mm. Beyond it are laser scars.
 LESIONS_WITHIN_MM = {"UWF-mosaic-110": 13, "UWF-mosaic-112": 12, "UWF-mosaic-120": 12}
@@ -84,14 +83,14 @@ class UwfLesions(Recipe):
             if self.uses_graded_set and (graded := graded_wide_field(setup.data, setup.held_out)):
                 eyes, self.data_sets = [*eyes, *graded], (*self.data_sets, "mexico_wide")
         self.add_wide_field(eyes, Models(setup.models))
-        self.lesions = [self.places_of(self.outlined, lesion) for lesion in range(len(OUTLINED_LESIONS))]
+        self.lesions = [places_of(self.outlined, lesion) for lesion in range(len(OUTLINED_LESIONS))]
         if not any(self.lesions):
             raise BadData("No training image has a lesion outlined or boxed. Give --data, or more --boxes.")
         shares = CLASS_SHARES * [bool(own) for own in self.lesions]
         self.class_shares = shares / shares.sum()
         self.alone = {id(eye): uwf_eyes.lesions_alone(eye) for eye in self.outlined}
         self.backgrounds = [*self.clear, *self.graded_none]
-        self.foveas: Places = [[darkest_pit(eye, 0.5)] for eye in self.healthy]
+        self.foveas: Places = [[darkest_pit(eye, FINENESS)] for eye in self.healthy]
         self.false_alarms: Places = []
         self.wide_false_alarms: Places = []
         self.model_labelled: Places = []
@@ -127,10 +126,6 @@ class UwfLesions(Recipe):
             else:
                 self.unoutlined.append((seen, ANYWHERE_MM))
 
-    @staticmethod
-    def places_of(eyes: list[Photograph], lesion: int) -> Places:
-        return [found for eye in eyes if (found := places(eye, eye.target[..., lesion] >= 0.5))]
-
     def network(self) -> nn.Module:
         return fundus_network(self.setup)
 
@@ -145,7 +140,7 @@ class UwfLesions(Recipe):
         for eye, within_mm in self.unoutlined:
             label_candidates(eye, maps := eye.maps(predict), within_mm)
             self.wide_false_alarms += false_alarms(eye, maps)
-            self.model_labelled += [*self.places_of([eye], EXUDATE), *self.places_of([eye], HEMORRHAGE)]
+            self.model_labelled += [*places_of([eye], EXUDATE), *places_of([eye], HEMORRHAGE)]
         for eye in self.graded_none:
             excuse_blood(eye, maps := eye.maps(predict))
             self.wide_false_alarms += false_alarms(eye, maps)

@@ -34,9 +34,8 @@ def layout(small: Array, models: Models) -> Array:
     return models[MODEL](normalise(small))
 
 
-def find_field(rgb: Array, models: Models) -> Mask:
-    small = thumbnail(rgb)
-    retina = layout(small, models)[..., FIELD]
+def find_field(rgb: Array, small: Array, retina: Array) -> Mask:
+    """From the thumbnail and its map of the field."""
     outline = largest_filled(retina > 0.5)
     retina = np.maximum(retina * grow(outline, 2), shrink(outline, 1))
     unexposed = (small.max(axis=2) < DARKEST) | (small[..., 1] > BRIGHTEST)

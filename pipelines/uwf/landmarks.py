@@ -9,7 +9,7 @@ from pipelines.regions import circle, label, largest_filled
 from pipelines.resampling import rescale
 from pipelines.runner import Models
 from pipelines.types import Array, Landmarks, Mask, Point
-from pipelines.uwf.field import DISC, FOVEA, THUMBNAIL, layout, thumbnail
+from pipelines.uwf.field import DISC, FOVEA, THUMBNAIL, layout
 
 DISC_PX = 24  # in the close-up
 DISC_SHARES = (1 / 45, 1 / 4)  # of the image's width
@@ -50,10 +50,9 @@ def fovea_beside(disc: Array, diameter_px: float, heat: Array, middle_x: float) 
     return peak_of(heat)[0] if heat.max() >= LEAST_PEAK["fovea"] else None
 
 
-def find_landmarks(rgb: Array, field: Mask, models: Models) -> tuple[Landmarks, Mask]:
-    """And the disc's outline. The fovea is found from the disc, so never without it."""
+def find_landmarks(rgb: Array, field: Mask, heat: Array, models: Models) -> tuple[Landmarks, Mask]:
+    """And the disc's outline, from its map in the thumbnail. The fovea is found from the disc, so never without it."""
     nothing = Landmarks(None, None, None), np.zeros(field.shape, bool)
-    heat = layout(thumbnail(rgb), models)[..., DISC]
     if heat.max() < LEAST_PEAK["thumbnail"]:
         return nothing
     centre, region = peak_of(heat)

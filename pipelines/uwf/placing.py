@@ -9,7 +9,7 @@ from pipelines.measurements.sphere import centre_pixel_mm
 from pipelines.regions import circle, shrink
 from pipelines.runner import Models
 from pipelines.types import Landmarks, Mask, Scale, Scan
-from pipelines.uwf.field import find_field, lettering, share_of
+from pipelines.uwf.field import DISC, FIELD, find_field, layout, lettering, share_of, thumbnail
 from pipelines.uwf.landmarks import find_landmarks
 from pipelines.uwf.scale import PIXEL_MM, scale_of, view_at
 
@@ -38,8 +38,9 @@ class Placed(NamedTuple):
 
 def place(scan: Scan, models: Models) -> Placed:
     rgb = scan.pixels[0]
-    field = find_field(rgb, models)
-    landmarks, disc = find_landmarks(rgb, field, models)
+    maps = layout(small := thumbnail(rgb), models)
+    field = find_field(rgb, small, maps[..., FIELD])
+    landmarks, disc = find_landmarks(rgb, field, maps[..., DISC], models)
     scale = scale_of(scan, landmarks.disc_diameter_px)
     pixel_mm = centre_pixel_mm(scale.projection, field.shape)
     gradable = shrink(np.pad(field, 1), RIM * max(field.shape))[1:-1, 1:-1] & (disc | ~lettering(rgb))

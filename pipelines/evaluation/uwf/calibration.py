@@ -9,7 +9,7 @@ import numpy as np
 from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import graded_eyes, not_learned, samples
 from pipelines.evaluation.uwf import matching
-from pipelines.evaluation.uwf.eyes import NONE, Site
+from pipelines.evaluation.uwf.eyes import NONE, Site, WideFieldEye
 from pipelines.evaluation.uwf.matching import THRESHOLDS, Truths
 from pipelines.manifest import SHIPPED, Manifest
 from pipelines.runner import Models
@@ -25,18 +25,18 @@ SIZES_MM = (scale.PIXEL_MM, lesions.COARSE_MM)
 Curves = dict[tuple[Structure, str], Array]  # by class and size of pixel
 
 
-def outlined_eyes(data: Path | None, site: Site) -> Iterator[tuple[Scan, Truths]]:
+def outlined_eyes(data: Path | None, eyes: list[WideFieldEye]) -> Iterator[tuple[Scan, Truths]]:
     for sample, pixel_mm in product(samples(data, "fundus/idrid_seg", "val") if data else (), SIZES_MM):
         yield (scan := matching.proxy_scan(sample, pixel_mm)), matching.outlined(sample, scan)
-    for eye in (eye for eye in site.eyes("val") if eye.boxes is not None):
+    for eye in (eye for eye in eyes if eye.boxes is not None):
         yield (scan := eye.scan()), matching.boxed(eye, scan)
 
 
-def clear_eyes(data: Path | None, site: Site) -> Iterator[Scan]:
+def clear_eyes(data: Path | None, eyes: list[WideFieldEye]) -> Iterator[Scan]:
     if data:
         graded = [sample for sample in not_learned(data, graded_eyes(data, "val")) if sample.grade == 0]
         yield from map(matching.proxy_scan, graded)
-    yield from (eye.scan() for eye in site.eyes("val") if eye.grade == NONE)
+    yield from (eye.scan() for eye in eyes if eye.grade == NONE)
 
 
 def examined(scan: Scan, models: Models) -> pipeline.Examined | None:
@@ -50,10 +50,10 @@ def size_of(seen: pipeline.Examined) -> str:
     return lesions.COARSE if seen.placed.pixel_mm > np.mean(SIZES_MM) else ""
 
 
-def curves_of(name: str, data: Path | None, site: Site, models: Models) -> dict[Structure | None, Curves]:
+def curves_of(name: str, data: Path | None, eyes: list[WideFieldEye], models: Models) -> dict[Structure | None, Curves]:
     """For the detector, with each class as the one near a vessel."""
     curves: dict[Structure | None, Curves] = {}
-    for scan, truths in outlined_eyes(data, site):
+    for scan, truths in outlined_eyes(data, eyes):
         if seen := examined(scan, models):
             found = rcnn.detect(seen.placed.view, models) if name == rcnn.MODEL else []
             for near in rcnn.RED if name == rcnn.MODEL else (None,):
@@ -65,9 +65,11 @@ def curves_of(name: str, data: Path | None, site: Site, models: Models) -> dict[
     return curves
 
 
-def clear_peaks(data: Path | None, site: Site, models: Models) -> dict[tuple[Structure, str], list[float]]:
+def clear_peaks(
+    data: Path | None, eyes: list[WideFieldEye], models: Models
+) -> dict[tuple[Structure, str], list[float]]:
     peaks: dict[tuple[Structure, str], list[float]] = {}
-    for seen in filter(None, (examined(scan, models) for scan in clear_eyes(data, site))):
+    for seen in filter(None, (examined(scan, models) for scan in clear_eyes(data, eyes))):
         for lesion, own in lesions.lesion_maps(seen.placed, models).items():
             peaks.setdefault((lesion, size_of(seen)), []).append(float(own.max()))
     return peaks
@@ -85,8 +87,8 @@ def threshold_of(lesion: Structure, size: str, curve: Array) -> float:
 
 
 def calibrate(name: str, data: Path | None, site: Site, models: Models) -> dict[str, float]:
-    thresholds = Manifest.load(SHIPPED).models[name].thresholds
-    ways = curves_of(name, data, site, models)
+    thresholds, eyes = Manifest.load(SHIPPED).models[name].thresholds, site.eyes("val")
+    ways = curves_of(name, data, eyes, models)
 
     def merit(near: Structure | None) -> float:
         return sum(matching.best_f1(curve) for (lesion, _), curve in ways[near].items() if lesion in rcnn.RED)
@@ -98,7 +100,7 @@ def calibrate(name: str, data: Path | None, site: Site, models: Models) -> dict[
     for (lesion, size), curve in curves.items():
         thresholds[lesion.key + size] = threshold_of(lesion, size, curve)
     # The paper draws each box on its own merit.
-    for (lesion, size), peaks in ({} if name == rcnn.MODEL else clear_peaks(data, site, models)).items():
+    for (lesion, size), peaks in ({} if name == rcnn.MODEL else clear_peaks(data, eyes, models)).items():
         if len(peaks) >= FEWEST_EYES and lesion.key + size in thresholds:
             thresholds[lesion.key + lesions.ALONE + size] = min(round(float(np.quantile(peaks, CLEAR_SHARE)), 2), 0.99)
     return dict(sorted(thresholds.items()))

@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 
 from pipelines.evaluation.datasets import Split, read_index
 from pipelines.evaluation.uwf.voc import BadData, Box, read_annotation
-from pipelines.types import Array, Kind, Scan
+from pipelines.types import CLARUS_DEG, FIELDS_DEG, Array, Kind, Scan
 
 NONE, NPDR, PDR = "none", "npdr", "pdr"
 GRADES = {
@@ -21,8 +21,6 @@ GRADES = {
     NPDR: ("npdr", "mild", "moderate", "severe", "mild npdr", "moderate npdr", "severe npdr", "1", "2", "3"),
     PDR: ("pdr", "proliferative", "4"),
 }
-CLARUS_FIELD_DEG = 133.0
-FIELD_DEG = (15, 240)
 PICTURES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 SPLITS: tuple[Split, ...] = ("train", "train", "train", "val", "test")  # Wang et al.
 
@@ -54,7 +52,7 @@ def pixels_of(path: Path) -> Array:
 
 def graded_wide_field(data: Path, held_out: tuple[int, ...] = ()) -> list[WideFieldEye]:
     return [
-        WideFieldEye(s.path, s.patient, grade=s.row["grade"], field_of_view_deg=CLARUS_FIELD_DEG)
+        WideFieldEye(s.path, s.patient, grade=s.row["grade"], field_of_view_deg=CLARUS_DEG)
         for s in read_index(data / "uwf/mexico_wide")
         if int(s.row["fold"]) not in held_out
     ]
@@ -128,8 +126,8 @@ def graded_eye(cells: dict[str, str], folder: Path) -> WideFieldEye:
     if not (split := next((split for split in get_args(Split) if split == stated), None)):
         raise ValueError(f'the split "{stated}" is not train, val or test')
     degrees = float(cells["field_of_view_deg"].replace(",", ".")) if cells.get("field_of_view_deg") else None
-    if degrees is not None and not FIELD_DEG[0] <= degrees <= FIELD_DEG[1]:
-        raise ValueError(f"the field of view is not between {FIELD_DEG[0]} and {FIELD_DEG[1]} degrees")
+    if degrees is not None and not FIELDS_DEG[0] <= degrees <= FIELDS_DEG[1]:
+        raise ValueError(f"the field of view is not between {FIELDS_DEG[0]} and {FIELDS_DEG[1]} degrees")
     return WideFieldEye(path, patient, split, grade, None, degrees)
 
 

@@ -123,7 +123,8 @@ def evaluate(data: Path | None, site: Site, models: Models, folds: Sequence[Mode
         pairs = paired(eyes, [models, *folds])
         # Models that a site has trained took their thresholds from its validation eyes.
         if name == "Site" and (split == "val" or any("site" in own.data for own in models.manifest.models.values())):
-            eyes, pairs = site.eyes(split), [pair for pair in pairs if pair[0].split == split]
+            eyes = [eye for eye in eyes if eye.split == split]
+            pairs = [pair for pair in pairs if pair[0].split == split]
             remarks.append(f"Site: {len(eyes)} of {len(everyone)} images are in the {split} split.")
         if len(pairs) < len(eyes):
             remarks.append(

@@ -4,11 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from scipy.sparse import csr_matrix
-from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from pipelines.evaluation.datasets import Sample
-from pipelines.evaluation.metrics import f1
+from pipelines.evaluation.metrics import f1, one_to_one
 from pipelines.evaluation.uwf.eyes import WideFieldEye
 from pipelines.fundus.view import FIELD_PX, PIXEL_MM, View
 from pipelines.regions import label
@@ -62,12 +60,8 @@ def tallies(labels: Array, kept: Mask, truths: list[Truth]) -> Array:
     difficult = np.array([truth.difficult for truth in truths], bool)
     counted = touches[~difficult].any(axis=0) | ~touches[difficult].any(axis=0)
     counted[0] = False
-    rows = []
-    for drawn in kept & counted:
-        pairs = touches[~difficult][:, drawn]
-        matched = np.sum(maximum_bipartite_matching(csr_matrix(pairs)) >= 0) if pairs.size else 0
-        rows.append([matched, *pairs.shape[::-1]])
-    return np.array(rows)
+    near = touches[~difficult].T
+    return np.array([one_to_one(near[drawn]) for drawn in kept & counted])
 
 
 def as_drawn(mask: Mask, truths: list[Truth]) -> Array:
