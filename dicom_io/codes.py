@@ -24,6 +24,8 @@ ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
 
 # OHIF shows a blank viewport for a report titled 126000 whose groups have no coordinates.
 TITLE = Code("REPORT", PRIVATE_SCHEME, "Automated retinal analysis")
+WITHDRAWN = Code("WITHDRAWN", PRIVATE_SCHEME, "Automated retinal analysis withdrawn")
+REJECTED = Code("113037", "DCM", "Rejected for Patient Safety Reasons")
 PROCEDURE = Code("363679005", "SCT", "Imaging procedure")
 DEVICE = Code("121007", "DCM", "Device")
 EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")

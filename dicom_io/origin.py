@@ -5,7 +5,7 @@ import hashlib
 import re
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -74,10 +74,19 @@ class Algorithm:
 
 
 @dataclass(frozen=True)
+class History:
+    """Earlier reports of the same images, by SOP Instance UID."""
+
+    standing: Sequence[str] = ()  # of other models or settings, oldest first
+    retracted: Sequence[str] = ()  # a destination was told to disregard these, so they cannot be used again
+
+
+@dataclass(frozen=True)
 class Origin:
     sources: Sequence[Dataset]
     scan: Scan
     algorithm: Algorithm
+    history: History = field(default_factory=History)
 
     @cached_property
     def eye(self) -> Eye | None:
@@ -94,6 +103,8 @@ class Origin:
         shaped = scan.pixels.shape, scan.geometry, scan.field_of_view_deg, scan.lines
         digest = hashlib.sha256(repr((described, shaped)).encode())
         digest.update(scan.pixels.tobytes())
+        while derived_uid(digest.hexdigest(), "report") in self.history.retracted:
+            digest.update(b"again")
         return digest.hexdigest()
 
     def uid(self, *role: str) -> UID:
@@ -102,27 +113,34 @@ class Origin:
 
     def series(self, role: str, number: int, description: str) -> dict[str, Any]:
         """highdicom's arguments for an object in a series of its own: OHIF reads only a series' last instance."""
-        return {
-            "series_instance_uid": self.uid(role, "series"),
-            "sop_instance_uid": self.uid(role),
-            "series_number": number,
-            "instance_number": 1,
-            "series_description": f"AI {description}, {EYE_NAMES[self.eye]}",
-            "manufacturer": PRODUCT,
-            "manufacturer_model_name": PRODUCT,
-            "software_versions": self.algorithm.version,
-            "device_serial_number": "none",
-        }
+        edition = [*self.history.standing, self.uid("report")].index(self.uid("report")) + 1
+        description = f"{description}, {EYE_NAMES[self.eye]}" + f", analysis {edition}" * (edition > 1)
+        return own_series(self.uid(role), self.uid(role, "series"), number, description, self.algorithm.version)
 
     def finish(self, result: Dataset) -> Dataset:
-        """Give the object its patient and study byte for byte: archives decode and trim text each in its own way."""
-        source = self.sources[0]
-        result.update(patient_and_study(source))
-        result.SpecificCharacterSet = source.get("SpecificCharacterSet") or "ISO_IR 100"
-        for keyword, sent in text_as_sent(source).items():
-            if keyword in (*COPIED, *COPIED_IF_PRESENT) and keyword in result:
-                result.add_new(keyword, result[keyword].VR, sent)
-        result.CodingSchemeIdentificationSequence = [
-            item(CodingSchemeDesignator=PRIVATE_SCHEME, CodingSchemeName=PRODUCT)
-        ]
-        return result
+        return join_study(result, self.sources[0])
+
+
+def own_series(instance_uid: str, series_uid: str, number: int, description: str, version: str) -> dict[str, Any]:
+    return {
+        "series_instance_uid": series_uid,
+        "sop_instance_uid": instance_uid,
+        "series_number": number,
+        "instance_number": 1,
+        "series_description": f"AI {description}",
+        "manufacturer": PRODUCT,
+        "manufacturer_model_name": PRODUCT,
+        "software_versions": version,
+        "device_serial_number": "none",
+    }
+
+
+def join_study(result: Dataset, source: Dataset) -> Dataset:
+    """Give the object its patient and study byte for byte: archives decode and trim text each in its own way."""
+    result.update(patient_and_study(source))
+    result.SpecificCharacterSet = source.get("SpecificCharacterSet") or "ISO_IR 100"
+    for keyword, sent in text_as_sent(source).items():
+        if keyword in (*COPIED, *COPIED_IF_PRESENT) and keyword in result:
+            result.add_new(keyword, result[keyword].VR, sent)
+    result.CodingSchemeIdentificationSequence = [item(CodingSchemeDesignator=PRIVATE_SCHEME, CodingSchemeName=PRODUCT)]
+    return result

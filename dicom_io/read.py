@@ -1,5 +1,6 @@
 """From datasets to a scan."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -38,6 +39,11 @@ def parse(file: BinaryIO | Path, header_only: bool = False) -> Dataset:
     raw = {keyword_for_tag(tag): element.value for tag, element in dataset.items() if element.is_raw}
     vars(dataset)["text_as_sent"] = {key: value for key, value in raw.items() if key and dictionary_VR(key) in TEXT_VRS}
     return dataset
+
+
+def encoded(dataset: Dataset) -> bytes:
+    dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
+    return file.getvalue()
 
 
 def text_as_sent(dataset: Dataset) -> dict[str, bytes]:

@@ -25,7 +25,8 @@ GENERAL = {
     uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
     uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
 }
-RESULTS = {uid.SegmentationStorage, uid.ComprehensiveSRStorage}
+IMAGES = {TOMOGRAPHY, *WIDE_FIELD, *PHOTOGRAPHY, *GENERAL}
+RESULTS = {uid.SegmentationStorage, uid.ComprehensiveSRStorage, uid.KeyObjectSelectionDocumentStorage}
 
 WIDE_FROM_DEG = 80
 WIDE_FIELD_WORDS = {"OPTOS", "OPTOMAP", "OPTOMAPPLUS", "CLARUS", "UWF"}
@@ -67,28 +68,44 @@ def is_single_b_scan(header: Dataset) -> bool:
     return text(header, "SOPClassUID") == TOMOGRAPHY and frame_count(header) == 1
 
 
-def recognise(header: Dataset) -> Kind:
-    """Raises `Unsupported`, with the reason, for anything that no model was trained for."""
+def require_image_class(header: Dataset, vouched: Kind | None) -> str:
     sop_class = uid.UID(text(header, "SOPClassUID"))
     if not sop_class:
         raise Unsupported("The file states no SOP class. Export it from the device as standard ophthalmic DICOM.")
-    if sop_class not in {TOMOGRAPHY, *WIDE_FIELD, *PHOTOGRAPHY, *GENERAL}:
+    if sop_class not in IMAGES:
         raise Unsupported(f"{sop_class.name} is not a retinal photograph or an OCT scan.")
-    if sop_class in GENERAL and (modality := text(header, "Modality")) != "OP":
-        raise Unsupported(f"{sop_class.name} is analysed only with modality OP, and this has {modality or 'none'}.")
+    if sop_class in GENERAL and not vouched and (modality := text(header, "Modality")) != "OP":
+        raise Unsupported(
+            f"{sop_class.name} is analysed only with modality OP, and this has {modality or 'none'}. "
+            "A rule can vouch for the device."
+        )
+    return sop_class
+
+
+def recognise(header: Dataset, vouched: Kind | None = None) -> Kind:
+    """Raises `Unsupported`, with the reason, for anything that no model was trained for.
+
+    A rule may have `vouched` for a kind. That settles what the SOP class leaves open, and waives no other check.
+    """
+    sop_class = require_image_class(header, vouched)
     require_retina(header)
-    if sop_class == TOMOGRAPHY:
+    if sop_class == TOMOGRAPHY or (sop_class in GENERAL and vouched is Kind.OCT):
         if "FLOW" in words(header, "ImageType", "SeriesDescription") or "OCTA" in words(header, "ImageType"):
             raise Unsupported("This is OCT angiography. Only structural B-scans are analysed.")
         return Kind.OCT
     require_colour_photograph(header)
+    if vouched in (Kind.FUNDUS, Kind.UWF) and sop_class not in WIDE_FIELD:
+        return vouched
     degrees = field_of_view_deg(header)
     if sop_class in WIDE_FIELD or (degrees or 0) >= WIDE_FROM_DEG or number(header, "SamplesPerPixelUsed") == 2:
         return Kind.UWF
     if device_words(header) & WIDE_FIELD_WORDS:
         return Kind.UWF
     if degrees is None and codes.SLO in list(codes_in(header, "AcquisitionDeviceTypeCodeSequence")):
-        raise Unsupported("This SLO image states no field of view, so it may be narrow or wide. Export it with one.")
+        raise Unsupported(
+            "This SLO image states no field of view, so it may be narrow or wide. "
+            "Export it with one, or name its pipeline in a rule."
+        )
     return Kind.FUNDUS
 
 
@@ -137,6 +154,12 @@ def require_colour_photograph(header: Dataset) -> None:
         raise Unsupported(f"This photograph has {frame_count(header)} frames. Export each as an image of its own.")
 
 
+def volume_of(b_scan: Dataset) -> tuple[str, ...]:
+    """What the single B-scans of one volume have in common."""
+    shared = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "Rows", "Columns", "ImageType")
+    return str(eye_of(b_scan)), *(text(b_scan, keyword) for keyword in shared)
+
+
 def group(instances: Iterable[tuple[T, Dataset]]) -> list[list[T]]:
     """What is analysed together, in order: one eye's single B-scans in a series, and anything else alone."""
     groups: dict[object, list[tuple[tuple[float, float, str], T]]] = {}
@@ -146,10 +169,9 @@ def group(instances: Iterable[tuple[T, Dataset]]) -> list[list[T]]:
         # pydicom parses a value only when it is read. A damaged header stands alone, and fails alone.
         with contextlib.suppress(Exception):
             if is_single_b_scan(header):
-                shared = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "Rows", "Columns", "ImageType")
                 in_stack = number(functional_group(header, 0, "FrameContentSequence"), "InStackPositionNumber")
                 order = number(header, "InstanceNumber"), in_stack, text(header, "SOPInstanceUID")
-                key = eye_of(header), *(text(header, keyword) for keyword in shared)
+                key = volume_of(header)
         groups.setdefault(key, []).append((order, instance))
     return [[instance for _, instance in sorted(members, key=lambda m: m[0])] for members in groups.values()]
 

@@ -1,14 +1,10 @@
-# docker build -f docker/Dockerfile -t orthanc-retina .
-# docker run --network host -v retina:/data orthanc-retina
 FROM debian:13-slim
-COPY . /opt/orthanc-retina
-ENV XDG_CACHE_HOME=/opt/cache
-# The demo installs every part, fetches OHIF, and proves that they work together.
-RUN /opt/orthanc-retina/run demo --once \
-    && useradd --system retina \
-    && install -d -o retina -m 700 /data \
-    && rm -rf /var/lib/apt/lists/* /opt/cache/pip /root/.npm
-USER retina
+ARG DEVICE=cpu
+RUN --mount=target=/source sh /source/docker/setup.sh /source "$DEVICE"
+ENV XDG_CACHE_HOME=/opt/cache MPLCONFIGDIR=/tmp/matplotlib
+USER 10001:10001
 VOLUME /data
-ENTRYPOINT ["/opt/orthanc-retina/.venv/bin/orthanc-retina"]
-CMD ["serve", "--data-dir", "/data"]
+EXPOSE 4242 8042
+HEALTHCHECK --start-period=2m --timeout=30s CMD curl -fsS --noproxy '*' "$(cat /data/health.url)"
+ENTRYPOINT ["orthanc-retina"]
+CMD ["serve", "--data-dir", "/data", "--config", "/etc/orthanc-retina/retina.toml"]

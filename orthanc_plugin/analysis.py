@@ -3,18 +3,19 @@
 import hashlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from importlib.metadata import version
 
 from pydicom import Dataset
 
 from dicom_io import seg, sr
 from dicom_io.header import eye_of, sides_disagree, text
-from dicom_io.origin import EYE_NAMES, Algorithm, Origin
+from dicom_io.origin import EYE_NAMES, Algorithm, History, Origin
 from dicom_io.read import Unreadable, read_scan
 from dicom_io.recognise import PRODUCT, lacks_b_scans, recognise
 from dicom_io.wording import UNCERTAIN_FOVEA
+from orthanc_plugin.config.methods import Methods
+from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.overlay import draw_overlay
-from orthanc_plugin.results import Analysis, Result, Status
+from orthanc_plugin.results import VERSION, Analysis, Result, Status
 from pipelines.measurements import measure_all
 from pipelines.registry import METHODS
 from pipelines.runner import Models
@@ -22,10 +23,26 @@ from pipelines.types import Findings, Kind, Ungradable, Unsupported
 
 log = logging.getLogger(__name__)
 
-VERSION = version(PRODUCT)
+
+def load_models(settings: Methods) -> Models:
+    """With the site's thresholds in place of the manifest's, so that each result records the ones in force."""
+    models = Models(settings.models, settings.device)
+    for kind, pipeline in settings.pipelines.items():
+        adjustable = METHODS[kind][pipeline.method].adjustable(models)
+        for key, value in sorted(pipeline.thresholds.items()):
+            if key not in adjustable:
+                raise CannotRun(f"{kind}.thresholds.{key}: no such key; expected one of {', '.join(adjustable)}")
+            models.thresholds(adjustable[key])[key] = value
+    return models
 
 
-def analyze(datasets: Sequence[Dataset], models: Models, methods: Mapping[Kind, str]) -> Analysis:
+def analyze(
+    datasets: Sequence[Dataset],
+    models: Models,
+    methods: Mapping[Kind, str],
+    vouched: Kind | None = None,
+    history: History | None = None,
+) -> Analysis:
     """One photograph, one volume, or the single B-scans of a volume in order. Any input ends in an outcome."""
     result = Result(status=Status.ANALYZED, version=VERSION)
 
@@ -35,11 +52,12 @@ def analyze(datasets: Sequence[Dataset], models: Models, methods: Mapping[Kind, 
 
     try:
         identify(result, datasets)
-        (kind,) = {recognise(dataset) for dataset in datasets}
+        (kind,) = {recognise(dataset, vouched) for dataset in datasets}
         result.pipeline, result.method, result.provider = kind, methods[kind], models.provider
         method = METHODS[kind][methods[kind]]
         result.models = {name: models.manifest.models[name].sha256 for name in method.models}
-        origin = Origin(datasets, read_scan(kind, datasets), algorithm_of(kind, methods[kind], models))
+        algorithm = algorithm_of(kind, methods[kind], models)
+        origin = Origin(datasets, read_scan(kind, datasets), algorithm, history or History())
         try:
             analysis = with_findings(result.model_copy(), origin, method.analyze(origin.scan, models))
         except Ungradable as reason:

@@ -98,7 +98,10 @@ def header_of(path: Path) -> Dataset:
         return Dataset()  # stands alone; reading it again gives the reason
 
 
-def find_inputs(paths: Sequence[Path], pictures: Kind | None, out: Path | None = None) -> list[Input]:
+def files_in(paths: Sequence[Path], out: Path | None = None) -> Iterator[Path]:
     seen: set[str] = set()
-    files = (file for path in paths for file in walk(path, seen, os.path.realpath(out) if out else None))
-    return [Input(members, pictures) for members in group((file, header_of(file)) for file in files)]
+    return (file for path in paths for file in walk(path, seen, os.path.realpath(out) if out else None))
+
+
+def find_inputs(paths: Sequence[Path], pictures: Kind | None, out: Path | None = None) -> list[Input]:
+    return [Input(members, pictures) for members in group((file, header_of(file)) for file in files_in(paths, out))]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
@@ -9,11 +10,13 @@ from pydantic import BaseModel
 from pydicom import Dataset
 
 from dicom_io.read import Unreadable
+from dicom_io.recognise import PRODUCT
 from dicom_io.wording import in_words, proliferative_in_words, statements_of
 from pipelines.measurements import Distance, Measurement, Retinopathy, WideField
 from pipelines.measurements.volume import Foci, Macula
 from pipelines.types import Eye, Kind, Landmarks, Proliferative, Quality, Unsupported
 
+VERSION = version(PRODUCT)
 OBJECTS = ("seg.dcm", "anatomy.dcm", "sr.dcm")  # stored in this order: a report never cites what is not there
 FILES = ("result.json", "overlay.png", "source.dcm", *OBJECTS)
 

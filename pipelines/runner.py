@@ -102,7 +102,6 @@ class Models:
         self.provider = CUDA if device != "cpu" and cuda_works(self._weights[TRIAL_MODEL]) else CPU
         if device == "cuda" and self.provider != CUDA:
             raise ModelError('device is "cuda", but CUDA does not work here. Check the driver and the gpu extra.')
-        log.info("Networks run on %s", self.provider)
 
     def __getitem__(self, name: str) -> Network:
         if name not in self._networks:

@@ -181,12 +181,15 @@ class Scale(NamedTuple):
     source: Literal["geometry", "field of view", "disc", "assumed"]
 
 
+REVIEW_FROM = 0.5  # for the score of a whole eye, unless a site sets another
+
+
 @dataclass(frozen=True)
 class Proliferative:
     """The gate's score for proliferative or laser-treated retinopathy."""
 
     score: float
-    threshold: float = 0.5
+    threshold: float = REVIEW_FROM
 
     @property
     def is_possible(self) -> bool:
@@ -207,6 +210,7 @@ class Findings:
     volume: Volume | None = None
     scale: Scale | None = None
     pdr: Proliferative | None = None
+    retinopathy_threshold: float = REVIEW_FROM
 
     def apparent_eye(self) -> Eye | None:
         shown = self.volume.thickness if self.volume else self.landmarks

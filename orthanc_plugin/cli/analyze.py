@@ -6,12 +6,13 @@ import re
 from pathlib import Path
 
 from dicom_io.read import Unreadable
-from orthanc_plugin.analysis import analyze
-from orthanc_plugin.cli.console import console, progress_bar
+from orthanc_plugin.analysis import analyze, load_models
+from orthanc_plugin.cli.console import console, errors, progress_bar
 from orthanc_plugin.cli.summary import exit_status, print_summary
 from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.inputs import Input, find_inputs, printable
+from orthanc_plugin.jobs.rules import route, written_by
 from orthanc_plugin.results import Analysis, refused
 from pipelines.runner import Models
 from pipelines.types import Kind, Unsupported
@@ -20,7 +21,8 @@ from pipelines.types import Kind, Unsupported
 def run(paths: list[Path], out: Path, pictures: Kind | None, settings: Settings) -> int:
     if not (inputs := find_inputs(paths, pictures, out)):
         raise CannotRun(f"There are no files in {', '.join(map(printable, paths))}.")
-    models = Models(settings.models, settings.device)
+    models = load_models(settings)
+    errors.print(f"Networks run on {models.provider}")
     out.mkdir(parents=True, exist_ok=True)
     results = []
     with progress_bar() as bar:
@@ -39,7 +41,10 @@ def analyze_input(source: Input, models: Models, settings: Settings) -> Analysis
         datasets = source.read()
     except (Unsupported, Unreadable) as reason:
         return Analysis(refused(reason))
-    analysis = analyze(datasets, models, settings.methods)
+    way = route(() if source.is_picture else settings.rule, datasets[0], written_by(datasets[0]))
+    if way.skip:
+        return Analysis(refused(Unsupported(way.refusal(datasets[0]))))
+    analysis = analyze(datasets, models, settings.methods, way.vouched)
     if analysis.objects and source.is_picture:
         analysis.objects["source.dcm"] = datasets[0]  # what the SEG and the SR cite
     return analysis

@@ -1,6 +1,9 @@
 """The commands and their options. Each imports its work only when it runs, so that `--help` is quick."""
 
+import os
 import sys
+import traceback
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +13,7 @@ from typer import Argument, Option
 
 from orthanc_plugin.cli.console import errors
 from orthanc_plugin.config import load_settings
-from orthanc_plugin.errors import CannotRun
+from orthanc_plugin.errors import CannotRun, Outage
 from orthanc_plugin.logs import log_to_stderr
 from pipelines.evaluation.uwf.voc import BadData
 from pipelines.manifest import ModelError
@@ -21,6 +24,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 Config = Annotated[Path | None, Option(help="Settings, as TOML.", exists=True, dir_okay=False)]
 HttpPort = Annotated[int | None, Option(help="For the viewer and the REST API.", show_default="8042", min=1, max=65535)]
 DicomPort = Annotated[int | None, Option(help="For C-STORE.", show_default="4242", min=1, max=65535)]
+WorkerFolder = Annotated[Path, Option(help="Without PostgreSQL, it holds the ledger.", file_okay=False)]
+DATES = ["%Y-%m-%d", "%Y%m%d"]
 Pictures = Annotated[Kind | None, Option("--as", help="What JPEG, PNG, TIFF and WebP files show.")]
 Data = Annotated[Path | None, Option(help="The folder of public data sets.", exists=True, file_okay=False)]
 Grades = Annotated[Path | None, Option(help="uwf: a site's table of graded images.", exists=True, dir_okay=False)]
@@ -52,7 +57,7 @@ def analyze(
     """Analyse files, with no server."""
     from orthanc_plugin.cli.analyze import run
 
-    raise typer.Exit(run(paths, out, pictures, load_settings(config).with_method(method)))
+    raise typer.Exit(run(paths, out, pictures, load_settings(config, secrets=False).with_method(method)))
 
 
 @app.command()
@@ -62,10 +67,64 @@ def serve(
     dicom_port: DicomPort = None,
     config: Config = None,
 ) -> None:
-    """Run Orthanc, the plugin, a worker and the viewer, for this host only."""
-    from orthanc_plugin.cli.serve import run
+    """Run Orthanc, the plugin, a worker and the viewer. Unconfigured, it serves this host only."""
+    from orthanc_plugin.cli.serve import run_server
 
-    run(data_dir, load_settings(config).with_ports(http_port, dicom_port))
+    run_server(data_dir, load_settings(config).with_ports(http_port, dicom_port))
+
+
+@app.command()
+def worker(config: Config, data_dir: WorkerFolder) -> None:
+    """Attach to a running Orthanc, and analyse its new images. With PostgreSQL, run as many as you need."""
+    from orthanc_plugin.cli.serve import run_worker
+
+    run_worker(data_dir, load_settings(config))
+
+
+@app.command()
+def backfill(
+    config: Config,
+    data_dir: WorkerFolder,
+    first: Annotated[datetime, Option("--from", help="The first study date.", formats=DATES)],
+    last: Annotated[datetime, Option("--to", help="The last study date.", formats=DATES)],
+    forward: Annotated[bool, Option("--forward", help="Send the results to the destinations too.")] = False,
+) -> None:
+    """Analyse, at the lowest priority, images that Orthanc held before a worker attached to it."""
+    from orthanc_plugin.cli.backfill import run
+
+    run(data_dir, first.date(), last.date(), forward, load_settings(config))
+
+
+@app.command()
+def install(
+    config: Config = None,
+    orthanc_config: Annotated[Path, Option(help="Orthanc's configuration: a file or a folder.")] = Path("/etc/orthanc"),
+    orthanc_user: Annotated[str, Option(help="The user that runs Orthanc.")] = "orthanc",
+    into: Annotated[Path, Option(help="Gets our script and OHIF.")] = Path("/usr/local/share/orthanc-retina"),
+    dry_run: Annotated[bool, Option("--dry-run", help="Only print what would change.")] = False,
+    undo: Annotated[bool, Option("--undo", help="Take an installation back.")] = False,
+) -> None:
+    """Add our pages and the viewer to an Orthanc on this host, beside any script that it has."""
+    from orthanc_plugin.cli.install import run
+
+    run(load_settings(config, secrets=not undo), orthanc_config, into.absolute(), orthanc_user, undo, dry_run)
+
+
+@app.command()
+def doctor(
+    paths: Annotated[list[Path] | None, Argument(help="Files or folders to try the rules on.", exists=True)] = None,
+    calling_aet: Annotated[str | None, Option(help="As if the files came from this AE title.")] = None,
+    data_dir: Annotated[Path | None, Option(help="The server's or the worker's.", file_okay=False)] = None,
+    http_port: HttpPort = None,
+    dicom_port: DicomPort = None,
+    config: Config = None,
+) -> None:
+    """Check an installation or, given files, show which rule each meets and what would be analysed."""
+    from orthanc_plugin.cli.doctor import check_files, check_installation
+
+    if paths:
+        raise typer.Exit(check_files(paths, calling_aet, load_settings(config, secrets=False)))
+    raise typer.Exit(check_installation(load_settings(config).with_ports(http_port, dicom_port), data_dir))
 
 
 @app.command()
@@ -82,7 +141,9 @@ def demo(
     """Serve from a temporary folder, send images to it, and print links to their overlays."""
     from orthanc_plugin.cli.demo import run
 
-    raise typer.Exit(run(paths or [], pictures, once, load_settings(config).with_ports(http_port, dicom_port)))
+    raise typer.Exit(
+        run(paths or [], pictures, once, load_settings(config, secrets=False).with_ports(http_port, dicom_port))
+    )
 
 
 @app.command()
@@ -134,7 +195,7 @@ def evaluate(
     require_data(pipeline, data, grades or boxes, folds)
     if validation and record:
         raise CannotRun("--record keeps test figures only; leave out --validation.")
-    run(pipeline, data, Site(grades, boxes), folds or [], out, load_settings(config), validation, record)
+    run(pipeline, data, Site(grades, boxes), folds or [], out, load_settings(config, secrets=False), validation, record)
 
 
 def require_data(target: str, data: Path | None, of_site: Path | None, folds: object) -> None:
@@ -147,6 +208,18 @@ def require_data(target: str, data: Path | None, of_site: Path | None, folds: ob
 def main() -> None:
     try:
         app()
-    except (BadData, CannotRun, ModelError, OSError) as error:
+    except (BadData, CannotRun, ModelError, OSError, Outage) as error:
         errors.print(f"orthanc-retina: {error}")
-        sys.exit(2)
+        leave(2)
+    except SystemExit as ending:
+        leave(int(ending.code or 0))
+    except Exception:
+        traceback.print_exc()
+        leave(2)
+
+
+def leave(status: int) -> None:
+    if "dbos" in sys.modules:  # its threads would hold the process until a job ends, and jobs are durable
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)

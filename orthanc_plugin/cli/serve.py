@@ -1,4 +1,4 @@
-"""`serve`."""
+"""`serve` and `worker`."""
 
 import contextlib
 import signal
@@ -8,32 +8,43 @@ from typing import NoReturn
 
 from orthanc_plugin.cli.console import console
 from orthanc_plugin.config import Settings
-from orthanc_plugin.host.orthanc_setup import AE_TITLE, SENDER_AE_TITLE
-from orthanc_plugin.host.service import Service, running
+from orthanc_plugin.host.service import Service, attaching, serving
 
 
 @contextlib.contextmanager
-def serving(data_dir: Path, settings: Settings) -> Iterator[Service]:
+def interruptible() -> Iterator[None]:
     """Ctrl-C, SIGTERM and a closed terminal all end it in good order."""
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt), running(data_dir, settings) as service:
-        console.print(
-            f"Viewer: {service.url}/ohif/\n"
-            f"DICOM:  {AE_TITLE} at 127.0.0.1:{settings.server.dicom_port}, from {SENDER_AE_TITLE} on this host",
-            soft_wrap=True,
-        )
-        yield service
+    with contextlib.suppress(KeyboardInterrupt):
+        yield
+
+
+def announce(service: Service) -> None:
+    settings, url = service.worker.settings, service.url
+    senders = ", ".join(f"{own.aet} at {own.host or 'any host'}" for own in settings.sender) or "nobody"
+    console.print(
+        f"Status: {url}/retina/\nViewer: {url}/ohif/\n"
+        f"DICOM:  {settings.server.aet} on port {settings.server.dicom_port}, from {senders}",
+        soft_wrap=True,
+    )
 
 
 def stay_up(service: Service) -> NoReturn:
-    console.print("Ctrl-C stops the server.")
+    console.print(f"Ctrl-C stops the {'server' if service.own_orthanc else 'worker'}.")
     while True:
         service.supervise(0.5)
 
 
-def run(data_dir: Path, settings: Settings) -> None:
-    with serving(data_dir, settings) as service:
+def run_server(data_dir: Path, settings: Settings) -> None:
+    with interruptible(), serving(data_dir, settings) as service:
+        announce(service)
+        stay_up(service)
+
+
+def run_worker(data_dir: Path, settings: Settings) -> None:
+    with interruptible(), attaching(data_dir, settings) as service:
+        console.print(f"Worker {service.worker.id} is attached to {service.url}", soft_wrap=True)
         stay_up(service)

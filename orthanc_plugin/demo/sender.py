@@ -7,7 +7,7 @@ from pynetdicom import AE
 
 from dicom_io.header import text
 from dicom_io.read import Unreadable
-from orthanc_plugin.host.orthanc_setup import AE_TITLE, SENDER_AE_TITLE
+from orthanc_plugin.config.access import LOCAL_SENDER, Server
 
 
 def send(datasets: Sequence[Dataset], port: int) -> None:
@@ -15,11 +15,11 @@ def send(datasets: Sequence[Dataset], port: int) -> None:
     kinds = {(text(dataset, "SOPClassUID"), text(dataset.file_meta, "TransferSyntaxUID")) for dataset in datasets}
     if not all(all(kind) for kind in kinds):
         raise Unreadable("The file states no SOP class or no transfer syntax, so it cannot be sent.")
-    sender = AE(SENDER_AE_TITLE)
+    sender = AE(LOCAL_SENDER.aet)
     try:
         for sop_class, syntax in kinds:
             sender.add_requested_context(sop_class, syntax)
-        association = sender.associate("127.0.0.1", port, ae_title=AE_TITLE)
+        association = sender.associate("127.0.0.1", port, ae_title=Server().aet)
         try:
             statuses = [association.send_c_store(dataset).get("Status") for dataset in datasets]
         finally:

@@ -1,21 +1,21 @@
-"""Finding Debian's Orthanc, and its configuration for this host only."""
+"""Finding Debian's Orthanc, and writing its configuration from ours."""
 
+import json
 import os
 import shutil
-from pathlib import Path
+import ssl
 
-from orthanc_plugin import script
-from orthanc_plugin.config import Server
+from orthanc_plugin.config import Settings
+from orthanc_plugin.config.access import Server, Tls
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.errors import CannotRun
+from orthanc_plugin.host.script_setup import SCRIPT
 
-AE_TITLE = "RETINA"
-SENDER_AE_TITLE = "STORESCU"
-SCRIPT = Path(script.__file__).with_name("retina_plugin.py")
 PLUGINS = {"orthanc-python": "libOrthancPython.so", "orthanc-dicomweb": "libOrthancDicomWeb.so"}
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 # Orthanc embeds the system's Python, which would take our environment for its own if it saw it.
 ENVIRONMENT = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"}
+SERVICES = ("Echo", "Store", "Find", "FindWorklist", "Get", "Move")
 
 
 def find_orthanc(server: Server) -> str:
@@ -28,24 +28,57 @@ def find_orthanc(server: Server) -> str:
     return program
 
 
-def configuration(server: Server, folder: DataFolder, viewer: Path) -> dict[str, object]:
+def require_usable(tls: Tls) -> None:
+    context, expected = ssl.create_default_context(), "tls.trusted: expected certificates as PEM"
+    try:
+        if tls.trusted:
+            context.load_verify_locations(tls.trusted)
+        expected = "tls.certificate, tls.key: expected a certificate and its unencrypted key, as PEM"
+        if tls.certificate:
+            context.load_cert_chain(tls.certificate, tls.key, password="")
+    except OSError as error:
+        raise CannotRun(f"{expected} ({getattr(error, 'reason', None) or error.strerror}).") from None
+
+
+def as_json(configuration: dict[str, object]) -> str:
+    return json.dumps(configuration, indent=2, ensure_ascii=False).replace("$", r"\u0024")  # Orthanc expands ${NAME}
+
+
+def configuration(
+    settings: Settings, folder: DataFolder, account: tuple[str, str], http_port: int
+) -> dict[str, object]:
     """Orthanc listens on every address and has no option not to, so these settings are what turn others away."""
-    sender = {"AET": SENDER_AE_TITLE, "Host": "127.0.0.1", "Port": 104}
+    server, tls = settings.server, settings.tls
+    stores_only = {f"Allow{service}": service in ("Echo", "Store") for service in (*SERVICES, "StorageCommitment")}
+    senders = [{"AET": own.aet, "Host": str(own.host or "0.0.0.0"), "Port": 104} for own in settings.sender]
     return {
         "Name": "orthanc-retina",
         "StorageDirectory": str(folder.archive),
         "IndexDirectory": str(folder.archive),
         "OverwriteInstances": True,  # or a corrected resend is acknowledged, and dropped
-        "HttpPort": server.http_port,
-        "RemoteAccessAllowed": False,
-        "AuthenticationEnabled": False,
-        "DicomAet": AE_TITLE,
+        "SaveJobs": False,  # their history would keep the names of deleted patients
+        "HttpPort": http_port,
+        "RemoteAccessAllowed": server.remote_http and not tls.http,
+        "AuthenticationEnabled": bool(settings.passwords),
+        "RegisteredUsers": settings.passwords | dict([account]),
+        "WebDavEnabled": False,  # its uploads pass the filter as reads
+        "DicomAet": server.aet,
         "DicomPort": server.dicom_port,
-        "DicomCheckModalityHost": True,
-        **{f"DicomAlwaysAllow{service}": False for service in ("Echo", "Store", "Find", "Get", "Move")},
-        "DicomModalities": {"local": sender | {f"Allow{service}": False for service in ("Find", "Get", "Move")}},
+        "DicomCheckModalityHost": server.check_sender_hosts,
+        **{f"DicomAlwaysAllow{service}": False for service in SERVICES},
+        "DicomModalities": {f"sender-{n}": sender | stores_only for n, sender in enumerate(senders, 1)},
+        **(dicom_tls(tls) if tls.dicom else {}),
         "Plugins": [str(server.plugins / file) for file in PLUGINS.values()],
-        "PythonScript": str(SCRIPT),
-        "DicomWeb": {"Enable": True, "Root": "/dicom-web/"},
-        "Retina": {"Viewer": str(viewer), "WakePipe": str(folder.wake_pipe)},
+        "PythonScript": str(folder.script / SCRIPT.name),
+        "DicomWeb": {"Enable": True, "Root": "/dicom-web/", "Ssl": tls.http},
+    }
+
+
+def dicom_tls(tls: Tls) -> dict[str, object]:
+    return {
+        "DicomTlsEnabled": True,
+        "DicomTlsCertificate": str(tls.certificate),
+        "DicomTlsPrivateKey": str(tls.key),
+        "DicomTlsTrustedCertificates": str(tls.trusted or tls.certificate),  # 1.10 needs some
+        "DicomTlsRemoteCertificateRequired": tls.client_certificates,
     }

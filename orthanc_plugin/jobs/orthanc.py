@@ -1,15 +1,23 @@
 """The calls that we make to Orthanc's REST API."""
 
+import contextlib
+import ssl
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import httpx
 from pydicom import Dataset
 
 from dicom_io.header import item
+from orthanc_plugin.errors import Outage
 
 PAGE = 500
-BRIEF_HEADER = ("SOPClassUID", "ManufacturerModelName", "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
+BRIEF_HEADER = (
+    *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "StudyDate", "AccessionNumber"),
+    *("PatientID", "PatientName", "Modality", "Manufacturer", "ManufacturerModelName"),
+    *("StudyDescription", "SeriesDescription"),
+)
 
 
 class Stored(NamedTuple):
@@ -29,57 +37,97 @@ class Changes(NamedTuple):
 
 
 class Orthanc:
-    """An instance may go at any moment, so a call about one gives None where it has gone."""
+    """An instance may go at any moment, so a call about one gives None where it has gone.
 
-    def __init__(self, url: str) -> None:
-        self.http = httpx.Client(base_url=url, timeout=120, trust_env=False)  # images never go through a proxy
+    A call raises `Outage` if Orthanc is down or turns us away, and `httpx.HTTPStatusError` if it fails on one thing.
+    """
 
-    def _json(self, path: str, **query: str | int) -> Any:
-        return self.http.get(path, params=query).raise_for_status().json()
+    def __init__(self, url: str, account: tuple[str, str] | None = None, verify: ssl.SSLContext | bool = True) -> None:
+        self.url = url
+        # Images never go through a proxy.
+        self.http = httpx.Client(base_url=url, auth=account, verify=verify, timeout=120, trust_env=False)
+
+    @contextlib.contextmanager
+    def _stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        try:
+            with self.http.stream(method, path, **options) as answer:
+                if answer.status_code in (401, 403):
+                    raise Outage(f"Orthanc at {self.url} refuses our account (HTTP {answer.status_code}).")
+                if answer.status_code in (502, 503, 504):
+                    raise Outage(f"Orthanc at {self.url} is unavailable (HTTP {answer.status_code}).")
+                yield answer
+        except httpx.TransportError as error:
+            raise Outage(f"Orthanc does not answer at {self.url} ({str(error) or type(error).__name__}).") from None
+
+    def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        with self._stream(method, path, **options) as answer:
+            answer.read()
+            return answer
+
+    def get(self, path: str, **query: str | int) -> Any:
+        return self.request("GET", path, params=query).raise_for_status().json()
 
     def _if_there(self, method: str, path: str) -> httpx.Response | None:
-        answer = self.http.request(method, path)
+        answer = self.request(method, path)
         return None if answer.status_code == httpx.codes.NOT_FOUND else answer.raise_for_status()
 
-    def plugins(self) -> list[str]:
-        return list(self._json("/plugins"))
+    def resource(self, path: str) -> Any:
+        answer = self._if_there("GET", path)
+        return answer.json() if answer else None
 
     def changes(self, since: int) -> Changes:
-        log = self._json("/changes", since=since, limit=PAGE)
+        log = self.get("/changes", since=since, limit=PAGE)
         return Changes([c["ID"] for c in log["Changes"] if c["ChangeType"] == "NewInstance"], log["Last"], log["Done"])
 
     def pages_of_instances(self) -> Iterator[list[Stored]]:
         seen = 0
-        while page := self._json("/instances", expand="", since=seen, limit=PAGE):
+        while page := self.get("/instances", expand="", since=seen, limit=PAGE):
             yield [Stored.of(answer) for answer in page]
             seen += len(page)
 
     def instance(self, instance_id: str) -> Stored | None:
-        answer = self._if_there("GET", f"/instances/{instance_id}")
-        return Stored.of(answer.json()) if answer else None
+        answer = self.resource(f"/instances/{instance_id}")
+        return Stored.of(answer) if answer else None
+
+    def md5(self, instance_id: str) -> str | None:
+        answer = self.request("GET", f"/instances/{instance_id}/attachments/dicom/md5")
+        return answer.text if answer.is_success else None  # an Orthanc may be set to keep none
 
     def brief_header(self, instance_id: str) -> Dataset:
-        """Enough to name an instance, and to tell single B-scans and our own results from the rest."""
-        answer = self.http.get(f"/instances/{instance_id}/simplified-tags")
-        tags = answer.json() if answer.is_success else {}  # a file that Orthanc cannot read must not hold up the rest
+        """Enough to name an instance and to route it. It is empty if Orthanc cannot read the file."""
+        answer = self.request("GET", f"/instances/{instance_id}/simplified-tags")
+        tags = answer.json(strict=False) if answer.is_success else {}
+        values = {key: str(tags[key]).replace("\0", "") for key in BRIEF_HEADER if tags.get(key)}
         frames = str(tags.get("NumberOfFrames") or "").strip()
-        return item(
-            **{key: tags.get(key) for key in BRIEF_HEADER}, NumberOfFrames=frames if frames.isdecimal() else None
-        )
+        return item(**values, NumberOfFrames=frames[:9] if frames.isdecimal() else None)
 
-    def download(self, instance_id: str) -> bytes | None:
+    def file(self, instance_id: str) -> bytes | None:
         answer = self._if_there("GET", f"/instances/{instance_id}/file")
         return answer.content if answer else None
 
-    def upload(self, dicom: bytes) -> None:
-        self.http.post("/instances", content=dicom, headers={"Content-Type": "application/dicom"}).raise_for_status()
+    def download(self, instance_id: str, path: Path) -> None:
+        """The file is empty if the instance has gone."""
+        with self._stream("GET", f"/instances/{instance_id}/file") as answer, open(path, "wb") as file:
+            if answer.status_code != httpx.codes.NOT_FOUND:
+                file.writelines(answer.raise_for_status().iter_bytes())
+
+    def upload(self, dicom: bytes) -> dict[str, str]:
+        answer = self.request("POST", "/instances", content=dicom, headers={"Content-Type": "application/dicom"})
+        if answer.is_server_error:
+            raise Outage(f"Orthanc cannot store results (HTTP {answer.status_code}). Its disk may be full.")
+        stored: dict[str, str] = answer.raise_for_status().json()
+        return stored
 
     def find(self, sop_instance_uid: str) -> list[str]:
-        found = self.http.post("/tools/lookup", content=sop_instance_uid).raise_for_status().json()
+        found = self.request("POST", "/tools/lookup", content=sop_instance_uid).raise_for_status().json()
         return [resource["ID"] for resource in found if resource["Type"] == "Instance"]
 
-    def delete(self, instance_id: str) -> None:
-        self._if_there("DELETE", f"/instances/{instance_id}")
+    def study_of(self, instance_id: str) -> str | None:
+        study = self.resource(f"/instances/{instance_id}/study")
+        return str(study["ID"]) if study else None
+
+    def delete(self, level: str, resource_id: str) -> None:
+        self._if_there("DELETE", f"/{level}/{resource_id}")
 
     def index_again(self, instance_id: str) -> None:
         """Takes the indexed tags of the instance's series, study and patient from its file, which stays as it is."""

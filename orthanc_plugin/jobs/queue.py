@@ -1,88 +1,65 @@
-"""The durable queue. It holds only job identifiers, and can be rebuilt from the ledger."""
+"""The queue hands the next few jobs to workers, and a dead worker's to another. The ledger refills it."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import httpx
-from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
-from dbos import error as dbos_errors
-
-from orthanc_plugin.jobs.steps import Steps
+from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions, SetWorkflowID
 
 QUEUE = "jobs"
-# DBOS's default is a hash of the code, which would strand waiting jobs at each upgrade.
+# DBOS's default is a hash of the code, which would keep workers of two releases from sharing jobs.
 APPLICATION_VERSION = "1"
-EXECUTOR_ID = "worker"
-MOST_CRASHES = 3
-GAVE_UP = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+UNFINISHED = ("ENQUEUED", "PENDING")
 
 
 class Queue:
-    """One job runs at a time, so a withdrawal never crosses an upload."""
+    def __init__(self, database: Path | str, worker: str, run: Callable[[str], None]) -> None:
+        self.database, self.worker, self.run = database, worker, run
 
-    def __init__(self, path: Path, steps: Steps) -> None:
-        self.steps = steps
+    def open(self) -> None:
+        """A queue in a file is this worker's alone, and starts empty, whatever state it was left in."""
+        if isinstance(self.database, Path):
+            for path in self.database.parent.glob(f"{self.database.name}*"):
+                path.unlink()
         DBOS(
             config={
                 "name": "orthanc-retina",
-                "system_database_url": f"sqlite:///{path}",
+                "system_database_url": f"sqlite:///{self.database}"
+                if isinstance(self.database, Path)
+                else self.database,
                 "application_version": APPLICATION_VERSION,
-                "executor_id": EXECUTOR_ID,
+                "executor_id": self.worker,
                 "serializer": DBOSPortableJSONSerializer(),
-                "log_level": "WARNING",
+                "log_level": "ERROR",
+                "sys_db_pool_size": 4,
+                "use_listen_notify": False,
             }
         )
-        analyze, store, withdraw = (durable(step) for step in (steps.analyze, steps.store, steps.withdraw))
 
-        @DBOS.workflow(name="analysis", max_recovery_attempts=MOST_CRASHES)
+        @DBOS.step(name="run")
+        def step(job_id: str) -> None:
+            self.run(job_id)
+
+        @DBOS.workflow(name="analysis", max_recovery_attempts=None)  # the ledger counts the tries that are to blame
         def analysis(job_id: str) -> None:
-            try:
-                analyze(job_id)
-                store(job_id)
-            except dbos_errors.DBOSMaxStepRetriesExceeded as error:  # which does not name the cause
-                raise RuntimeError(error.errors[-1]) from None
+            step(job_id)
 
-        @DBOS.workflow(name="withdrawal")
-        def withdrawal(job_id: str) -> None:
-            withdraw(job_id)
-
-        self.analysis, self.withdrawal = analysis, withdrawal
+        self.analysis = analysis
         DBOS.launch()
         DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=0.25)
 
-    def analyze(self, job_id: str) -> None:
-        """For a job that is open in the ledger. Asking twice runs it once."""
-        if (status := DBOS.get_workflow_status(job_id)) and status.status == "SUCCESS":
-            DBOS.delete_workflow(job_id)  # the ledger is older than the queue, as after a restore
-        with SetWorkflowID(job_id):
-            DBOS.enqueue_workflow(QUEUE, self.analysis, job_id)
+    def close(self) -> None:
+        DBOS.destroy(destroy_registry=True)
 
-    def record_failures(self) -> None:
-        """A job that the queue has given up on still gets its outcome."""
-        for status in DBOS.list_workflows(name="analysis", status=GAVE_UP, load_input=False):
-            cause = status.error or "The worker stopped each time that it tried this image."
-            self.steps.fail(status.workflow_id, f"The job could not finish; send the image again. {cause}")
-            DBOS.delete_workflow(status.workflow_id)
-
-    def withdraw(self, job_id: str) -> None:
-        status = DBOS.get_workflow_status(name := f"withdraw-{job_id}")
-        if status is None:
-            with SetWorkflowID(name):
-                DBOS.enqueue_workflow(QUEUE, self.withdrawal, job_id)
-        elif status.status in GAVE_UP:
-            DBOS.delete_workflow(name)  # the next round asks again
-
-
-def durable(step: Callable[[str], None]) -> Callable[[str], None]:
-    """Waits out an Orthanc that is down, for as long as it takes. Other errors get a few tries."""
-
-    @DBOS.step(name=step.__name__, retries_allowed=True, max_attempts=4)
-    def patiently(job_id: str) -> None:
-        while True:
-            try:
-                return step(job_id)
-            except httpx.TransportError:
-                time.sleep(1)
-
-    return patiently
+    def refill(self, due: Mapping[str, int], alive: Sequence[str]) -> None:
+        """`due` gives each job's priority. One that has left the queue and is still open is queued again."""
+        held = DBOS.list_workflows(load_input=False, load_output=False)
+        if ended := [own.workflow_id for own in held if own.status not in UNFINISHED]:
+            DBOS.delete_workflows(ended)
+        if dead := {str(own.executor_id) for own in held if own.status == "PENDING"} - set(alive):
+            DBOS.recover_workflows(sorted(dead))
+        queued = {own.workflow_id for own in held}
+        for job_id, priority in due.items():
+            if job_id not in queued:
+                with SetWorkflowID(job_id), SetEnqueueOptions(priority=priority):
+                    DBOS.enqueue_workflow(QUEUE, self.analysis, job_id)
+                DBOS.wake_queue(QUEUE)

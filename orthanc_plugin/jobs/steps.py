@@ -1,113 +1,145 @@
-"""The work of a job. Any step may be cut short, or run twice."""
+"""The work of a job. It may be cut short anywhere, or run twice, and on another host the second time."""
 
 import io
 import logging
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import pydicom
-
-from dicom_io.read import Unreadable, parse
-from dicom_io.recognise import group
-from orthanc_plugin.analysis import analyze, identify
+from dicom_io.read import parse
+from dicom_io.withdrawal import Cited, stub_of
+from orthanc_plugin.config.routing import Destination
+from orthanc_plugin.jobs.analyser import Analyser, Request
 from orthanc_plugin.jobs.orthanc import Orthanc
+from orthanc_plugin.jobs.watcher import Watcher
+from orthanc_plugin.jobs.withdrawal import remove
+from orthanc_plugin.ledger import jobs
+from orthanc_plugin.ledger.jobs import Task
 from orthanc_plugin.ledger.ledger import Ledger
-from orthanc_plugin.results import OBJECTS, Analysis, Result, Status, refused
-from pipelines.runner import Models
-from pipelines.types import Kind
+from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose
+from orthanc_plugin.results import OBJECTS, VERSION, Result, Status
 
 log = logging.getLogger(__name__)
 
 
+class Rejected(Exception):
+    """Orthanc did not take a result as it was meant."""
+
+
+@dataclass(frozen=True)
+class Made:
+    kind: str
+    cited: Cited
+    content: bytes
+
+
 @dataclass(frozen=True)
 class Steps:
+    worker: str
     orthanc: Orthanc
     ledger: Ledger
-    models: Models
-    methods: dict[Kind, str]
+    watcher: Watcher
+    analyser: Analyser
+    destinations: tuple[Destination, ...]
     spool: Path
 
-    def analyze(self, job_id: str) -> None:
+    def run(self, job_id: str) -> None:
+        if task := self.ledger.write(jobs.start, job_id, self.worker):
+            saved = self.spool / job_id
+            if not saved.exists():
+                self.analyze(task, saved)
+            self.store(task, saved)
+        self.clear_spool(job_id)
+
+    def analyze(self, task: Task, saved: Path) -> None:
         """Saves the whole set of results, so that a retry uploads the same bytes."""
-        saved, partial = self.spool / job_id, self.spool / f"{job_id}.partial"
-        if saved.exists():
-            return
-        files = [self.orthanc.download(instance_id) for instance_id in self.ledger.sources(job_id)]
-        if not self.is_current(job_id):
-            return
-        shutil.rmtree(partial, ignore_errors=True)
-        for number, analysis in enumerate(self.analyses([file or b"" for file in files])):
-            analysis.overlay = None  # OHIF draws from the SEG
-            analysis.save(partial / f"{number:04}")
-        for path in partial.glob("*/*"):
-            with open(path, "rb") as file:
-                os.fsync(file)
-        partial.rename(saved)
-
-    def analyses(self, files: list[bytes]) -> Iterator[Analysis]:
+        scratch = saved.with_suffix(".partial")
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir(parents=True)
         try:
-            datasets = [parse(io.BytesIO(file)) for file in files]
-        except Unreadable as reason:
-            yield Analysis(refused(reason))
+            for instance_id in task.sources:
+                self.orthanc.download(instance_id, scratch / instance_id)
+            files, out = [scratch / instance_id for instance_id in task.sources], scratch / "out"
+            self.analyser.analyze(Request(files=files, out=out, vouched=task.job.vouched, history=task.history))
+            for path in out.iterdir():
+                with open(path, "rb") as file:
+                    os.fsync(file)
+            out.rename(saved)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)  # on a full disk, the ledger needs the room
+
+    def store(self, task: Task, saved: Path) -> None:
+        result, objects = Result.model_validate_json((saved / "result.json").read_bytes()), list(objects_in(saved))
+        self.watcher.confirm(task.job.id)  # a late result would bring a deleted study back
+        if not self.expect(task.job, objects):
             return
-        for members in group((dataset, dataset) for dataset in datasets):
-            yield analyze(members, self.models, self.methods)
+        stored = [self.upload(made, task.job) for made in objects]
+        self.watcher.confirm(task.job.id)
+        report = next((made for made in objects if made.kind == "SR"), None)
+        deliveries = list(self.deliveries(task, report, dict(zip(stored, objects, strict=True)))) if report else []
+        self.finish(task.job, result, report.cited.instance_uid if report else None, deliveries)
 
-    def store(self, job_id: str) -> None:
-        self.analyze(job_id)  # does nothing unless the spool was lost
-        folders = sorted((self.spool / job_id).glob("*"))
-        if folders and self.is_current(job_id):  # a late result would bring a deleted study back
-            paths = [folder / name for folder in folders for name in OBJECTS if (folder / name).exists()]
-            self.ledger.expect_uploads(
-                job_id, [pydicom.dcmread(p, stop_before_pixels=True).SOPInstanceUID for p in paths]
-            )
-            for path in paths:
-                self.orthanc.upload(path.read_bytes())
-            self.finish(
-                job_id, [Result.model_validate_json((folder / "result.json").read_bytes()) for folder in folders]
-            )
+    def expect(self, job: Job, objects: list[Made]) -> bool:
+        """Whether the job is still ours to finish. Another host's try may have left half a set of other objects."""
+        uids = [made.cited.instance_uid for made in objects]
+        left_over = self.ledger.write(jobs.expect_uploads, job.id, self.worker, uids)
+        remove(left_over or (), self.orthanc, self.ledger)
+        return left_over is not None
+
+    def upload(self, made: Made, job: Job) -> str:
+        """One that is there already stays as it is: it may have been reviewed or forwarded."""
+        for instance_id in self.orthanc.find(made.cited.instance_uid):
+            if self.orthanc.study_of(instance_id) == job.study_id:
+                return instance_id
+        stored = self.orthanc.upload(made.content)
+        if stored.get("Status") not in ("Success", "AlreadyStored"):
+            raise Rejected(f"Orthanc did not store the {made.kind} ({stored.get('Status')}). Check its filters.")
+        if stored["ParentStudy"] != job.study_id:
+            raise Rejected(f"Orthanc filed the {made.kind} under another patient or study than its image.")
+        return stored["ID"]
+
+    def deliveries(self, task: Task, report: Made, stored: dict[str, Made]) -> Iterator[Delivery]:
+        for destination in self.destinations if task.job.forward else ():
+            sources = [{"kind": "Image", "instance": own} for own in task.sources if destination.sources]
+            results = [
+                {"kind": made.kind, "instance": instance_id, "cited": made.cited}
+                for instance_id, made in stored.items()
+                if made.kind in destination.objects
+            ]
+            if sources or results:
+                yield Delivery(
+                    report_uid=report.cited.instance_uid,
+                    destination=destination.label,
+                    purpose=Purpose.RESULT,
+                    progress=Progress.WAITING if destination.send == "all" else Progress.HELD,
+                    items=[*sources, *results],
+                    stub=stub_of(report.content) if destination.withdrawals and results else None,
+                    due_at=time.time(),
+                )
+
+    def count_try(self, job_id: str, cause: str) -> None:
+        log.warning("Job %s did not finish on this try", job_id)
         self.clear_spool(job_id)
+        if job := self.ledger.write(jobs.count_try, job_id, self.worker, cause):
+            reason = f"Parked after {jobs.MOST_TRIES} tries. {cause}"
+            known = {"study_uid": job.study_uid, "series_uid": job.series_uid, "version": VERSION}
+            if self.expect(job, []):
+                self.finish(job, Result.model_validate(known | {"status": Status.FAILED, "reason": reason}), None, [])
 
-    def fail(self, job_id: str, reason: str) -> None:
-        self.delete_uploads(job_id)
-        result = Result(status=Status.FAILED, reason=reason)
-        if headers := [self.orthanc.brief_header(instance_id) for instance_id in self.ledger.sources(job_id)]:
-            identify(result, headers)
-        self.finish(job_id, [result])
-        self.clear_spool(job_id)
-
-    def withdraw(self, job_id: str) -> None:
-        """Results of an image that was replaced or deleted must not pass for current."""
-        self.delete_uploads(job_id)
-        # Our results kept the study alive through a resend, and with it the old name and dates in Orthanc's index.
-        for uid in self.ledger.first_sources(job_id):
-            for instance_id in self.orthanc.find(uid):
-                self.orthanc.index_again(instance_id)
-        self.ledger.mark_withdrawn(job_id)
-        self.clear_spool(job_id)
-        log.info("Job %s withdrawn: a source was added, replaced or deleted", job_id)
-
-    def is_current(self, job_id: str) -> bool:
-        """Whether the job is open and Orthanc still holds the very files that it was opened for."""
-        sources = self.ledger.sources(job_id)
-        held = (self.orthanc.instance(instance_id) for instance_id in sources)
-        return bool(sources) and sources == {stored.id: stored.file_uuid for stored in held if stored}
-
-    def finish(self, job_id: str, results: list[Result]) -> None:
-        self.ledger.finish(job_id, results)
-        for result in results:
-            log.info(
-                "Job %s, series %s: %s. %s", job_id, result.series_uid, result.status, result.reason or result.provider
-            )
-
-    def delete_uploads(self, job_id: str) -> None:
-        for uid in self.ledger.uploads_only_of(job_id):
-            for instance_id in self.orthanc.find(uid):
-                self.orthanc.delete(instance_id)
+    def finish(self, job: Job, result: Result, report_uid: str | None, deliveries: list[Delivery]) -> None:
+        if self.ledger.write(jobs.finish, job.id, self.worker, result, report_uid, deliveries):
+            log.info("Job %s, series %a: %s", job.id, job.series_uid, result.status)  # a reason may quote the header
 
     def clear_spool(self, job_id: str) -> None:
         for folder in self.spool.glob(f"{job_id}*"):
             shutil.rmtree(folder)
+
+
+def objects_in(folder: Path) -> Iterator[Made]:
+    for name in OBJECTS:
+        if (folder / name).exists():
+            header = parse(io.BytesIO(content := (folder / name).read_bytes()), header_only=True)
+            yield Made(header.Modality, Cited.of(header), content)

@@ -1,83 +1,178 @@
-"""The worker process: `python -m orthanc_plugin.jobs.worker DATA_DIR ORTHANC_URL SETTINGS_AS_JSON`."""
+"""A worker takes jobs from the queue. One of the workers also leads: it watches Orthanc, and forwards."""
 
+import contextlib
+import hashlib
 import logging
-import os
-import select
-import signal
-import sys
+import shutil
+import socket
+import threading
 import time
-from pathlib import Path
-from typing import BinaryIO
+from collections.abc import Callable, Sequence
 
 import httpx
+from sqlalchemy.exc import DBAPIError
 
 from orthanc_plugin.config import Settings
 from orthanc_plugin.data_folder import DataFolder
-from orthanc_plugin.errors import CannotRun
+from orthanc_plugin.errors import Outage
+from orthanc_plugin.jobs.analyser import Analyser, Crashed
+from orthanc_plugin.jobs.forwarder import Forwarder
 from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.jobs.queue import Queue
-from orthanc_plugin.jobs.steps import Steps
+from orthanc_plugin.jobs.steps import Rejected, Steps
 from orthanc_plugin.jobs.watcher import Watcher
-from orthanc_plugin.ledger.ledger import Ledger
-from orthanc_plugin.ledger.tables import State
-from orthanc_plugin.logs import log_to_stderr
-from pipelines.manifest import ModelError
-from pipelines.runner import Models
+from orthanc_plugin.jobs.withdrawal import withdraw_stale
+from orthanc_plugin.ledger import jobs, tables, workers
+from orthanc_plugin.ledger.ledger import Ledger, cause_of
+from orthanc_plugin.results import VERSION
 
-log = logging.getLogger("orthanc_plugin.jobs.worker")
+log = logging.getLogger(__name__)
 
-POLL_S = 1.0
-PIPE_BYTES = 65536  # all that a pipe holds, so no line is split
+POLL_S = 0.25
+AFTER_TROUBLE_S = 2
+QUEUED_PER_WORKER = 4
+RECONCILE_REST = 10  # times as long as the last comparison took
+SHARED_SETTINGS = {"fundus", "oct", "uwf", "rule"}
 
 
-def work(folder: DataFolder, url: str, settings: Settings) -> None:
-    orthanc, ledger = Orthanc(url), Ledger(folder.ledger)
-    watcher = Watcher(orthanc, ledger)
-    models = Models(settings.models, settings.device)
-    queue = Queue(folder.queue, Steps(orthanc, ledger, models, settings.methods, folder.spool))
-    for job_id in ledger.jobs_in(State.OPEN):
-        queue.analyze(job_id)
-    reconcile_at = 0.0
-    # Opened for writing too, so that it neither waits for Orthanc nor reads as ended.
-    with open(folder.wake_pipe, "r+b", buffering=0) as pipe:
-        print("ready", flush=True)
-        while True:
+class Worker:
+    def __init__(
+        self, folder: DataFolder, settings: Settings, orthanc: Orthanc, ledger: Ledger, analyser: Analyser
+    ) -> None:
+        self.folder, self.settings, self.orthanc, self.ledger, self.analyser = (
+            folder,
+            settings,
+            orthanc,
+            ledger,
+            analyser,
+        )
+        self.id = folder.worker_id()
+        self.watcher = Watcher(orthanc, ledger, settings)
+        self.steps = Steps(self.id, orthanc, ledger, self.watcher, analyser, settings.forward, folder.spool)
+        self.queue = Queue(settings.database or folder.queue, self.id, self.run)
+        self.forwarders = [Forwarder(destination, settings, self.watcher) for destination in settings.forward]
+        self.stopping, self.running = threading.Event(), threading.Lock()
+        self.troubles: dict[str, str] = {}  # by duty
+        self.alive: Sequence[str] = ()
+        self.alive_until = self.reconcile_at = 0.0
+
+    @property
+    def leads(self) -> bool:
+        return time.monotonic() < self.alive_until and self.alive[0] == self.id
+
+    def start(self) -> None:
+        self.beat()
+        self.clear_spool()
+        self.queue.open()
+        self.repeat("heartbeat", self.beat, min(self.settings.jobs.takeover_seconds / 4, 5))
+        self.repeat("upkeep", self.upkeep, 1)
+        self.lead("watching", self.watch)
+        self.lead("comparing", self.reconcile)
+        for forwarder in self.forwarders:
+            self.lead(f"forwarding to {forwarder.name}", forwarder.send_next)
+
+    def lead(self, duty: str, act: Callable[[], bool | None]) -> None:
+        self.repeat(duty, lambda: self.leads and act(), POLL_S)
+
+    def stop(self) -> None:
+        """Jobs are durable, so it may stop anywhere. Another worker need not wait to take over."""
+        self.stopping.set()
+        with contextlib.suppress(DBAPIError):
+            self.ledger.write(workers.resign, self.id)
+
+    def repeat(self, duty: str, act: Callable[[], bool | None], pause_s: float) -> None:
+        """In a thread of its own, and with no pause while `act` says that there is more."""
+
+        def loop() -> None:
+            while not self.stopping.is_set():
+                try:
+                    more = act()
+                    self.troubles.pop(duty, None)
+                    self.stopping.wait(0 if more else pause_s)
+                except Exception as error:  # a duty never ends
+                    self.report(duty, error)
+
+        threading.Thread(target=loop, name=duty, daemon=True).start()
+
+    def report(self, duty: str, error: Exception) -> None:
+        """Logs it once, shows it on the status page, and waits a little."""
+        trouble = outage_in(error) or f"An error in {duty}: {type(error).__name__}. The log has more."
+        if not self.stopping.is_set() and trouble not in self.troubles.values():
+            log.warning("%s", trouble, exc_info=None if outage_in(error) else error)
+        self.troubles[duty] = trouble
+        self.stopping.wait(AFTER_TROUBLE_S)
+
+    def beat(self) -> None:
+        shared = self.settings.model_dump(include=SHARED_SETTINGS), [own.label for own in self.settings.forward]
+        me = tables.Worker(
+            id=self.id,
+            host=socket.gethostname(),
+            provider=self.analyser.provider,
+            version=VERSION,
+            settings=hashlib.sha256(repr(shared).encode()).hexdigest()[:12],
+            trouble=" ".join(dict.fromkeys(self.troubles.copy().values())) or None,
+        )
+        started, seconds = time.monotonic(), self.settings.jobs.takeover_seconds
+        self.alive = self.ledger.write(workers.beat, me, seconds)
+        self.alive_until = started + seconds
+
+    def upkeep(self) -> None:
+        if self.running.acquire(blocking=False):
             try:
-                watcher.follow_changes()
-                if time.monotonic() >= reconcile_at:
-                    watcher.reconcile()
-                    reconcile_at = time.monotonic() + settings.jobs.reconcile_seconds
-                opened = ledger.open_jobs(settings.jobs.quiet_seconds)
-                for job_id in ledger.jobs_in(State.STALE):
-                    queue.withdraw(job_id)
-                for job_id in opened:
-                    queue.analyze(job_id)
-                queue.record_failures()
-                for instance_id in wait_for_deletions(pipe):
-                    watcher.look_at(instance_id)
-            except httpx.HTTPError as error:
-                log.warning("Orthanc does not answer: %s", error)
-                reconcile_at = 0.0
-                time.sleep(POLL_S)
+                self.analyser.await_ready()
+            finally:
+                self.running.release()
+
+    def watch(self) -> bool:
+        """Arrivals come before deletions, so that a corrected copy can still be traced to its original."""
+        self.watcher.follow_changes()
+        self.watcher.follow_deletions()
+        more = self.watcher.follow_requests()
+        withdraw_stale(self.orthanc, self.ledger)
+        self.queue.refill(self.ledger.read(jobs.due, QUEUED_PER_WORKER * len(self.alive)), self.alive)
+        return more
+
+    def reconcile(self) -> None:
+        if self.watcher.in_doubt.is_set() or time.monotonic() >= self.reconcile_at:
+            self.watcher.in_doubt.clear()
+            started, self.reconcile_at = time.monotonic(), 0
+            self.watcher.reconcile()
+            rest = max(self.settings.jobs.reconcile_seconds, RECONCILE_REST * (time.monotonic() - started))
+            self.reconcile_at = time.monotonic() + rest
+
+    def run(self, job_id: str) -> None:
+        """After an outage the job is still open, so it is queued again, perhaps for a worker that has none."""
+        with self.running:
+            try:
+                try:
+                    self.steps.run(job_id)
+                except Exception as error:
+                    if outage_in(error) or self.stopping.is_set():
+                        raise
+                    self.steps.count_try(job_id, cause_in(error))
+                self.troubles.pop("jobs", None)
+            except Exception as error:
+                self.report("jobs", error)
+
+    def clear_spool(self) -> None:
+        """Of jobs that ended, or were taken over, while we were down."""
+        for folder in self.folder.spool.glob("*"):
+            if not self.ledger.read(jobs.held_by, folder.name, self.id):
+                shutil.rmtree(folder)
 
 
-def wait_for_deletions(pipe: BinaryIO) -> list[str]:
-    """Sleeps until the script tells of a change. A deletion's line names its instance; an arrival's is empty."""
-    woken, _, _ = select.select([pipe], [], [], POLL_S)
-    return pipe.read(PIPE_BYTES).decode().split() if woken else []
+def outage_in(error: Exception) -> str | None:
+    """What no image is to blame for."""
+    if isinstance(error, DBAPIError):
+        return f"The database fails: {cause_of(error)}."
+    if isinstance(error, OSError):
+        return f"The data folder cannot be written to: {error.strerror}."
+    return str(error) if isinstance(error, Outage) else None
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # jobs are durable, so it may stop anywhere
-    log_to_stderr()
-    try:
-        work(DataFolder(Path(sys.argv[1])), sys.argv[2], Settings.model_validate_json(sys.argv[3]))
-    except (CannotRun, ModelError) as error:
-        print(error, flush=True)
-    except Exception:
-        log.exception("The worker failed")
-    os._exit(1)  # the queue's threads would keep the process alive
-
-
-if __name__ == "__main__":
-    main()
+def cause_in(error: Exception) -> str:
+    if isinstance(error, httpx.HTTPStatusError):
+        return (
+            f"Orthanc answered {error.request.method} {error.request.url.path} with HTTP {error.response.status_code}."
+        )
+    return str(error) if isinstance(error, Crashed | Rejected) else f"{type(error).__name__}: {error}"

@@ -1,36 +1,45 @@
-"""The ledger's tables. A change here needs a migration."""
+"""The ledger's tables. A change here needs a migration. Times are seconds since 1970."""
 
 from enum import StrEnum
-from typing import Any
+from typing import Any, ClassVar
 
-from sqlalchemy import JSON, Enum, ForeignKey, String
+from sqlalchemy import JSON, BigInteger, Double, Enum, ForeignKey, Index, Integer, LargeBinary, Text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from pipelines.types import Kind
+
+Serial = BigInteger().with_variant(Integer, "sqlite")  # SQLite counts up only its own INTEGER
 
 
 class Table(DeclarativeBase):
-    pass
+    type_annotation_map: ClassVar = {
+        str: Text,
+        float: Double,
+        bytes: LargeBinary,
+        dict[str, Any]: JSON,
+        list[dict[str, Any]]: JSON,
+        StrEnum: Enum(StrEnum, native_enum=False, length=16),
+    }
 
 
 class Role(StrEnum):
-    IMAGE = "image"  # anything that is a job by itself
-    B_SCAN = "b_scan"  # waits for the rest of its series
+    SOURCE = "source"  # anything that gets an outcome
     RESULT = "result"  # ours
+    EARLIER = "earlier"  # there before we attached, and left alone
+    EXPIRED = "expired"  # past its retention, and about to be deleted
 
 
 class State(StrEnum):
     OPEN = "open"
     DONE = "done"
+    SUPERSEDED = "superseded"  # analysed again; the results stay beside the newer ones
     STALE = "stale"  # a source changed or went, and the results are still in Orthanc
+    REMOVED = "removed"  # they have left Orthanc, and the destinations are yet to be told
     WITHDRAWN = "withdrawn"
 
 
-class Job(Table):
-    __tablename__ = "jobs"
-
-    id: Mapped[str] = mapped_column(String(32), primary_key=True)
-    state: Mapped[State] = mapped_column(Enum(State, native_enum=False, length=16), index=True)
-    created_at: Mapped[float]  # seconds since 1970, as are all times here
-    finished_at: Mapped[float | None]
+CURRENT = (State.OPEN, State.DONE)
+STANDING = (*CURRENT, State.SUPERSEDED)
 
 
 class Instance(Table):
@@ -38,32 +47,162 @@ class Instance(Table):
 
     __tablename__ = "instances"
 
-    id: Mapped[str] = mapped_column(String(44), primary_key=True)
-    file_uuid: Mapped[str] = mapped_column(String(36))  # changes with each resend
-    series_id: Mapped[str] = mapped_column(String(44), index=True)
-    role: Mapped[Role] = mapped_column(Enum(Role, native_enum=False, length=16))
-    noticed_at: Mapped[float]
-    job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"), index=True)
+    id: Mapped[str] = mapped_column(primary_key=True)
+    role: Mapped[Role] = mapped_column(index=True)
+    file_uuid: Mapped[str | None]  # changes with each resend
+    digest: Mapped[str | None]  # changes only with the content
+    uid: Mapped[str | None] = mapped_column(index=True)
+    study_id: Mapped[str | None] = mapped_column(index=True)
+    asked: Mapped[bool] = mapped_column(default=False, index=True)  # to be analysed, even if it already was
+    backfill: Mapped[bool] = mapped_column(default=False)
+    forward: Mapped[bool] = mapped_column(default=True)
+
+
+class Job(Table):
+    """One image, one volume, or the instances of a series that are skipped for one reason."""
+
+    __tablename__ = "jobs"
+    __table_args__ = (
+        Index("ix_jobs_queue", "state", "priority", "due_at"),
+        Index("ix_jobs_tally", "state", "status", "pipeline", "size"),
+    )
+
+    number: Mapped[int] = mapped_column(Serial, primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    state: Mapped[State]
+    batch: Mapped[str] = mapped_column(index=True)  # what its instances have in common
+    size: Mapped[int] = mapped_column(default=0)
+    rule: Mapped[str | None]
+    vouched: Mapped[Kind | None]
+    priority: Mapped[int]
+    forward: Mapped[bool]
+    twin: Mapped[bool] = mapped_column(default=False, index=True)  # a source's UID stands elsewhere too
+
+    received_at: Mapped[float]
+    due_at: Mapped[float]
+    started_at: Mapped[float | None]
+    finished_at: Mapped[float | None] = mapped_column(index=True)
+    worker: Mapped[str | None]
+    tries: Mapped[int] = mapped_column(default=0)
+
+    status: Mapped[str | None]
+    reason: Mapped[str | None]
+    pipeline: Mapped[str | None]
+    report_uid: Mapped[str | None] = mapped_column(index=True)
+
+    study_id: Mapped[str] = mapped_column(index=True)
+    study_uid: Mapped[str]
+    series_uid: Mapped[str]
+    study_date: Mapped[str] = mapped_column(index=True)  # YYYYMMDD; the day of arrival where none is stated
+    patient_id: Mapped[str]
+    patient_name: Mapped[str]
+    accession: Mapped[str]
+    words: Mapped[str]  # those three, as they are searched
+    description: Mapped[str]
+    device: Mapped[str]
+    calling_aet: Mapped[str]
+
+
+class Source(Table):
+    __tablename__ = "sources"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    instance_id: Mapped[str] = mapped_column(primary_key=True, index=True)
 
 
 class Outcome(Table):
-    """Of one image or volume. A series of B-scans can hold several."""
-
     __tablename__ = "outcomes"
 
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
-    number: Mapped[int] = mapped_column(primary_key=True)
-    status: Mapped[str] = mapped_column(String(16))
-    result: Mapped[dict[str, Any]] = mapped_column(JSON)  # as in result.json
+    result: Mapped[dict[str, Any]]  # as in result.json
 
 
 class Upload(Table):
-    """An object that a job stored, or was about to store, in Orthanc."""
+    """An object that a job stored, or was about to store. It outlasts the job, so that a late copy is known."""
 
     __tablename__ = "uploads"
 
-    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
-    sop_instance_uid: Mapped[str] = mapped_column(String(64), primary_key=True, index=True)
+    uid: Mapped[str] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = mapped_column(primary_key=True, index=True)
+    wanted: Mapped[bool] = mapped_column(default=True)  # false once a later try of the job gave other objects
+
+
+class Purpose(StrEnum):
+    RESULT = "result"
+    WITHDRAWAL = "withdrawal"
+
+
+class Progress(StrEnum):
+    HELD = "held"  # until a reviewer accepts it
+    WAITING = "waiting"
+    SENT = "sent"
+    REFUSED = "refused"  # in whole or in part
+
+
+class Delivery(Table):
+    """What one destination is to get of one report."""
+
+    __tablename__ = "deliveries"
+    __table_args__ = (Index("ix_deliveries_queue", "destination", "progress", "due_at"),)
+
+    number: Mapped[int] = mapped_column(Serial, primary_key=True)
+    report_uid: Mapped[str] = mapped_column(index=True)
+    destination: Mapped[str]
+    purpose: Mapped[Purpose]
+    progress: Mapped[Progress]
+    items: Mapped[list[dict[str, Any]]]
+    stub: Mapped[bytes | None]  # the report's patient and study, for a withdrawal
+    left: Mapped[bool] = mapped_column(default=False)  # some of it may have reached the destination
+    is_enough: Mapped[bool] = mapped_column(default=False)  # all but the SEG has arrived
+    tries: Mapped[int] = mapped_column(default=0)
+    due_at: Mapped[float]
+    reason: Mapped[str | None]
+
+
+class Retraction(Table):
+    """A report that a destination was told to disregard, and an instance that it was of."""
+
+    __tablename__ = "retractions"
+
+    instance_id: Mapped[str] = mapped_column(primary_key=True)
+    report_uid: Mapped[str] = mapped_column(primary_key=True)
+
+
+class Worker(Table):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    host: Mapped[str]
+    provider: Mapped[str]
+    version: Mapped[str]
+    settings: Mapped[str]  # a digest of those that all workers should share
+    trouble: Mapped[str | None]
+    # By the database's clock, since the hosts' own may differ.
+    joined_at: Mapped[float]
+    alive_until: Mapped[float]
+
+
+class Event(Table):
+    """The audit trail. It holds only opaque identifiers, so it outlasts the studies."""
+
+    __tablename__ = "events"
+
+    number: Mapped[int] = mapped_column(Serial, primary_key=True, autoincrement=False)
+    at: Mapped[str]  # ISO 8601, in UTC
+    action: Mapped[str] = mapped_column(index=True)
+    job_id: Mapped[str | None] = mapped_column(index=True)
+    actor: Mapped[str | None]
+    details: Mapped[dict[str, Any]]
+    hash: Mapped[str]
+
+
+class Actor(Table):
+    """The name behind an event's actor."""
+
+    __tablename__ = "actors"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
 
 
 class Cursor(Table):
@@ -71,5 +210,5 @@ class Cursor(Table):
 
     __tablename__ = "cursors"
 
-    name: Mapped[str] = mapped_column(String(32), primary_key=True)
-    position: Mapped[int]
+    name: Mapped[str] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(BigInteger)

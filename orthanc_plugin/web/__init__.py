@@ -1,1 +1,1 @@
-"""The viewer."""
+"""The pages and the viewer."""

@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from orthanc_plugin.errors import CannotRun
+from orthanc_plugin.results import Result
 
 log = logging.getLogger(__name__)
 
@@ -89,6 +90,11 @@ def unpack(archive: Path, folder: Path) -> None:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
     shutil.copyfile(CONFIG, folder / CONFIG.name)
+
+
+def link_to(result: Result) -> str | None:
+    series = result.series.get("seg.dcm") or result.series.get("sr.dcm")
+    return link("", result.study_uid, series) if result.study_uid and series else None
 
 
 def link(base_url: str, study_uid: str, series_uid: str) -> str:

@@ -8,7 +8,7 @@ from pipelines.fundus.knn import method as knn
 from pipelines.fundus.landmarks import landmarks_of
 from pipelines.fundus.view import View, view_of_photograph
 from pipelines.runner import Models
-from pipelines.types import Findings, Landmarks, Quality, Scan
+from pipelines.types import REVIEW_FROM, Findings, Landmarks, Quality, Scan
 
 MODELS = (anatomy.MODEL, fovea.MODEL, lesions.MODEL)
 KNN_MODELS = (*MODELS, *knn.MODELS)
@@ -42,20 +42,29 @@ def by_knn(seen: Examined, models: Models) -> lesions.Reading:
     return knn.read(seen.view, seen.anatomy, by_network(seen, models), models)
 
 
-def findings_of(seen: Examined, reading: lesions.Reading) -> Findings:
+def findings_of(seen: Examined, reading: lesions.Reading, models: Models) -> Findings:
     not_assessed, warnings = lesions.not_assessed(reading.lesions), quality.doubts(seen.quality)
     if seen.landmarks.fovea is None:
         not_assessed = ("macula", *not_assessed)
         warnings += (quality.NO_MACULA,)
     masks = seen.anatomy.in_source(seen.view)
-    return Findings(reading.lesions, masks, not_assessed, warnings, seen.quality, seen.landmarks, reading.retinopathy)
+    return Findings(
+        reading.lesions,
+        masks,
+        not_assessed,
+        warnings,
+        seen.quality,
+        seen.landmarks,
+        reading.retinopathy,
+        retinopathy_threshold=models.thresholds(lesions.MODEL).get(lesions.RETINOPATHY, REVIEW_FROM),
+    )
 
 
 def analyze(scan: Scan, models: Models) -> Findings:
     seen = examine(scan, models)
-    return findings_of(seen, by_network(seen, models))
+    return findings_of(seen, by_network(seen, models), models)
 
 
 def analyze_by_knn(scan: Scan, models: Models) -> Findings:
     seen = examine(scan, models)
-    return findings_of(seen, by_knn(seen, models))
+    return findings_of(seen, by_knn(seen, models), models)

@@ -12,6 +12,7 @@ from pipelines.types import (
     HARD_EXUDATE,
     HYPERREFLECTIVE_FOCUS,
     RETINA,
+    REVIEW_FROM,
     Array,
     Curved,
     Eye,
@@ -60,7 +61,7 @@ class Retinopathy:
     """The score for moderate or worse diabetic retinopathy."""
 
     score: float
-    threshold: float = 0.5
+    threshold: float = REVIEW_FROM
     assumes: str = "diabetes"
 
 
@@ -85,9 +86,10 @@ def measure_all(findings: Findings, geometry: Geometry, stated_eye: Eye | None =
         macula = measure_macula(volume.thickness, foci, stated_eye) if volume.thickness else None
         missing = gaps_in_the_grid(volume, macula, stated_eye)
         return Measurements(lesions, not_measured=missing, foci=count_foci(foci, volume), macula=macula)
+    score = findings.retinopathy
     overall = Measurements(
         lesions,
-        retinopathy=None if findings.retinopathy is None else Retinopathy(round(findings.retinopathy, 4)),
+        retinopathy=None if score is None else Retinopathy(round(score, 4), findings.retinopathy_threshold),
         wide_field=measure_field(findings.anatomy[RETINA], scale, geometry) if scale else None,
         pdr=findings.pdr,
     )

@@ -6,10 +6,11 @@ from pipelines.fundus.view import View
 from pipelines.regions import circle
 from pipelines.resampling import rescale
 from pipelines.runner import Models
-from pipelines.types import Array, Proliferative
+from pipelines.types import REVIEW_FROM, Array, Proliferative
 from pipelines.uwf.scale import PIXEL_MM
 
 MODEL = "uwf_gate"
+THRESHOLD = "pdr"
 AGAINST_NPDR, AGAINST_ALL = range(2)  # the network's outputs; the first is Wang et al.'s
 SCALE = 0.4  # of the view
 SIDE_PX = round(32 / PIXEL_MM * SCALE / 16) * 16  # about 133 degrees, the widest graded images that it learned from
@@ -27,5 +28,5 @@ def outputs(view: View, models: Models) -> Array:
     return np.asarray(models[MODEL](middle_of(view))[0, 0])
 
 
-def verdict(scores: Array, task: int) -> Proliferative:
-    return Proliferative(round(float(scores[task]), 4))
+def verdict(scores: Array, task: int, models: Models) -> Proliferative:
+    return Proliferative(round(float(scores[task]), 4), models.thresholds(MODEL).get(THRESHOLD, REVIEW_FROM))

@@ -52,13 +52,13 @@ def examine(scan: Scan, models: Models) -> Examined:
 def analyze(scan: Scan, models: Models) -> Findings:
     seen = examine(scan, models)
     found = lesions.read(seen.placed, lesions.lesion_maps(seen.placed, models), models.thresholds(lesions.MODEL))
-    return findings_of(seen, gate.verdict(seen.gate, gate.AGAINST_ALL), found)
+    return findings_of(seen, gate.verdict(seen.gate, gate.AGAINST_ALL, models), found)
 
 
 def analyze_by_rcnn(scan: Scan, models: Models) -> Findings:
     """Wang et al.'s flow chart: a proliferative eye ends at the gate."""
     seen = examine(scan, models)
-    pdr = gate.verdict(seen.gate, gate.AGAINST_NPDR)
+    pdr = gate.verdict(seen.gate, gate.AGAINST_NPDR, models)
     if pdr.is_possible:
         return findings_of(seen, pdr, {})
     thresholds = models.thresholds(rcnn.MODEL)

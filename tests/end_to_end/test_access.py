@@ -19,7 +19,7 @@ OTHER_HOST = "127.0.0.2"
 
 def test_http_from_another_host_is_refused(server):
     other = httpx.Client(transport=httpx.HTTPTransport(local_address=OTHER_HOST), trust_env=False)
-    for path in ("/patients", "/dicom-web/studies", "/ohif/"):
+    for path in ("/patients", "/dicom-web/studies", "/ohif/", "/retina/"):
         assert server.http.get(path).status_code == 200
         assert other.get(server.url + path).status_code == 401
 
@@ -103,5 +103,4 @@ def test_a_foreign_page_can_neither_delete_nor_upload(server, page, tmp_path):
 def test_data_is_private_to_its_owner(server):
     server.send(dataset := photograph())
     server.outcome(dataset)
-    assert server.data.stat().st_mode & 0o077 == 0
-    assert (server.data / "ledger.sqlite").stat().st_mode & 0o077 == 0
+    assert [path for path in (server.data, *server.data.rglob("*")) if path.stat().st_mode & 0o077] == []

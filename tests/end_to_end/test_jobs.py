@@ -3,13 +3,13 @@
 import os
 import signal
 
-import numpy as np
 import pytest
 from pydicom import uid
 
 from orthanc_plugin.demo import synthetic
 from tests.support.instances import changed, fresh, photograph, single_b_scans, tomography
 from tests.support.objects import count_regions, masks_in, numbers_in, texts
+from tests.support.peers import Pacs
 from tests.support.server import Server, is_alive, until
 
 
@@ -38,7 +38,7 @@ def test_every_image_gets_an_outcome(server):
     dark, other = photograph(), photograph(SOPClassUID=uid.CTImageStorage)
     cut_short = photograph(PixelData=b"\0\0")
     server.send(cut_short, other, dark)
-    assert [server.outcome(d)["status"] for d in (dark, other, cut_short)] == ["ungradable", "skipped", "failed"]
+    assert [server.row(d)["status"] for d in (dark, other, cut_short)] == ["ungradable", "skipped", "failed"]
     assert texts(server.objects(dark)[0], "Summary")[0].startswith("Ungradable.")
     assert server.objects(other) == server.objects(cut_short) == []
 
@@ -57,11 +57,12 @@ def test_a_corrected_resend_replaces_the_image_and_its_results(server):
 
 def test_an_unchanged_resend_leaves_the_same_objects(server):
     server.send(source := tomography())
-    first = server.outcome(source)
-    jobs = server.query("select count(*) from jobs")
-    server.send(source)
-    until(lambda: server.query("select count(*) from jobs") > jobs)
-    until(lambda: not server.query("select id from jobs where state in ('OPEN', 'STALE')"))
+    first, job = server.outcome(source), server.row(source)["id"]
+    server.send(source, later := photograph())
+    server.row(later)
+    assert server.row(source)["id"] == job
+    server.send(changed(source, OperatorsName="Only^This"))
+    until(lambda: server.row(source)["id"] != job)
     assert server.outcome(source) == first
     assert {found.SeriesInstanceUID for found in server.objects(source)} == set(first["series"].values())
 
@@ -69,8 +70,7 @@ def test_an_unchanged_resend_leaves_the_same_objects(server):
 def test_a_deleted_image_takes_its_results_along(server):
     server.send(source := tomography())
     server.outcome(source)
-    (found,) = server.http.post("/tools/lookup", content=source.SOPInstanceUID).json()
-    server.http.delete(found["Path"])
+    server.delete(source)
     until(lambda: not server.ids(source))
 
 
@@ -88,85 +88,50 @@ def test_a_late_b_scan_replaces_the_volume(server):
 def test_two_eyes_in_one_series_are_two_volumes(server):
     b_scans = single_b_scans(synthetic.volume(4))
     server.send(*b_scans[:2], *(changed(b_scan, ImageLaterality="L") for b_scan in b_scans[2:]))
-    results = until(lambda: server.outcomes(b_scans[0]))
+    until(lambda: len(server.outcomes(b_scans[0])) == 2)
+    results = server.outcomes(b_scans[0])
     assert sorted((result["laterality"], len(result["source_uids"])) for result in results) == [("L", 2), ("R", 2)]
 
 
 def test_storing_goes_on_without_the_worker_which_then_catches_up(server):
-    os.kill(worker := server.children()["worker"], signal.SIGSTOP)
+    os.kill(server.process.pid, signal.SIGSTOP)
     server.send(source := photograph())
     assert server.ids(source)
     server.http.delete("/changes")  # so that only comparing with Orthanc's instances can find it
-    os.kill(worker, signal.SIGKILL)
+    server.kill()
+    server.launch().await_ready()
     assert server.outcome(source)["status"] == "ungradable"
 
 
-def test_jobs_and_the_quiet_timer_outlast_a_kill(tmp_path, sample_photograph):
+def test_jobs_and_the_quiet_timer_outlast_a_kill_and_a_corrupt_queue(tmp_path, sample_photograph):
     b_scans, photographs = single_b_scans(synthetic.volume(2)), [fresh(sample_photograph) for _ in range(3)]
-    server = Server(tmp_path, quiet_seconds=3600)
-    with server:
+    with Server(tmp_path, quiet_seconds=3600) as server:
         server.send(*b_scans, *photographs)
         server.outcome(photographs[0])  # a photograph does not wait for the timer
-    assert server.query("select id from jobs where state = 'OPEN'")
-    assert server.query("select job_id from instances where role = 'B_SCAN'") == [(None,), (None,)]
-    assert server.query("select position from cursors")[0][0] > 0
-    server.configure(quiet_seconds=1)
+    assert server.query("select id from jobs where state = 'OPEN' and size = 1")
+    assert server.query("select due_at > unixepoch() + 3000 from jobs where size = 2") == [(1,)]
+    server.query("update jobs set due_at = 0 where size = 2")
+    (server.data / "queue.sqlite").write_bytes(b"no database" * 1000)
     with server:
         for source in (*photographs, b_scans[0]):
             assert server.outcome(source)["status"] == "analyzed"
             assert len(server.objects(source)) == 3
-        assert server.query("select count(*) from jobs") == [(4,)]
+        assert server.query("select count(*), max(tries) from jobs") == [(4, 0)]
         until(lambda: not list((server.data / "spool").iterdir()))
 
 
-def test_a_lost_queue_is_rebuilt(tmp_path, sample_photograph):
-    source = fresh(sample_photograph)
-    with Server(tmp_path) as server:
-        server.send(source)
-        until(lambda: server.query("select id from jobs"))
-    assert server.query("select state from jobs") == [("OPEN",)]
-    for path in server.data.glob("queue.sqlite*"):
-        path.unlink()
-    with server:
-        assert server.outcome(source)["status"] == "analyzed"
-
-
-def test_a_ledger_restored_beside_a_newer_queue_finishes_its_jobs(tmp_path):
-    with Server(tmp_path) as server:
-        server.send(source := photograph())
-        server.outcome(source)
-        until(lambda: server.query("select status from workflow_status", database="queue") == [("SUCCESS",)])
-    server.query("delete from outcomes")
-    server.query("update jobs set state = 'OPEN'")
-    with server:
-        assert server.outcome(source)["status"] == "ungradable"
-
-
-def test_an_image_that_keeps_killing_the_worker_fails_and_the_rest_go_on(tmp_path):
-    running = "select recovery_attempts from workflow_status where status = 'PENDING'"
-    with Server(tmp_path) as server:
-        server.send(deadly := tomography(synthetic.volume(40)))
-        killed = [[]]
-
-        def kill_each_attempt():
-            if (attempt := server.query(running, database="queue")) not in killed:
-                killed.append(attempt)
-                os.kill(server.children()["worker"], signal.SIGKILL)
-            return server.outcomes(deadly)
-
-        until(kill_each_attempt)
-        assert "The worker stopped each time" in server.outcome(deadly)["reason"]
-        server.send(source := photograph())
-        assert server.outcome(source)["status"] == "ungradable"
-
-
-def test_a_job_that_cannot_save_its_results_fails_with_the_cause(tmp_path):
-    with Server(tmp_path) as server:
-        (server.data / "spool").write_text("in the way")
-        server.send(source := photograph(np.ones((64, 64, 3), np.uint8)))
-        result = server.outcome(source)
-        assert result["status"] == "failed"
-        assert "Not a directory" in result["reason"]
+def test_retention_deletes_old_studies_once_they_are_delivered(tmp_path):
+    pacs = Pacs(tmp_path / "pacs")
+    with Server(tmp_path, f"[retention]\ndays = {2 / 86400}\n{pacs.section()}") as server:
+        server.send(owed := photograph(), other := photograph(SOPClassUID=uid.CTImageStorage))
+        server.row(owed)
+        until(lambda: not server.ids(other))
+        assert len(server.ids(owed)) == 2
+        with pacs:
+            until(lambda: not server.ids(owed))
+            assert server.settle()["destinations"][0]["waiting"] == 0
+        assert [own.SeriesDescription for own in pacs.held()] == ["AI report (ungradable), right eye"]
+        assert server.rows() == server.rows(show="withdrawn") == []
 
 
 @pytest.mark.parametrize(
@@ -176,8 +141,11 @@ def test_a_job_that_cannot_save_its_results_fails_with_the_cause(tmp_path):
 def test_no_child_outlives_serve(tmp_path, stop, signal_number, status):
     with Server(tmp_path) as server:
         children = server.children()
-        assert set(children) == {"orthanc", "worker"}
+        assert set(children) == {"orthanc", "analyser"}
+        server.send(source := tomography(synthetic.volume(40)))
+        until(lambda: [row for row in server.rows(source) if row["status"] == "running"])
         stop(server.process.pid, signal_number)
         assert server.process.wait(60) == status
         until(lambda: not any(map(is_alive, children.values())))
         assert "Traceback" not in server.output()
+        assert server.query("select state, tries from jobs") == [("OPEN", 0)]

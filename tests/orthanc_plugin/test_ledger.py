@@ -1,18 +1,91 @@
+"""The ledger's transactions, on both databases."""
+
+import time
+from dataclasses import replace
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import select, text
 
 from orthanc_plugin.errors import CannotRun
+from orthanc_plugin.ledger import deliveries, instances, intake, jobs, views, withdrawals, workers
+from orthanc_plugin.ledger.intake import Arrival, Label, Plan
 from orthanc_plugin.ledger.ledger import Ledger
-from orthanc_plugin.ledger.tables import Role, State, Table
+from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose, State, Table, Worker
 from orthanc_plugin.results import Result, Status
+from tests.support.peers import postgresql
 
-SKIPPED = Result(status=Status.SKIPPED, reason="test")
+LABEL = Label("study", "1.1", "1.2", "20240101", "P1", "Name", "", "", "", "CAM")
+ANALYZED = Result(status=Status.ANALYZED)
+
+
+@pytest.fixture(scope="module")
+def url():
+    with postgresql() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    return tmp_path / "ledger.sqlite" if request.param == "sqlite" else request.getfixturevalue("url")
 
 
 @pytest.fixture
-def ledger(tmp_path):
-    return Ledger(tmp_path / "ledger.sqlite")
+def ledger(database):
+    yield (ledger := Ledger(database))
+    if isinstance(database, str):
+        ledger.write(lambda session: session.execute(text("drop schema public cascade; create schema public")))
+    ledger.engine.dispose()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    now = [time.time()]
+    monkeypatch.setattr(time, "time", lambda: now[0])
+    return now
+
+
+def arrive(ledger, name, content="1", batch=None, quiet_seconds=0):
+    plan = Plan(batch or name, None, None, 2, True, None)
+    ledger.write(intake.notice, Arrival(name, content, content, f"uid of {name}", LABEL, plan, quiet_seconds))
+
+
+def due(ledger):
+    return {job: sorted(ledger.read(intake.sources_of, job)) for job in ledger.read(jobs.due, 100)}
+
+
+def finish(ledger, report):
+    (job,) = due(ledger)
+    task = ledger.write(jobs.start, job, "me")
+    ledger.write(jobs.expect_uploads, job, "me", [report])
+    delivery = Delivery(
+        report_uid=report,
+        destination="PACS",
+        purpose=Purpose.RESULT,
+        progress=Progress.WAITING,
+        items=[{"kind": "SR", "cited": ["class", report, "series"]}],
+        stub=b"stub",
+        due_at=0,
+    )
+    assert ledger.write(jobs.finish, job, "me", ANALYZED, report, [delivery])
+    return task
+
+
+def deliver(ledger):
+    sent = []
+    while found := ledger.read(deliveries.next_due, "PACS"):
+        delivery = found[0]
+        ledger.write(deliveries.set_out, delivery.number)
+        ledger.write(deliveries.conclude, delivery.number, None, [own | {"sent": True} for own in delivery.items], None)
+        sent.append((delivery.purpose, delivery.report_uid))
+    return sent
+
+
+def withdraw(ledger):
+    for job in ledger.read(withdrawals.stale):
+        ledger.write(withdrawals.mark_removed, job.id)
+    ledger.write(withdrawals.settle)
 
 
 def test_the_migrations_give_the_tables(ledger):
@@ -20,46 +93,112 @@ def test_the_migrations_give_the_tables(ledger):
         assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
 
 
-def test_a_newer_format_is_refused(ledger, tmp_path):
-    with ledger.engine.begin() as connection:
-        connection.exec_driver_sql("update alembic_version set version_num = '999'")
+def test_a_newer_format_is_refused(ledger, database):
+    ledger.write(lambda session: session.execute(text("update alembic_version set version_num = '999'")))
     with pytest.raises(CannotRun, match="newer release"):
-        Ledger(tmp_path / "ledger.sqlite")
+        Ledger(database)
 
 
-def test_each_b_scan_restarts_its_series_timer(ledger, monkeypatch):
-    def at(seconds):
-        monkeypatch.setattr("orthanc_plugin.ledger.ledger.time.time", lambda: seconds)
-
-    at(0)
-    ledger.notice("first", "1", "series", Role.B_SCAN)
-    ledger.notice("photograph", "2", "series", Role.IMAGE)
-    ledger.notice("ours", "3", "results", Role.RESULT)
-    assert [ledger.sources(job) for job in ledger.open_jobs(10)] == [{"photograph": "2"}]
-    at(8)
-    ledger.notice("second", "4", "series", Role.B_SCAN)
-    at(17)
-    assert ledger.open_jobs(10) == []
-    at(18)
-    assert [ledger.sources(job) for job in ledger.open_jobs(10)] == [{"first": "1", "second": "4"}]
-    assert ledger.open_jobs(10) == []
+def test_each_b_scan_restarts_its_volumes_timer(ledger, clock):
+    arrive(ledger, "first", batch="volume", quiet_seconds=10)
+    clock[0] += 8
+    arrive(ledger, "second", batch="volume", quiet_seconds=10)
+    clock[0] += 9
+    assert due(ledger) == {}
+    clock[0] += 1
+    assert list(due(ledger).values()) == [["first", "second"]]
 
 
-def test_finishing_twice_records_once(ledger):
-    ledger.notice("image", "1", "series", Role.IMAGE)
-    (job,) = ledger.open_jobs(0)
-    ledger.finish(job, [SKIPPED])
-    ledger.finish(job, [SKIPPED])
-    assert ledger.results_of("image", "1") == [SKIPPED]
+def test_only_the_worker_that_holds_a_job_finishes_it_and_only_once(ledger):
+    arrive(ledger, "image")
+    (job,) = due(ledger)
+    ledger.write(jobs.start, job, "taken for dead")
+    ledger.write(jobs.expect_uploads, job, "taken for dead", ["from a GPU"])
+    ledger.write(jobs.start, job, "heir")
+    assert ledger.write(jobs.expect_uploads, job, "heir", ["from a CPU"]) == ["from a GPU"]
+    assert [ledger.read(withdrawals.is_stray, uid, "study") for uid in ("from a GPU", "from a CPU")] == [True, False]
+    finished = [
+        ledger.write(jobs.finish, job, worker, ANALYZED, None, []) for worker in ("taken for dead", "heir", "heir")
+    ]
+    assert finished == [False, True, False]
 
 
-def test_a_job_whose_source_was_replaced_cannot_finish_and_keeps_shared_objects(ledger):
-    ledger.notice("image", "1", "series", Role.IMAGE)
-    (old,) = ledger.open_jobs(0)
-    ledger.expect_uploads(old, ["1.1", "1.2"])
-    ledger.notice("image", "2", "series", Role.IMAGE)
-    (new,) = ledger.open_jobs(0)
-    ledger.expect_uploads(new, ["1.2"])
-    ledger.finish(old, [SKIPPED])
-    assert (ledger.jobs_in(State.STALE), ledger.sources(old), ledger.results_of("image", "2")) == ([old], {}, [])
-    assert ledger.uploads_only_of(old) == ["1.1"]
+def test_a_job_whose_source_was_replaced_cannot_finish(ledger):
+    arrive(ledger, "image")
+    (old,) = due(ledger)
+    ledger.write(jobs.start, old, "me")
+    arrive(ledger, "image", "2")
+    assert not ledger.write(jobs.finish, old, "me", ANALYZED, None, [])
+    assert [job.id for job in ledger.read(withdrawals.stale)] == [old]
+    assert list(due(ledger).values()) == [["image"]]
+
+
+def test_a_destination_hears_only_of_real_changes(ledger):
+    arrive(ledger, "image")
+    finish(ledger, "right eye")
+    assert deliver(ledger) == [("result", "right eye")]
+    for content, report, expected in (
+        ("sent back by the PACS", "right eye", []),
+        ("corrected", "left eye", [("result", "left eye"), ("withdrawal", "right eye")]),
+    ):
+        arrive(ledger, "image", content)
+        withdraw(ledger)
+        finish(ledger, report)
+        withdraw(ledger)
+        assert deliver(ledger) == expected
+    arrive(ledger, "image", "corrected back")
+    assert finish(ledger, "right eye again").history.retracted == ["right eye"]
+
+
+def test_what_never_left_is_dropped_and_not_withdrawn(ledger):
+    arrive(ledger, "image")
+    finish(ledger, "report")
+    ledger.write(withdrawals.forget, "image")
+    assert deliver(ledger) == []
+    withdraw(ledger)
+    assert ledger.read(lambda session: session.scalars(select(Delivery)).all()) == []
+
+
+def test_a_delivery_outlasts_a_day_and_then_goes_within_five_minutes(ledger, clock):
+    arrive(ledger, "image")
+    finish(ledger, "report")
+    waits = []
+    while sum(waits) < 86400:
+        delivery, _ = ledger.read(deliveries.next_due, "PACS")
+        ledger.write(deliveries.unreachable, delivery.number, False, "down")
+        assert ledger.read(deliveries.next_due, "PACS") is None
+        waits.append(round(ledger.read(lambda session: session.scalar(select(Delivery.due_at))) - clock[0]))
+        clock[0] += waits[-1] + 0.01
+    assert (waits[:4], max(waits)) == ([1, 2, 4, 8], 300)
+    assert deliver(ledger) == [("result", "report")]
+
+
+def test_earlier_analyses_stand_until_their_image_changes(ledger):
+    arrive(ledger, "image")
+    ledger.write(instances.ask_again, finish(ledger, "old model").job.id)
+    arrive(ledger, "image")
+    assert finish(ledger, "new model").history.standing == ["old model"]
+    assert ledger.read(withdrawals.stale) == []
+    arrive(ledger, "image", "corrected")
+    assert [job.report_uid for job in ledger.read(withdrawals.stale)] == ["old model", "new model"]
+
+
+def test_pages_of_outcomes_leave_none_out(ledger):
+    for number in range(views.PAGE + 3):
+        plan = Plan(str(number), None, None, 2, True, "no")
+        ledger.write(
+            intake.notice, Arrival(str(number), "", "", str(number), replace(LABEL, accession=str(number)), plan)
+        )
+    first = ledger.read(views.listing, views.Search())[: views.PAGE]
+    rest = ledger.read(views.listing, views.Search(before=first[-1][0].number))
+    assert [int(job.accession) for job, *_ in (*first, *rest)] == list(reversed(range(views.PAGE + 3)))
+    assert ledger.read(lambda session: set(session.scalars(select(Job.state)))) == {State.DONE}
+
+
+def test_the_worker_that_has_lived_longest_leads(ledger):
+    def beat(name):
+        return ledger.write(workers.beat, Worker(id=name, host="", provider="", version="", settings=""), 600)
+
+    assert [beat("b"), beat("a"), beat("b")] == [["b"], ["b", "a"], ["b", "a"]]
+    ledger.write(workers.resign, "b")
+    assert [beat("a"), beat("b")] == [["a"], ["a", "b"]]

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import httpx
 
-from orthanc_plugin.config import Server
-from orthanc_plugin.host.orthanc_setup import ENVIRONMENT, PLUGINS, SCRIPT, find_orthanc
+from orthanc_plugin.config.access import Server
+from orthanc_plugin.host.orthanc_setup import ENVIRONMENT, PLUGINS, find_orthanc
+from orthanc_plugin.host.script_setup import SCRIPT
 from tests.support.server import free_ports, until
 
 STUBS = SCRIPT.parent / "stubs/orthanc.pyi"

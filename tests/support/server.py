@@ -1,9 +1,10 @@
-"""The real command, as a user runs it."""
+"""The real commands, as a user runs them."""
 
 import contextlib
 import io
 import json
 import os
+import random
 import signal
 import socket
 import sqlite3
@@ -15,7 +16,10 @@ from pathlib import Path
 import httpx
 import pydicom
 
+from dicom_io.read import encoded
+from orthanc_plugin.config.access import Server as ServerSettings
 from orthanc_plugin.demo.sender import send
+from orthanc_plugin.host.orthanc_setup import ENVIRONMENT, find_orthanc
 
 COMMAND = Path(sys.executable).with_name("orthanc-retina")
 
@@ -29,16 +33,26 @@ def results_in(out):
     return {path.parent: json.loads(path.read_text()) for path in sorted(out.glob("*/result.json"))}
 
 
+def free_port(given=set()):  # noqa: B006
+    """Below those that the system hands out, and from this test process's own share, so that it stays free."""
+    share = 20000 + 2000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 6)
+    for port in random.SystemRandom().sample(range(share, share + 2000), 2000):
+        with contextlib.suppress(OSError), socket.create_server(("", port)):
+            if port not in given:
+                given.add(port)
+                return port
+    raise AssertionError("no port is free")
+
+
 def free_ports():
-    with socket.create_server(("", 0)) as one, socket.create_server(("", 0)) as two:
-        return one.getsockname()[1], two.getsockname()[1]
+    return free_port(), free_port()
 
 
-def until(condition, seconds=180):
+def until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
+        time.sleep(0.2)
     return value
 
 
@@ -48,43 +62,48 @@ def is_alive(pid):
     return False
 
 
-class Server:
-    def __init__(self, folder, quiet_seconds=2, command=COMMAND):
-        self.folder, self.command, self.data = folder, command, folder / "data"
-        self.http_port, self.dicom_port = free_ports()
-        self.url = f"http://127.0.0.1:{self.http_port}"
-        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
-        self.configure(quiet_seconds)
+class Process:
+    """One that runs until it is killed, with all its children."""
 
-    def configure(self, quiet_seconds):
-        (self.folder / "retina.toml").write_text(f"[jobs]\nquiet_seconds = {quiet_seconds}\n")
+    def __init__(self, folder, command, ready, env=None):
+        self.folder, self.command, self.ready, self.env = folder, command, ready, env
+        folder.mkdir(exist_ok=True)
 
-    def __enter__(self):
-        ports = "--http-port", str(self.http_port), "--dicom-port", str(self.dicom_port)
+    def launch(self):
         with open(self.folder / "output", "w") as output:
             self.process = subprocess.Popen(
-                [self.command, "serve", "--data-dir", "data", "--config", "retina.toml", *ports],
+                list(map(str, self.command)),
                 cwd=self.folder,
+                env=self.env,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
             )
-        until(lambda: "Ctrl-C" in self.output() or self.process.poll() is not None)
+        return self
+
+    def await_ready(self):
+        until(lambda: self.ready in self.output() or self.process.poll() is not None)
         assert self.process.poll() is None, self.output()
         return self
 
+    def __enter__(self):
+        return self.launch().await_ready()
+
     def __exit__(self, *_):
         self.kill()
-        print(self.output())
+        print(self.output()[-3000:])
 
     def output(self):
-        return (self.folder / "output").read_text()
+        return (self.folder / "output").read_text(errors="replace")
 
     def children(self):
-        pids = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()
-        return {
-            "worker" if b"jobs.worker" in Path(f"/proc/{p}/cmdline").read_bytes() else "orthanc": int(p) for p in pids
-        }
+        found = {}
+        for listing in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
+            with contextlib.suppress(OSError):
+                for pid in listing.read_text().split():
+                    if command := Path(f"/proc/{pid}/cmdline").read_bytes():
+                        found["analyser" if b"analyser_process" in command else "orthanc"] = int(pid)
+        return found
 
     def kill(self):
         children = self.children().values() if self.process.poll() is None else []
@@ -93,30 +112,117 @@ class Server:
         self.process.wait()
         until(lambda: not any(map(is_alive, children)))
 
+
+class Archive:
+    """What a test asks of an Orthanc, and of our pages in it."""
+
+    def listen(self, account=None, scheme="http", verify=True):
+        self.http_port, self.dicom_port = free_ports()
+        self.url = f"{scheme}://127.0.0.1:{self.http_port}"
+        self.http = httpx.Client(base_url=self.url, auth=account, verify=verify, trust_env=False, timeout=60)
+
     def send(self, *datasets):
         send(datasets, self.dicom_port)
 
-    def query(self, sql, database="ledger"):
-        path = self.data / f"{database}.sqlite"
-        with contextlib.closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as connection:
-            return connection.execute(sql).fetchall()
-
-    def outcomes(self, dataset):
-        """The current ones of its series."""
-        rows = self.query("select result from outcomes join jobs on id = job_id where state = 'DONE'")
-        results = [json.loads(row[0]) for row in rows]
-        return [result for result in results if result["series_uid"] == dataset.SeriesInstanceUID]
-
-    def outcome(self, dataset):
-        (result,) = until(lambda: self.outcomes(dataset))
-        return result
+    def upload(self, *datasets):
+        return [self.http.post("/instances", content=encoded(own)).raise_for_status().json() for own in datasets]
 
     def ids(self, dataset, level="Instance"):
         query = {"Level": level, "Query": {"StudyInstanceUID": dataset.StudyInstanceUID}}
         return self.http.post("/tools/find", json=query).json()
 
     def objects(self, dataset):
-        """Our objects in its study, by series description."""
+        """Our objects in its study, by series number."""
         files = (self.http.get(f"/instances/{found}/file") for found in self.ids(dataset))
         held = [pydicom.dcmread(io.BytesIO(file.content)) for file in files if file.is_success]
-        return sorted((d for d in held if d.Modality in ("SEG", "SR")), key=lambda d: d.SeriesNumber)
+        return sorted((d for d in held if d.Modality in ("SEG", "SR", "DOC")), key=lambda d: d.SeriesNumber)
+
+    def delete(self, dataset):
+        for found in self.http.post("/tools/lookup", content=dataset.SOPInstanceUID).json():
+            self.http.delete(found["Path"]).raise_for_status()
+
+    def status(self):
+        return self.http.get("/retina/api/status").raise_for_status().json()
+
+    def rows(self, dataset=None, **search):
+        """As the status page lists them."""
+        rows = self.http.get("/retina/api/outcomes", params=search).raise_for_status().json()["outcomes"]
+        return [row for row in rows if dataset is None or row["series_uid"] == dataset.SeriesInstanceUID]
+
+    def row(self, dataset):
+        """Once it has its outcome."""
+        (row,) = until(lambda: [row for row in self.rows(dataset) if row["finished"]])
+        return row
+
+    def settle(self):
+        """Waits until every instance is accounted for, and nothing is under way."""
+
+        def is_settled():
+            state = self.status()
+            return not (state["unaccounted"] or state["queue"]["waiting"] or state["queue"]["requested"]) and state
+
+        return until(is_settled)
+
+
+class Server(Archive, Process):
+    """`serve`. Top-level keys in `settings` come first, and `jobs` are that section's."""
+
+    def __init__(
+        self, folder, settings="", command=COMMAND, env=None, account=None, scheme="http", verify=True, **jobs
+    ):
+        self.listen(account, scheme, verify)
+        ports = "--http-port", self.http_port, "--dicom-port", self.dicom_port
+        arguments = [command, "serve", "--data-dir", "data", "--config", "retina.toml", *ports]
+        super().__init__(folder, arguments, "Ctrl-C", os.environ | (env or {}))
+        self.data = folder / "data"
+        self.configure(settings, **jobs)
+
+    def configure(self, settings="", **jobs):
+        keys = "".join(f"{key} = {value}\n" for key, value in ({"quiet_seconds": 2} | jobs).items())
+        (self.folder / "retina.toml").write_text(f"{settings}\n[jobs]\n{keys}")
+
+    def query(self, sql):
+        with contextlib.closing(
+            sqlite3.connect(self.data / "ledger.sqlite", timeout=60, isolation_level=None)
+        ) as ledger:
+            return ledger.execute(sql).fetchall()
+
+    def outcomes(self, dataset):
+        """The current ones of its series, as in result.json."""
+        rows = self.query(
+            "select result from outcomes join jobs on id = job_id "
+            f"where state = 'DONE' and series_uid = '{dataset.SeriesInstanceUID}'"
+        )
+        return [json.loads(row[0]) for row in rows]
+
+    def outcome(self, dataset):
+        (result,) = until(lambda: self.outcomes(dataset))
+        return result
+
+
+class Worker(Process):
+    def __init__(self, folder, settings):
+        super().__init__(folder, [COMMAND, "worker", "--data-dir", "data", "--config", "retina.toml"], "Ctrl-C")
+        (folder / "retina.toml").write_text(settings)
+
+
+class StockOrthanc(Archive, Process):
+    """As a hospital runs it: a folder of configuration, with comments."""
+
+    def __init__(self, folder, plugins=(), **settings):
+        self.listen(account := ("retina", "a password"))
+        super().__init__(folder, [find_orthanc(ServerSettings()), "etc"], "Orthanc has started", ENVIRONMENT)
+        settings |= {
+            "HttpPort": self.http_port,
+            "DicomPort": self.dicom_port,
+            "AuthenticationEnabled": True,
+            "RegisteredUsers": dict([account, ("nurse", "another")]),
+            "Plugins": [str(ServerSettings().plugins / f"libOrthanc{name}.so") for name in plugins],
+        }
+        self.configuration = folder / "etc"
+        self.configuration.mkdir()
+        comment = '// {"PythonScript" : "/old.py"}\n'
+        (self.configuration / "orthanc.json").write_text(comment + json.dumps(settings, indent=2))
+        self.section = (
+            f'[orthanc]\nurl = "{self.url}"\nuser = "retina"\npassword = "a password"\npage_port = {free_port()}\n'
+        )

@@ -48,7 +48,7 @@ def read(scan: Scan, models: Models, truths: Truths | None = None) -> dict[str, 
         masks = {lesion: own.mask[0] for lesion, own in lesions.read(placed, maps, models.thresholds(model)).items()}
         counts = {lesion: label(mask)[0] for lesion, mask in masks.items()}
         drawn = {lesion: matching.as_drawn(masks[lesion], own) for lesion, own in wanted.items()}
-        return Reading(seen.quality.grade, gate.verdict(seen.gate, task).score, counts, drawn, curves(maps), {})
+        return Reading(seen.quality.grade, gate.verdict(seen.gate, task, models).score, counts, drawn, curves(maps), {})
 
     found, near = rcnn.detect(view, models), pipeline.near_class(models.thresholds(rcnn.MODEL))
     ways = {way: curves(pipeline.rcnn_maps(seen, found, way)) for way in WAYS if wanted}

@@ -1,0 +1,31 @@
+"""`backfill`."""
+
+import datetime
+from pathlib import Path
+
+from orthanc_plugin.cli.console import console
+from orthanc_plugin.config import Settings
+from orthanc_plugin.data_folder import DataFolder
+from orthanc_plugin.errors import CannotRun
+from orthanc_plugin.host.attachment import client_of, ledger_of, require_orthanc
+from orthanc_plugin.jobs.backfill import ask_for_study, studies_between
+from orthanc_plugin.ledger import instances
+
+
+def run(data_dir: Path, first: datetime.date, last: datetime.date, forward: bool, settings: Settings) -> None:
+    if first > last:
+        raise CannotRun("--from is after --to.")
+    require_orthanc(orthanc := client_of(settings))
+    folder = DataFolder(data_dir)
+    if (
+        not (settings.database or folder.ledger.exists())
+        or (ledger := ledger_of(folder, settings)).read(instances.cursor) is None
+    ):
+        raise CannotRun("No worker has attached yet with this --data-dir and --config. Start one first.")
+    vouches = any(rule.pipeline for rule in settings.rule)
+    counts = [ask_for_study(orthanc, ledger, own, vouches, forward) for own in studies_between(orthanc, first, last)]
+    console.print(
+        f"{sum(counts):,} instances of {sum(map(bool, counts)):,} studies will be analysed while no new image waits. "
+        f"Their results will {'' if forward else 'not '}be forwarded.",
+        soft_wrap=True,
+    )

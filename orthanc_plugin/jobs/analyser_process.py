@@ -1,0 +1,60 @@
+"""The child of `analyser`. It takes a request on each line of its input, and answers each with a line."""
+
+import os
+import signal
+import sys
+from typing import TextIO
+
+from dicom_io.read import Unreadable, parse
+from dicom_io.recognise import group
+from orthanc_plugin.analysis import analyze, load_models
+from orthanc_plugin.config.methods import Methods
+from orthanc_plugin.errors import CannotRun
+from orthanc_plugin.jobs.analyser import Answer, Request
+from orthanc_plugin.logs import log_to_stderr
+from orthanc_plugin.results import Analysis, refused
+from pipelines.manifest import ModelError
+from pipelines.runner import Models
+
+
+def analysis_of(request: Request, models: Models, settings: Methods) -> Analysis:
+    try:
+        datasets, *others = group((dataset, dataset) for dataset in map(parse, request.files))
+        if others:
+            raise Unreadable("These B-scans do not form one volume. Export the volume again.")
+    except Unreadable as reason:
+        return Analysis(refused(reason))
+    return analyze(datasets, models, settings.methods, request.vouched, request.history)
+
+
+def serve(settings: Methods, answers: TextIO) -> None:
+    def answer(**fields: str) -> None:
+        print(Answer(**fields).model_dump_json(), file=answers, flush=True)
+
+    try:
+        models = load_models(settings)
+    except (CannotRun, ModelError, OSError) as error:
+        return answer(trouble=str(error))
+    answer(provider=models.provider)
+    for line in sys.stdin:
+        request = Request.model_validate_json(line)
+        try:
+            analysis_of(request, models, settings).save(request.out)
+        except OSError as error:
+            answer(trouble=f"Results cannot be saved in the data folder: {error.strerror}.")
+        else:
+            answer()
+    return None
+
+
+def main() -> None:
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # these reach the parent too, which ends us
+        signal.signal(signal_number, signal.SIG_IGN)
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # libraries print
+    log_to_stderr()
+    serve(Methods.model_validate_json(sys.argv[1]), answers)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+"""The queue of each destination."""
+
+import time
+from typing import Any
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from orthanc_plugin.ledger import trail
+from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose
+from orthanc_plugin.ledger.withdrawals import owners
+
+LONGEST_WAIT_S = 300
+
+
+def next_due(session: Session, destination: str) -> tuple[Delivery, Job | None] | None:
+    """With the job whose results it holds; a withdrawal has none."""
+    waiting = select(Delivery).where(Delivery.destination == destination, Delivery.progress == Progress.WAITING)
+    due = waiting.where(Delivery.due_at <= time.time()).order_by(Delivery.due_at, Delivery.number)
+    for delivery in session.scalars(due.execution_options(yield_per=20)):
+        if delivery.purpose is Purpose.WITHDRAWAL:
+            return delivery, None
+        if job := next((job for job in owners(session, delivery.report_uid) if job.status), None):
+            return delivery, job
+    return None
+
+
+def set_out(session: Session, number: int) -> bool:
+    """Noted before anything is sent, so that a withdrawal follows even a delivery that a crash cut short."""
+    if delivery := session.get(Delivery, number):
+        delivery.left = True
+    return delivery is not None
+
+
+def back_off(delivery: Delivery, reason: str) -> None:
+    delivery.due_at = time.time() + min(2 ** min(delivery.tries, 16), LONGEST_WAIT_S)
+    delivery.tries, delivery.reason = delivery.tries + 1, reason
+
+
+def unreachable(session: Session, number: int, left: bool, reason: str) -> None:
+    """All that waits for the destination waits as long, so it is asked once and not once for each result."""
+    if delivery := session.get(Delivery, number):
+        delivery.left = left
+        back_off(delivery, reason)
+        others = Delivery.destination == delivery.destination, Delivery.progress == Progress.WAITING
+        later = {"due_at": delivery.due_at, "tries": delivery.tries, "reason": reason}
+        session.execute(update(Delivery).where(*others, Delivery.due_at < delivery.due_at).values(later))
+
+
+def conclude(session: Session, number: int, job_id: str | None, items: list[dict[str, Any]], delay: str | None) -> None:
+    """An item has `sent` once that is settled, and with false a `reason`. `delay` is why some are not settled."""
+    if not (delivery := session.get(Delivery, number)):
+        return None
+    delivery.items = items
+    if delay:
+        return back_off(delivery, delay)
+    refusals = dict.fromkeys(f"{item['kind']}: {item['reason']}" for item in items if not item["sent"])
+    delivery.progress, delivery.reason = Progress.REFUSED if refusals else Progress.SENT, " ".join(refusals) or None
+    sent, refused = (sorted({item["kind"] for item in items if item["sent"] is was}) for was in (True, False))
+    delivery.is_enough = bool(sent) and set(refused) <= {"SEG"}
+    what: dict[str, Any] = {
+        "report": delivery.report_uid,
+        "purpose": delivery.purpose,
+        "sent": sent,
+        "refused": refused,
+    }
+    trail.record(session, "forwarded", job_id, destination=delivery.destination, **what)
+    if delivery.purpose is Purpose.WITHDRAWAL and "SR" in sent:
+        session.delete(delivery)  # it names the patient, whose study may be gone
+    return None
+
+
+def retry(session: Session, user: str | None, destination: str | None = None, job: Job | None = None) -> None:
+    """Sends at once what waits or was refused, of one destination or of one job."""
+    owed = select(Delivery).where(Delivery.progress.in_([Progress.WAITING, Progress.REFUSED]))
+    own = Delivery.report_uid == job.report_uid if job else Delivery.destination == destination
+    for delivery in session.scalars(owed.where(own)):
+        delivery.items = [item if item.get("sent") else item | {"sent": None} for item in delivery.items]
+        delivery.progress, delivery.tries, delivery.due_at = Progress.WAITING, 0, time.time()
+    trail.record(session, "retried", job.id if job else None, user, destination=destination or "all")

@@ -1,0 +1,61 @@
+"""The ledger's list of what Orthanc holds, and how far its change log has been read."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import insert, select, update
+from sqlalchemy.orm import Session
+
+from orthanc_plugin.ledger import trail
+from orthanc_plugin.ledger.tables import CURRENT, Cursor, Instance, Job, Role, Source
+
+CHANGES = "changes"
+
+
+def cursor(session: Session) -> int | None:
+    """None until the ledger has been attached to an Orthanc."""
+    return session.scalar(select(Cursor.position).where(Cursor.name == CHANGES))
+
+
+def save_cursor(session: Session, position: int) -> None:
+    session.merge(Cursor(name=CHANGES, position=position))
+
+
+def attach(session: Session, position: int, earlier: Sequence[str]) -> None:
+    if cursor(session) is None:
+        save_cursor(session, position)
+        if earlier:
+            session.execute(insert(Instance), [{"id": instance_id, "role": Role.EARLIER} for instance_id in earlier])
+
+
+def known(session: Session, ids: Sequence[str]) -> dict[str, Instance]:
+    return {instance.id: instance for instance in session.scalars(select(Instance).where(Instance.id.in_(ids)))}
+
+
+def ids_after(session: Session, last: str, limit: int) -> Sequence[str]:
+    return session.scalars(select(Instance.id).where(Instance.id > last).order_by(Instance.id).limit(limit)).all()
+
+
+def asked_for(session: Session, limit: int) -> Sequence[str]:
+    """A person's request comes before a backfill."""
+    order = Instance.backfill, Instance.study_id
+    return session.scalars(select(Instance.id).where(Instance.asked.is_(True)).order_by(*order).limit(limit)).all()
+
+
+def ask_again(session: Session, job_id: str, user: str | None = None) -> None:
+    """The watcher then routes its instances anew, by the present rules."""
+    if session.scalar(select(Job.state).where(Job.id == job_id)) in CURRENT:
+        own = select(Source.instance_id).where(Source.job_id == job_id)
+        session.execute(update(Instance).where(Instance.id.in_(own)).values(asked=True))
+        trail.record(session, "retried", job_id, user)
+
+
+def ask_for_earlier(session: Session, ids: Sequence[str], study_id: str | None, backfill: bool, forward: bool) -> int:
+    waiting = select(Instance).where(Instance.id.in_(ids), Instance.role == Role.EARLIER, ~Instance.asked)
+    for instance in (found := session.scalars(waiting).all()):
+        instance.asked, instance.study_id, instance.backfill, instance.forward = True, study_id, backfill, forward
+    return len(found)
+
+
+def calling_aet_of(session: Session, instance_id: str) -> str:
+    query = select(Job.calling_aet).join(Source).where(Source.instance_id == instance_id).order_by(Job.number.desc())
+    return session.scalar(query.limit(1)) or ""

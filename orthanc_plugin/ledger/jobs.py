@@ -1,0 +1,105 @@
+"""A job from its start to its outcome."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from dicom_io.origin import History
+from orthanc_plugin.ledger import trail
+from orthanc_plugin.ledger.intake import jobs_of, sources_of
+from orthanc_plugin.ledger.tables import Delivery, Instance, Job, Outcome, Retraction, Source, State, Upload
+from orthanc_plugin.results import Result, Status
+
+MOST_TRIES = 3
+
+
+@dataclass(frozen=True)
+class Task:
+    job: Job
+    sources: Sequence[str]
+    history: History
+
+
+def by_id(session: Session, job_id: str) -> Job | None:
+    return session.scalar(select(Job).where(Job.id == job_id))
+
+
+def due(session: Session, limit: int) -> dict[str, int]:
+    """The next jobs, with their priorities."""
+    query = select(Job.id, Job.priority).where(Job.state == State.OPEN, Job.due_at <= time.time())
+    return dict(session.execute(query.order_by(Job.priority, Job.due_at).limit(limit)).all())
+
+
+def start(session: Session, job_id: str, worker: str) -> Task | None:
+    job = by_id(session, job_id)
+    if job is None or job.state is not State.OPEN or job.due_at > time.time():
+        return None
+    job.worker, job.started_at = worker, time.time()
+    sources = sources_of(session, job_id)
+    earlier = sorted(jobs_of(session, sources, [State.SUPERSEDED]), key=lambda own: own.number)
+    standing = list(dict.fromkeys(own.report_uid for own in earlier if own.report_uid))
+    retracted = session.scalars(select(Retraction.report_uid).where(Retraction.instance_id.in_(sources)).distinct())
+    return Task(job, sources, History(standing, list(retracted)))
+
+
+def held_by(session: Session, job_id: str, worker: str) -> Job | None:
+    """A worker that was taken for dead, and is not, must leave the job to the one that took it over."""
+    job = by_id(session, job_id)
+    return job if job and job.state is State.OPEN and job.worker == worker else None
+
+
+def files_of(session: Session, job_id: str) -> dict[str, str | None]:
+    query = select(Instance.id, Instance.file_uuid).join(Source, Source.instance_id == Instance.id)
+    return dict(session.execute(query.where(Source.job_id == job_id)).all())
+
+
+def count_try(session: Session, job_id: str, worker: str, cause: str) -> Job | None:
+    """Gives the job if that was its last. Until then, it goes to the back of the queue."""
+    if not (job := held_by(session, job_id, worker)):
+        return None
+    job.tries, job.due_at, job.reason = job.tries + 1, time.time(), cause
+    if job.tries >= MOST_TRIES:
+        return job
+    job.worker = None
+    return None
+
+
+def expect_uploads(session: Session, job_id: str, worker: str, uids: Sequence[str]) -> Sequence[str] | None:
+    """Gives the objects of earlier tries that are no longer wanted, or None if the job has ended or moved."""
+    if not held_by(session, job_id, worker):
+        return None
+    session.execute(update(Upload).where(Upload.job_id == job_id).values(wanted=False))
+    for uid in uids:
+        session.merge(Upload(uid=uid, job_id=job_id, wanted=True))
+    return session.scalars(select(Upload.uid).where(Upload.job_id == job_id, ~Upload.wanted)).all()
+
+
+def finish(
+    session: Session, job_id: str, worker: str, result: Result, report_uid: str | None, deliveries: Sequence[Delivery]
+) -> bool:
+    if not (job := held_by(session, job_id, worker)):
+        return False
+    job.state, job.finished_at, job.report_uid = State.DONE, time.time(), report_uid
+    job.status, job.reason, job.pipeline = result.status, result.reason, result.pipeline
+    session.add(Outcome(job_id=job_id, result=result.model_dump(mode="json")))
+    if result.status is Status.SKIPPED:
+        for earlier in jobs_of(session, sources_of(session, job_id), [State.SUPERSEDED]):
+            earlier.state = State.STALE
+    # A destination that routes images back to us would otherwise get their results for ever.
+    served = session.scalars(select(Delivery.destination).where(Delivery.report_uid == report_uid)).all()
+    session.add_all(delivery for delivery in deliveries if delivery.destination not in served)
+    shaping = result.model_dump(mode="json", include={"status", "pipeline", "method", "version", "provider", "models"})
+    trail.record(session, "analysed", job_id, report=report_uid, worker=worker, rule=job.rule, **shaping)
+    return True
+
+
+def result_of(session: Session, instance_id: str, file_uuid: str) -> Result | None:
+    """What the job that read this very file found; nothing until it is done."""
+    instance = session.get(Instance, instance_id)
+    if not (instance and instance.file_uuid == file_uuid and (done := jobs_of(session, [instance_id], [State.DONE]))):
+        return None
+    outcome = session.get(Outcome, done[0].id)
+    return Result.model_validate(outcome.result) if outcome else Result(status=Status.SKIPPED, reason=done[0].reason)

@@ -1,0 +1,158 @@
+"""What the status page shows. Each query stays quick with millions of jobs."""
+
+import datetime
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from orthanc_plugin.ledger import workers
+from orthanc_plugin.ledger.intake import searchable
+from orthanc_plugin.ledger.tables import (
+    CURRENT,
+    Delivery,
+    Event,
+    Instance,
+    Job,
+    Outcome,
+    Progress,
+    Purpose,
+    Role,
+    State,
+    Worker,
+)
+from orthanc_plugin.results import Status
+
+PAGE = 50
+WITHDRAWN = (State.STALE, State.REMOVED, State.WITHDRAWN)
+OWED = (Progress.WAITING, Progress.REFUSED)
+
+
+class Show(StrEnum):
+    CURRENT = "current"
+    WAITING = "waiting"
+    ANALYZED = "analyzed"
+    UNGRADABLE = "ungradable"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    UNDELIVERED = "undelivered"
+    FLAGGED = "flagged"
+    SUPERSEDED = "superseded"
+    WITHDRAWN = "withdrawn"
+
+
+class Search(BaseModel):
+    q: str = ""
+    first: datetime.date | None = None
+    last: datetime.date | None = None
+    show: Show = Show.CURRENT
+    before: int | None = None  # the last job of the page before
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        shown: dict[Show, list[ColumnElement[bool]]] = {
+            Show.CURRENT: [Job.state.not_in([State.SUPERSEDED, *WITHDRAWN])],  # so put, the newest are read first
+            Show.WAITING: [Job.state == State.OPEN],
+            Show.UNDELIVERED: [Job.report_uid.in_(select(Delivery.report_uid).where(Delivery.progress.in_(OWED)))],
+            Show.FLAGGED: [Job.twin.is_(True), Job.state.not_in([State.SUPERSEDED, *WITHDRAWN])],
+            Show.SUPERSEDED: [Job.state == State.SUPERSEDED],
+            Show.WITHDRAWN: [Job.state.in_(WITHDRAWN), Job.status.is_not(None)],
+        }
+        return [
+            *shown.get(self.show, [Job.state == State.DONE, Job.status == self.show.value]),
+            *(Job.words.contains(word, autoescape=True) for word in searchable(self.q).split()),
+            *([Job.study_date >= self.first.isoformat().replace("-", "")] if self.first else []),
+            *([Job.study_date <= self.last.isoformat().replace("-", "")] if self.last else []),
+            *([Job.number < self.before] if self.before else []),
+        ]
+
+
+Row = tuple[Job, dict[str, Any] | None, list[Delivery]]
+
+
+def listing(session: Session, search: Search) -> list[Row]:
+    """The newest first, and one more than a page where there are more."""
+    newest = select(Job.number).where(*search.conditions()).order_by(Job.number.desc()).limit(PAGE + 1)
+    query = select(Job, Outcome.result).outerjoin(Outcome).where(Job.number.in_(session.scalars(newest).all()))
+    rows = session.execute(query.order_by(Job.number.desc())).all()
+    deliveries: defaultdict[str | None, list[Delivery]] = defaultdict(list)
+    for delivery in session.scalars(
+        select(Delivery).where(Delivery.report_uid.in_([job.report_uid for job, _ in rows]))
+    ):
+        deliveries[delivery.report_uid].append(delivery)
+    return [(job, result, deliveries[job.report_uid]) for job, result in rows]
+
+
+def tally(session: Session) -> Sequence[tuple[str, str | None, int, int]]:
+    """Of current jobs: the status, or "waiting"; the pipeline; how many jobs; and how many instances."""
+    query = select(Job.status, Job.pipeline, func.count(), func.sum(Job.size)).where(Job.state.in_(CURRENT))
+    rows = session.execute(query.group_by(Job.state, Job.status, Job.pipeline))
+    return [(status or Show.WAITING, pipeline, count, int(size)) for status, pipeline, count, size in rows]
+
+
+def roles(session: Session) -> dict[Role, int]:
+    return dict(session.execute(select(Instance.role, func.count()).group_by(Instance.role)).all())
+
+
+def queue(session: Session) -> dict[str, Any]:
+    is_open = Job.state == State.OPEN
+    waiting, oldest = session.execute(select(func.count(), func.min(Job.received_at)).where(is_open)).one()
+    return {
+        "waiting": waiting,
+        "oldest_seconds": round(time.time() - oldest) if oldest else 0,
+        "requested": session.scalar(select(func.count()).where(Instance.asked.is_(True))),
+        "flagged": session.scalar(select(func.count()).where(*Search(show=Show.FLAGGED).conditions())),
+    }
+
+
+def throughput(session: Session) -> dict[str, Any]:
+    def since(seconds: float, *columns: Any) -> Any:
+        recent = Job.finished_at > time.time() - seconds, Job.status != Status.SKIPPED
+        return session.execute(select(*columns).where(*recent)).one()
+
+    (last_hour,) = since(3600, func.count())
+    spans = (func.avg(Job.finished_at - start) for start in (Job.started_at, Job.received_at))
+    last_day, *means = since(86400, func.count(), *spans)
+    working, in_all = (None if mean is None else round(mean, 1) for mean in means)
+    return {"last_hour": last_hour, "last_day": last_day, "mean_seconds": working, "mean_seconds_from_arrival": in_all}
+
+
+def worker_list(session: Session) -> list[dict[str, Any]]:
+    now = workers.now(session)
+    at_work = set(session.scalars(select(Job.worker).where(Job.state == State.OPEN, Job.worker.is_not(None))))
+    return [
+        {key: getattr(worker, key) for key in ("id", "host", "provider", "version", "settings", "trouble")}
+        | {"alive": worker.alive_until > now, "busy": worker.id in at_work}
+        for worker in session.scalars(select(Worker).order_by(Worker.alive_until <= now, Worker.joined_at))
+    ]
+
+
+def destinations(session: Session, configured: Sequence[str]) -> list[dict[str, Any]]:
+    counts: dict[str, dict[Progress, int]] = {name: {} for name in configured}
+    columns = Delivery.destination, Delivery.progress
+    for name, progress, count in session.execute(select(*columns, func.count()).group_by(*columns)):
+        counts.setdefault(name, {})[progress] = count
+
+    def reason(name: str, progress: Progress) -> str | None:
+        own = select(Delivery.purpose, Delivery.reason).where(
+            Delivery.destination == name, Delivery.progress == progress
+        )
+        found = session.execute(
+            own.where(Delivery.reason.is_not(None)).order_by(Delivery.due_at.desc()).limit(1)
+        ).first()
+        return found and ("A withdrawal. " * (found.purpose is Purpose.WITHDRAWAL) + found.reason)
+
+    return [
+        {"name": name, "configured": name in configured, **{p.value: own.get(p, 0) for p in Progress}}
+        | {"delay": reason(name, Progress.WAITING), "refusal": reason(name, Progress.REFUSED)}
+        for name, own in counts.items()
+        if name in configured or own.keys() - {Progress.SENT}
+    ]
+
+
+def events(session: Session) -> dict[str, int]:
+    return dict(session.execute(select(Event.action, func.count()).group_by(Event.action)).all())

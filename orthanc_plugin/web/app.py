@@ -1,0 +1,61 @@
+"""The pages' server. It listens on this host alone, and answers only what our script passes on from Orthanc."""
+
+import hmac
+import socket
+import threading
+from collections.abc import Awaitable, Callable
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse
+from sqlalchemy.exc import DBAPIError
+
+from orthanc_plugin.errors import Outage
+from orthanc_plugin.ledger.ledger import cause_of
+from orthanc_plugin.web import monitoring, status
+from orthanc_plugin.web.site import Site
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'self'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+OPEN = "/retina/health"  # for a container's health check; it names no patient
+
+
+def application(site: Site, secret: str) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.site = site
+    for module in (status, monitoring):
+        app.include_router(module.router, prefix="/retina")
+
+    @app.middleware("http")
+    async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+        is_ours = hmac.compare_digest(request.headers.get("x-retina-secret", "").encode(), secret.encode())
+        # The host is checked too, since the secret is no secret beside an Orthanc without passwords.
+        if request.url.hostname != "127.0.0.1" or not (is_ours or request.scope["path"] == OPEN):
+            return PlainTextResponse("Open /retina/ on Orthanc. If you did, run `orthanc-retina install` again.", 403)
+        response = await proceed(request)
+        response.headers.update(HEADERS)
+        return response
+
+    @app.exception_handler(RequestValidationError)
+    def explain(_: Request, error: RequestValidationError) -> Response:
+        return PlainTextResponse("\n".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()), 400)
+
+    @app.exception_handler(DBAPIError)
+    @app.exception_handler(Outage)
+    def excuse(_: Request, error: Exception) -> Response:
+        return PlainTextResponse(
+            f"The database fails: {cause_of(error)}." if isinstance(error, DBAPIError) else str(error), 503
+        )
+
+    return app
+
+
+def serve_pages(site: Site, listener: socket.socket, secret: str) -> None:
+    # No access log: a search holds a name.
+    config = uvicorn.Config(application(site, secret), log_config=None, access_log=False, lifespan="off", ws="none")
+    threading.Thread(target=uvicorn.Server(config).run, args=([listener],), name="pages", daemon=True).start()

@@ -1,0 +1,140 @@
+"""The status page: every image's outcome, and what an administrator can do about it."""
+
+import datetime
+from importlib.resources import files
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+
+from orthanc_plugin.config.routing import Priority
+from orthanc_plugin.ledger import deliveries, instances, jobs, views
+from orthanc_plugin.ledger.tables import Job, State
+from orthanc_plugin.ledger.views import PAGE, WITHDRAWN, Row, Search, Show
+from orthanc_plugin.results import Result
+from orthanc_plugin.web.monitoring import state_of
+from orthanc_plugin.web.ohif import link_to
+from orthanc_plugin.web.site import Administrator, AnyUser, Site, TheSite, back_to, page
+
+router = APIRouter()
+
+Back = Annotated[str, Form()]
+TWIN = "An image with this UID also stands under another patient or study. Delete the wrong one in Orthanc."
+SHOWN_AS_IS = ("id", "patient_id", "patient_name", "accession", "study_uid", "series_uid", "description", "device")
+
+
+def search_of(request: Request) -> Search:
+    try:
+        return Search.model_validate({key: value for key, value in request.query_params.items() if value})
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
+
+
+TheSearch = Annotated[Search, Depends(search_of)]
+
+
+def moment(seconds: float | None) -> str | None:
+    """In the server's time zone."""
+    return None if seconds is None else datetime.datetime.fromtimestamp(seconds).astimezone().isoformat("T", "seconds")
+
+
+def status_of(job: Job) -> str:
+    if job.state is State.OPEN:
+        return "running" if job.worker else Show.WAITING
+    return (
+        Show.WITHDRAWN
+        if job.state in WITHDRAWN
+        else Show.SUPERSEDED
+        if job.state is State.SUPERSEDED
+        else str(job.status)
+    )
+
+
+def described(row: Row) -> dict[str, Any]:
+    job, stored, own_deliveries = row
+    result = Result.model_validate(stored) if stored else None
+    withdrawn = job.state in WITHDRAWN  # its findings are not shown
+    return {key: getattr(job, key) for key in SHOWN_AS_IS} | {
+        "number": job.number,
+        "status": status_of(job),
+        "reason": "Its image was corrected, completed, moved or deleted." if withdrawn else job.reason,
+        "flag": TWIN if job.twin and not withdrawn else None,
+        "findings": result.in_words() if result and not (result.reason or withdrawn) else [],
+        "pipeline": job.pipeline,
+        "laterality": result and result.laterality,
+        "instances": job.size,
+        "study_date": datetime.date.fromisoformat(job.study_date).isoformat(),
+        "calling_aet": job.calling_aet,
+        "rule": job.rule,
+        "priority": [*Priority, "backfill"][job.priority - 1],
+        "received": moment(job.received_at),
+        "finished": moment(job.finished_at),
+        "worker": job.worker,
+        "provider": result and result.provider,
+        "viewer": link_to(result) if result and not withdrawn else None,
+        "orthanc_study": job.study_id,
+        "deliveries": [
+            {key: getattr(own, key) for key in ("destination", "purpose", "progress", "reason")}
+            for own in own_deliveries
+        ],
+    }
+
+
+def outcomes_of(site: Site, search: Search) -> dict[str, Any]:
+    rows = site.ledger.read(views.listing, search)
+    older = search.model_copy(update={"before": rows[PAGE - 1][0].number}) if len(rows) > PAGE else None
+    return {"outcomes": [described(row) for row in rows[:PAGE]], "next": older and query_of(older)}
+
+
+def query_of(search: Search) -> str:
+    return f"?{urlencode(search.model_dump(exclude_defaults=True))}"
+
+
+@router.get("")
+def status_page(site: TheSite, user: AnyUser, search: TheSearch) -> Response:
+    values = {"state": state_of(site), "search": search, "shows": list(Show), "here": f"/retina/{query_of(search)}"}
+    return page("status.html", user, **values, **outcomes_of(site, search))
+
+
+@router.get("/api/outcomes")
+def outcomes(site: TheSite, search: TheSearch) -> dict[str, Any]:
+    return outcomes_of(site, search)
+
+
+@router.get("/style.css")
+def style() -> Response:
+    return Response(files(__package__).joinpath("templates/style.css").read_bytes(), media_type="text/css")
+
+
+def job_at(job_id: str, site: TheSite) -> Job:
+    if not (job_id.isalnum() and (job := site.ledger.read(jobs.by_id, job_id))):
+        raise HTTPException(404, "There is no such job.")
+    return job
+
+
+TheJob = Annotated[Job, Depends(job_at)]
+
+
+@router.post("/jobs/{job_id}/again")
+def analyze_again(site: TheSite, user: Administrator, job: TheJob, back: Back = "") -> Response:
+    if job.state is State.DONE:
+        site.ledger.write(instances.ask_again, job.id, user.name)
+    return back_to(back)
+
+
+@router.post("/jobs/{job_id}/deliver")
+def retry_deliveries(site: TheSite, user: Administrator, job: TheJob, back: Back = "") -> Response:
+    site.ledger.write(deliveries.retry, user.name, job=job)
+    return back_to(back)
+
+
+@router.post("/deliver")
+def retry_destination(
+    site: TheSite, user: Administrator, destination: Annotated[str, Form()], back: Back = ""
+) -> Response:
+    if destination not in [own.label for own in site.settings.forward]:
+        raise HTTPException(404, "There is no such destination.")
+    site.ledger.write(deliveries.retry, user.name, destination)
+    return back_to(back)

@@ -1,0 +1,142 @@
+"""An Orthanc that the hospital already runs."""
+
+import getpass
+import json
+
+import httpx
+import pytest
+
+from orthanc_plugin.demo import synthetic
+from orthanc_plugin.host.install import adding, named_script, removal
+from tests.support.instances import photograph, single_b_scans, tomography
+from tests.support.peers import Pacs, postgresql
+from tests.support.server import StockOrthanc, Worker, run, until
+
+THEIR_SCRIPT = """
+import orthanc
+import their_module
+
+seen = []
+orthanc.RegisterOnChangeCallback(lambda change, level, resource: seen.append(resource) or 1 / (len(seen) - 1))
+orthanc.RegisterIncomingHttpRequestFilter(lambda uri, **request: uri != "/forbidden")
+orthanc.RegisterRestCallback("/seen", lambda output, *_, **__: output.AnswerBuffer(" ".join(seen), "text/plain"))
+orthanc.ExtendOrthancExplorer("// their extension")
+"""
+
+
+def install(orthanc, folder, *options):
+    places = "--orthanc-config", orthanc.configuration, "--into", folder / "ours", "--orthanc-user", getpass.getuser()
+    done = run("install", "--config", folder / "worker/retina.toml", *places, *options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def restart(orthanc):
+    orthanc.kill()
+    orthanc.launch().await_ready()
+
+
+def snapshot(orthanc):
+    return {path: path.read_bytes() for path in orthanc.configuration.glob("*.*")}
+
+
+def test_attach_backfill_install_and_undo(tmp_path):
+    (tmp_path / "theirs.py").write_text(THEIR_SCRIPT)
+    (tmp_path / "their_module.py").write_text("")
+    orthanc = StockOrthanc(
+        tmp_path / "orthanc", ["Python", "DicomWeb"], PythonScript=str(tmp_path / "theirs.py"), LimitFindResults=1
+    )
+    pacs, before = Pacs(tmp_path / "pacs"), snapshot(orthanc)
+    worker = Worker(tmp_path / "worker", f"{orthanc.section}{pacs.section()}[jobs]\nquiet_seconds = 1\n")
+    options = "--config", worker.folder / "retina.toml", "--data-dir", worker.folder / "data"
+    old = [photograph(StudyDate=f"2020010{day}") for day in (1, 2, 3, 4)]
+    early, late = single_b_scans(synthetic.volume(2))
+    with orthanc, pacs:
+        orthanc.upload(*old, early)
+        with worker:
+            orthanc.upload(new := photograph(), late)
+            until(lambda: pacs.held(new) and len(pacs.held(late)) == 3)
+            assert len(pacs.held(late)[0].SourceImageSequence) == 2
+            assert not any(map(orthanc.objects, old))
+            assert (
+                "2 instances of 2 studies"
+                in run("backfill", *options, "--from", "2020-01-01", "--to", "2020-01-02").stdout
+            )
+            assert (
+                "1 instances" in run("backfill", *options, "--from", "20200101", "--to", "20200103", "--forward").stdout
+            )
+            until(lambda: pacs.held(old[2]) and all(map(orthanc.objects, old[:3])))
+            assert "Our script is not loaded" in run("doctor", *options).stdout
+
+            assert "nothing was changed" in install(orthanc, tmp_path, "--dry-run")
+            assert snapshot(orthanc) == before
+            told = install(orthanc, tmp_path)
+            assert "change PythonScript" in told
+            assert "will pass them on" in told
+            assert "change PythonScript" not in install(orthanc, tmp_path)  # as after an upgrade
+            restart(orthanc)
+            (stored,) = orthanc.upload(newer := photograph())
+            assert orthanc.row(newer)["status"] == "ungradable"
+            assert orthanc.settle()["instances"]["earlier"] == 1
+            assert (orthanc.row(old[0])["priority"], orthanc.row(old[0])["deliveries"]) == ("backfill", [])
+            assert stored["ParentPatient"] in orthanc.http.get("/seen").text
+            assert orthanc.http.get("/forbidden").status_code == 403
+            assert "their extension" in (extension := orthanc.http.get("/plugins/explorer.js").text)
+            assert "/retina/" in extension
+            assert orthanc.http.get("/ohif/").status_code == 200
+            assert httpx.get(f"{orthanc.url}/retina/", trust_env=False).status_code == 401
+            assert orthanc.http.get("/retina/", headers={"Origin": "http://foreign.example"}).status_code == 403
+            assert "OverwriteInstances: A corrected resend" in run("doctor", *options).stdout
+            second = run("worker", "--config", worker.folder / "retina.toml", "--data-dir", tmp_path / "second")
+            assert (second.returncode, "already serves" in second.stderr) == (2, True)
+            orthanc.delete(newer)
+            until(lambda: not orthanc.ids(newer))
+        assert orthanc.http.get("/retina/health").status_code == 503
+        install(orthanc, tmp_path, "--undo")
+        assert snapshot(orthanc) == before
+        assert not (tmp_path / "ours").exists()
+
+
+@pytest.mark.parametrize("text", ['// {\r\n{ "Name" : "a // b {" /* "PythonScript": "x" */ }', "{ /* none */ }"])
+def test_a_configuration_without_a_script_gets_one_and_loses_it_again(tmp_path, text):
+    (file := tmp_path / "orthanc.json").write_bytes(text.encode())
+    (script := tmp_path / "ours/retina_plugin.py").parent.mkdir()
+    script.touch()
+    script.with_suffix(".json").write_text(json.dumps({"existing_script": None}))
+    adding(file, str(script)).make()
+    assert named_script(file).script == str(script)
+    for change in list(removal(file)):
+        change.make()
+    assert file.read_bytes() == text.encode()
+
+
+def test_three_workers_share_postgresql_and_one_dies_for_good(tmp_path):
+    orthanc, pacs = StockOrthanc(tmp_path / "orthanc", ["Python"]), Pacs(tmp_path / "pacs")
+    with postgresql() as url, orthanc, pacs:
+        settings = f'database = "{url}"\n{orthanc.section}{pacs.section()}[jobs]\ntakeover_seconds = 6\n'
+        workers = [Worker(tmp_path / name, settings) for name in ("worker", "second", "third")]
+        install(orthanc, tmp_path)
+        restart(orthanc)
+        try:
+            for worker in [worker.launch() for worker in workers]:
+                worker.await_ready()
+            by_id = {(worker.folder / "data/worker.id").read_text(): worker for worker in workers}
+            leader = orthanc.status()["workers"][0]["id"]
+            orthanc.upload(*(sources := [tomography(synthetic.volume(4)) for _ in range(9)]))
+            (cut_short,) = until(
+                lambda: [r for r in orthanc.rows() if (r["status"], r["worker"]) == ("running", leader)]
+            )
+            by_id[leader].kill()
+            orthanc.upload(later := photograph())
+            until(lambda: len(pacs.held()) == 28)
+            state = orthanc.settle()
+            rows = {row["id"]: row for row in orthanc.rows()}
+            assert [len(orthanc.objects(source)) for source in (*sources, later)] == [3] * 9 + [1]
+            assert (len(rows), state["instances"]["analyzed"]) == (10, 9)
+            assert rows[cut_short["id"]]["status"] == "analyzed"
+            assert {row["worker"] for row in rows.values()} >= by_id.keys() - {leader}
+            assert [own["id"] for own in state["workers"] if not own["alive"]] == [leader]
+            assert "PostgreSQL opens, in format 1" in run("doctor", "--config", tmp_path / "second/retina.toml").stdout
+        finally:
+            for worker in workers:
+                worker.__exit__()

@@ -1,0 +1,88 @@
+"""The other systems of a hospital: DCMTK's tools, PostgreSQL, and a certificate authority."""
+
+import contextlib
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pydicom
+import trustme
+
+from tests.support.server import Process, free_port, until
+
+DCMTK = Path("/usr/bin")  # pynetdicom has commands of the same names
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def storescu(port, calling_aet, datasets, *options, called_aet="RETINA"):
+    """Whether all were stored."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = [f"{folder}/{number}.dcm" for number in range(len(datasets))]
+        for dataset, file in zip(datasets, files, strict=True):
+            dataset.save_as(file, enforce_file_format=True)
+        titles = "-aet", calling_aet, "-aec", called_aet
+        command = [DCMTK / "storescu", "-R", *titles, *options, "127.0.0.1", str(port), *files]
+        return subprocess.run(command, capture_output=True).returncode == 0
+
+
+class Pacs(Process):
+    """`storescp`."""
+
+    def __init__(self, folder, *options):
+        self.port = free_port()
+        super().__init__(folder, [DCMTK / "storescp", *options, "-aet", "PACS", "-od", "store", self.port], "")
+        (folder / "store").mkdir()
+
+    def await_ready(self):
+        until(lambda: is_listening(self.port))
+        return self
+
+    def section(self, more='send = "all"'):
+        return f'[[forward]]\naet = "PACS"\nhost = "127.0.0.1"\nport = {self.port}\n{more}\n'
+
+    def held(self, dataset=None):
+        found = []
+        for path in self.folder.glob("store/*"):
+            with contextlib.suppress(Exception):  # still being written
+                own = pydicom.dcmread(path)
+                if own.SeriesNumber and (dataset is None or own.StudyInstanceUID == dataset.StudyInstanceUID):
+                    found.append(own)
+        return sorted(found, key=lambda own: own.SeriesNumber)
+
+
+@contextlib.contextmanager
+def postgresql():
+    """Debian's, in a folder of its own. Gives the URL."""
+    programs, port = max(Path("/usr/lib/postgresql").glob("*/bin")), free_port()
+    owner = pwd.getpwnam("postgres") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())  # it refuses root
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.chown(folder, owner.pw_uid)
+        as_owner = {"user": owner.pw_uid, "cwd": folder, "stdout": subprocess.DEVNULL}
+        subprocess.run(
+            [programs / "initdb", "-N", "-E", "UTF8", "-U", "retina", "-A", "trust", "."], check=True, **as_owner
+        )
+        control = [programs / "pg_ctl", "-D", ".", "-w", "-l", "log"]
+        subprocess.run([*control, "-o", f"-p {port} -k {folder} -F", "start"], check=True, **as_owner)
+        try:
+            yield f"postgresql://retina@127.0.0.1:{port}/postgres"
+        finally:
+            subprocess.run([*control, "-m", "immediate", "stop"], **as_owner)
+
+
+def certificates(folder, *names):
+    """ca.pem, and NAME.pem and NAME.key for 127.0.0.1."""
+    folder.mkdir(exist_ok=True)
+    authority = trustme.CA(key_type=trustme.KeyType.RSA)
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    for name in names:
+        issued = authority.issue_cert("127.0.0.1", key_type=trustme.KeyType.RSA)
+        issued.cert_chain_pems[0].write_to_path(folder / f"{name}.pem")
+        issued.private_key_pem.write_to_path(folder / f"{name}.key")
