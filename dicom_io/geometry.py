@@ -7,7 +7,7 @@ import numpy as np
 from pydicom import Dataset
 from scipy.spatial import QhullError
 
-from dicom_io.header import frame_count, functional_group, number, numbers, text
+from dicom_io.header import frame_count, functional_group, items_in, number, numbers, text, value_of
 from dicom_io.recognise import STEREOGRAPHIC, field_of_view_deg
 from pipelines.measurements.sphere import cell_areas_mm2, centre_pixel_mm, surface_through
 from pipelines.types import FIELDS_DEG, Geometry, Kind, Spacing, Stereographic, Surface
@@ -28,7 +28,7 @@ def within(value: float, limits: tuple[float, float]) -> bool:
 
 def stated_spacing(dataset: Dataset, frame: int) -> Spacing | None:
     values = numbers(functional_group(dataset, frame, "PixelMeasuresSequence"), "PixelSpacing")
-    return Spacing(*values) if len(values) == 2 and all(0 < value < math.inf for value in values) else None
+    return Spacing(*values) if len(values) == 2 and all(value > 0 for value in values) else None
 
 
 def stated_orientation(dataset: Dataset, frame: int) -> list[float]:
@@ -74,9 +74,12 @@ def stereographic(dataset: Dataset) -> Stereographic | None:
 
 def surface(dataset: Dataset) -> Surface | None:
     """From the map of a 3D-coordinates instance: column, row, x, y and z for each point."""
-    maps = dataset.get("TwoDimensionalToThreeDimensionalMapSequence") or [Dataset()]
-    stored, length_mm = maps[0].get("TwoDimensionalToThreeDimensionalMapData"), number(dataset, "OphthalmicAxialLength")
-    if not (stored and within(length_mm, AXIAL_LENGTH_MM)):
+    maps = items_in(dataset, "TwoDimensionalToThreeDimensionalMapSequence") or [Dataset()]
+    stored, length_mm = (
+        value_of(maps[0], "TwoDimensionalToThreeDimensionalMapData"),
+        number(dataset, "OphthalmicAxialLength"),
+    )
+    if not (isinstance(stored, bytes) and within(length_mm, AXIAL_LENGTH_MM)):
         return None
     shape, order = (dataset.Rows, dataset.Columns), ">" if dataset.original_encoding[1] is False else "<"
     try:

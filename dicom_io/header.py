@@ -1,16 +1,23 @@
 """Lenient reading of header values, as devices really write them."""
 
 import itertools
+import math
 import re
 from collections.abc import Iterator
 
 from pydicom import Dataset
 from pydicom.multival import MultiValue
+from pydicom.sequence import Sequence
 from pydicom.sr.coding import Code
 
 from pipelines.types import Eye
 
-EYES = {"R": Eye.RIGHT, "OD": Eye.RIGHT, "RIGHT": Eye.RIGHT, "L": Eye.LEFT, "OS": Eye.LEFT, "LEFT": Eye.LEFT}
+EYES = {"R": Eye.RIGHT, "L": Eye.LEFT}
+SPELLINGS = {
+    "R": ("R", "OD", "RE", "RT", "RIGHT", "RIGHTEYE"),
+    "L": ("L", "OS", "LE", "LT", "LEFT", "LEFTEYE"),
+    "B": ("B", "OU", "BE", "BOTH", "BOTHEYES", "BILATERAL", "RL", "LR", "ODOS", "OSOD"),
+}
 
 
 def item(**attributes: object) -> Dataset:
@@ -20,8 +27,20 @@ def item(**attributes: object) -> Dataset:
     return dataset
 
 
+def value_of(dataset: Dataset, keyword: str) -> object:
+    """A value is parsed only when it is read. One that cannot be parsed is as good as absent."""
+    try:
+        return dataset.get(keyword)
+    except Exception:  # each value representation raises its own
+        return None
+
+
+def items_in(dataset: Dataset, keyword: str) -> Sequence | tuple[()]:
+    return value if isinstance(value := value_of(dataset, keyword), Sequence) else ()
+
+
 def text(dataset: Dataset, keyword: str) -> str:
-    value = dataset.get(keyword)
+    value = value_of(dataset, keyword)
     parts = value if isinstance(value, MultiValue | list) else [] if value is None else [value]
     return "\\".join(str(part).strip("\0 ") for part in parts)
 
@@ -38,9 +57,10 @@ def words(dataset: Dataset, *keywords: str) -> set[str]:
 def numbers(dataset: Dataset, keyword: str) -> list[float]:
     """Empty where the value is absent or is not made of numbers."""
     try:
-        return [float(part) for part in text(dataset, keyword).split("\\")]
+        values = [float(part) for part in text(dataset, keyword).split("\\")]
     except ValueError:
         return []
+    return values if all(map(math.isfinite, values)) else []
 
 
 def number(dataset: Dataset, keyword: str) -> float:
@@ -50,7 +70,7 @@ def number(dataset: Dataset, keyword: str) -> float:
 
 def codes_in(dataset: Dataset, keyword: str) -> Iterator[Code]:
     """`Code` compares retired SRT codes as their SNOMED successors."""
-    for entry in dataset.get(keyword) or []:
+    for entry in items_in(dataset, keyword):
         value, scheme = text(entry, "CodeValue"), text(entry, "CodingSchemeDesignator")
         if value in ("SRT", "SCT"):  # swapped
             value, scheme = scheme, value
@@ -58,30 +78,36 @@ def codes_in(dataset: Dataset, keyword: str) -> Iterator[Code]:
 
 
 def frame_count(dataset: Dataset) -> int:
-    return int(number(dataset, "NumberOfFrames")) or 1
+    return max(int(number(dataset, "NumberOfFrames")), 1)
 
 
 def functional_group(dataset: Dataset, frame: int, keyword: str) -> Dataset:
     """A frame's own item, else the shared one, else the top level, where simpler classes keep the same values."""
-    own = (dataset.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
-    for groups in (*own, *(dataset.get("SharedFunctionalGroupsSequence") or [])):
-        if items := groups.get(keyword):
+    own = items_in(dataset, "PerFrameFunctionalGroupsSequence")[frame : frame + 1]
+    for groups in (*own, *items_in(dataset, "SharedFunctionalGroupsSequence")):
+        if items := items_in(groups, keyword):
             found: Dataset = items[0]
             return found
     return dataset
 
 
+def side_in(dataset: Dataset, keyword: str) -> str:
+    """R, L, B, or nothing."""
+    letters = re.sub(r"[\W_]", "", text(dataset, keyword).upper())
+    return next((side for side, spellings in SPELLINGS.items() if letters in spellings), "")
+
+
+def sides_of_frames(dataset: Dataset) -> set[str]:
+    described = len(items_in(dataset, "PerFrameFunctionalGroupsSequence")) or 1
+    frames = (functional_group(dataset, frame, "FrameAnatomySequence") for frame in range(described))
+    return {side_in(frame, "FrameLaterality") for frame in frames} - {""}
+
+
 def stated_sides(dataset: Dataset) -> list[str]:
     """What the header says of the eye, the most specific first."""
-    described = len(dataset.get("PerFrameFunctionalGroupsSequence") or []) or 1
-    frames = (functional_group(dataset, frame, "FrameAnatomySequence") for frame in range(described))
-    per_frame = {text(frame, "FrameLaterality").upper() for frame in frames} - {""}
-    sides = (
-        text(dataset, "ImageLaterality"),
-        "B" if len(per_frame) > 1 else "".join(per_frame),
-        text(dataset, "Laterality"),
-    )
-    return [side.upper() for side in sides if side.upper() in (*EYES, "B", "BOTH", "OU")]
+    frames = sides_of_frames(dataset)
+    of_frames = "B" if len(frames) > 1 else "".join(frames)
+    return [side for side in (side_in(dataset, "ImageLaterality"), of_frames, side_in(dataset, "Laterality")) if side]
 
 
 def eye_of(dataset: Dataset) -> Eye | None:

@@ -12,9 +12,9 @@ from typing import Any
 from pydicom import Dataset
 from pydicom.uid import UID
 
+from dicom_io.files import text_as_sent
 from dicom_io.geometry import stated_orientation, stated_position, stated_spacing
-from dicom_io.header import eye_of, frame_count, item, stated_sides, text
-from dicom_io.read import text_as_sent
+from dicom_io.header import eye_of, frame_count, item, items_in, stated_sides, text
 from dicom_io.recognise import PRODUCT
 from pipelines.types import PRIVATE_SCHEME, Eye, Scan
 
@@ -24,6 +24,7 @@ EYE_NAMES = {Eye.RIGHT: "right eye", Eye.LEFT: "left eye", None: "eye not stated
 # Nothing else is copied: "anonymised" exports can hold names in other attributes.
 COPIED = ("PatientID", "PatientName", "StudyInstanceUID", "StudyID", "AccessionNumber", "ReferringPhysicianName")
 COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription", "PatientIdentityRemoved", "DeidentificationMethod")
+CODE = ("CodeValue", "CodingSchemeDesignator", "CodeMeaning")
 CITED = ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID")
 SHAPING = ("FrameOfReferenceUID", "InstanceNumber", "ImagesInAcquisition", "LossyImageCompression")
 
@@ -33,26 +34,27 @@ def derived_uid(*parts: object) -> UID:
 
 
 def valid_date(value: str) -> str:
-    digits = re.sub(r"[-./]", "", value)
+    """Only with the year first: 01/02/2024 could be either of two days."""
+    parts = re.fullmatch(r"([12]\d{3})(?:(\d\d)(\d\d)|[-./](\d\d?)[-./](\d\d?))(?:[T ].*)?", value, re.ASCII)
     try:
-        return digits if len(digits) == 8 and datetime.date.fromisoformat(digits) else ""
+        return datetime.date(*map(int, filter(None, parts.groups()))).strftime("%Y%m%d") if parts else ""
     except ValueError:
         return ""
 
 
 def valid_time(value: str) -> str:
-    digits = value.replace(":", "")
-    return digits if re.fullmatch(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?", digits) else ""
+    digits = re.sub(r"^(\d):", r"0\1", value).replace(":", "")[:13]
+    return digits if re.fullmatch(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?", digits, re.ASCII) else ""
 
 
 def patient_and_study(source: Dataset) -> Dataset:
     """The source's, with values that the standard forbids repaired or emptied."""
     header = Dataset()
     header.SpecificCharacterSet = "ISO_IR 192"  # highdicom refuses several that are valid
-    for keyword in (*COPIED, *(keyword for keyword in COPIED_IF_PRESENT if source.get(keyword))):
+    for keyword in (*COPIED, *(keyword for keyword in COPIED_IF_PRESENT if text(source, keyword))):
         setattr(header, keyword, text(source, keyword))
-    if methods := source.get("DeidentificationMethodCodeSequence"):
-        header.DeidentificationMethodCodeSequence = methods
+    if methods := items_in(source, "DeidentificationMethodCodeSequence"):
+        header.DeidentificationMethodCodeSequence = [item(**{key: text(m, key) for key in CODE}) for m in methods]
     sex = text(source, "PatientSex").upper()
     header.PatientSex = {"MALE": "M", "FEMALE": "F"}.get(sex, sex if sex in ("M", "F", "O") else "")
     header.PatientBirthDate = valid_date(text(source, "PatientBirthDate"))
@@ -102,7 +104,8 @@ class Origin:
         described = references, patient_and_study(self.sources[0]).to_json(), self.algorithm
         shaped = scan.pixels.shape, scan.geometry, scan.field_of_view_deg, scan.lines
         digest = hashlib.sha256(repr((described, shaped)).encode())
-        digest.update(scan.pixels.tobytes())
+        for frame in scan.pixels:
+            digest.update(frame.tobytes())
         while derived_uid(digest.hexdigest(), "report") in self.history.retracted:
             digest.update(b"again")
         return digest.hexdigest()
@@ -138,7 +141,7 @@ def own_series(instance_uid: str, series_uid: str, number: int, description: str
 def join_study(result: Dataset, source: Dataset) -> Dataset:
     """Give the object its patient and study byte for byte: archives decode and trim text each in its own way."""
     result.update(patient_and_study(source))
-    result.SpecificCharacterSet = source.get("SpecificCharacterSet") or "ISO_IR 100"
+    result.SpecificCharacterSet = text(source, "SpecificCharacterSet") or "ISO_IR 100"
     for keyword, sent in text_as_sent(source).items():
         if keyword in (*COPIED, *COPIED_IF_PRESENT) and keyword in result:
             result.add_new(keyword, result[keyword].VR, sent)

@@ -1,6 +1,8 @@
 """Ordinary picture files as DICOM, so that they take the same way as any other image."""
 
 import hashlib
+import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,23 +12,38 @@ from pydicom import Dataset, FileMetaDataset, uid
 
 from dicom_io import codes
 from dicom_io.header import item
+from dicom_io.limits import SIDE_PX, Unreadable, require_size
 from dicom_io.origin import derived_uid
-from dicom_io.read import Unreadable, require_size, to_8_bits
+from dicom_io.pixels import to_8_bits
 from dicom_io.recognise import TOMOGRAPHY
 from pipelines.types import Array, Kind
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp"}
+FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|II[*+]\0|MM\0[*+]|RIFF....WEBP", re.DOTALL)
+MOST_BYTES = 4 * SIDE_PX[1] ** 2  # WebP's reader takes in the whole file to give its size
 
 
 def read_picture(path: Path, kind: Kind) -> Dataset:
     """The pages of a TIFF are the B-scans of a volume."""
+    with open(path, "rb") as file:
+        if not file.read(2).startswith((b"II", b"MM")) and path.stat().st_size > MOST_BYTES:
+            raise Unreadable(f"The picture's file has over {MOST_BYTES:,} bytes. Export it again, or as TIFF.")
     try:
-        with Image.open(path) as picture:
-            size, pages = picture.size, ImageSequence.Iterator(picture) if picture.format == "TIFF" else [picture]
-            require_size(getattr(picture, "n_frames", 1), picture.height, picture.width)
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),  # our limit is above it
+            Image.open(path, formats=FORMATS) as picture,
+        ):
+            size, is_tiff = picture.size, picture.format == "TIFF"
+            require_size(getattr(picture, "n_frames", 1) if is_tiff else 1, picture.height, picture.width)
+            pages = ImageSequence.Iterator(picture) if is_tiff else [picture]
             frames = np.stack([pixels_of(page) for page in pages if page.size == size])  # the rest are thumbnails
+    except Unreadable:
+        raise
+    except Image.DecompressionBombError as error:
+        raise Unreadable(f"The picture is too large; a side may have {SIDE_PX[1]:,} pixels.") from error
     except Exception as error:  # each format's reader raises its own
-        raise Unreadable(f"The picture cannot be read: {error}") from error
+        raise Unreadable("The picture is damaged or cut short. Export it again.") from error
     if frames.dtype.kind == "f":
         frames = (np.nan_to_num(frames) * 255 / (np.nanmax(frames) or 1)).clip(0, 255).astype(np.uint8)
     return as_dicom(frames if frames.dtype == np.uint8 else to_8_bits(frames, 16), kind, path.name)

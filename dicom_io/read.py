@@ -1,106 +1,51 @@
 """From datasets to a scan."""
 
-import io
+import re
 from collections.abc import Sequence
-from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
-from pydicom import Dataset, dcmread, uid
-from pydicom.datadict import dictionary_VR, keyword_for_tag
-from pydicom.pixels.processing import apply_color_lut
-from pydicom.pixels.utils import pixel_array
+from pydicom import Dataset
 
+from dicom_io.files import encoded, parse
 from dicom_io.geometry import geometry_of
-from dicom_io.header import frame_count, number, text
+from dicom_io.header import text
+from dicom_io.limits import Unreadable
+from dicom_io.pixels import frames_of
 from dicom_io.recognise import field_of_view_deg
 from dicom_io.scan_lines import scan_lines
 from pipelines.types import Array, Kind, Scan, Unsupported
 
-SIDE_PX = (64, 10_000)
-MOST_B_SCANS = 1024
-MOST_PIXELS = 2**30
-TEXT_VRS = ("LO", "PN", "SH")
+__all__ = ["Unreadable", "encoded", "parse", "read_scan"]
 
-
-class Unreadable(Exception):
-    """The file is damaged, or past a limit. The message says how."""
-
-
-def parse(file: BinaryIO | Path, header_only: bool = False) -> Dataset:
-    try:
-        dataset = dcmread(file, force=True, stop_before_pixels=header_only)
-    except Exception as error:  # the parser raises many kinds
-        raise Unreadable(f"The DICOM file is damaged. {error}") from error
-    if dataset.preamble is None and not dataset.file_meta:  # a bare data set, as it goes over the network
-        implicit = dataset.original_encoding[0]
-        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-    # Reading a value decodes it for good, and not every text survives that.
-    raw = {keyword_for_tag(tag): element.value for tag, element in dataset.items() if element.is_raw}
-    vars(dataset)["text_as_sent"] = {key: value for key, value in raw.items() if key and dictionary_VR(key) in TEXT_VRS}
-    return dataset
-
-
-def encoded(dataset: Dataset) -> bytes:
-    dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
-    return file.getvalue()
-
-
-def text_as_sent(dataset: Dataset) -> dict[str, bytes]:
-    """By keyword, for a dataset that came from `parse`."""
-    return dict(vars(dataset).get("text_as_sent", {}))
+COLOURED, DRAWN = 8, 80  # of 255, between a pixel's channels; the first is beyond a JPEG's noise
 
 
 def read_scan(kind: Kind, datasets: Sequence[Dataset]) -> Scan:
     for dataset in datasets:
-        for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "Rows", "Columns", "PixelData"):
-            if not dataset.get(keyword):
-                raise Unreadable(f"The file has no {keyword}: it is incomplete. Send or export it again.")
-    require_size(sum(map(frame_count, datasets)), datasets[0].Rows, datasets[0].Columns)
-    pixels = np.concatenate([frames_of(dataset) for dataset in datasets])
+        require_uids(dataset)
+    pixels = frames_of(*datasets)
     if kind is Kind.OCT and pixels.ndim == 4:
-        if np.percentile(np.ptp(pixels[0], axis=-1), 90) > 8:
-            raise Unsupported("These B-scans are in false colour. Export them in grey.")
-        pixels = pixels[..., 1]
+        pixels = as_grey(pixels)
+    elif kind is not Kind.OCT and pixels.ndim == 3:
+        raise Unsupported("The pixels are grey, though the header says colour. Only colour photographs are analysed.")
     lines = scan_lines(datasets) if kind is Kind.OCT else ()
     return Scan(kind, pixels, geometry_of(kind, datasets), field_of_view_deg(datasets[0]), lines)
 
 
-def require_size(frames: int, rows: int, columns: int) -> None:
-    if min(rows, columns) < SIDE_PX[0] or max(rows, columns) > SIDE_PX[1]:
-        raise Unreadable(f"The image is {columns} x {rows} pixels; a side must have {SIDE_PX[0]} to {SIDE_PX[1]:,}.")
-    if frames > MOST_B_SCANS or frames * rows * columns > MOST_PIXELS:
-        raise Unreadable(
-            f"The volume has {frames:,} B-scans of {columns} x {rows} pixels; the limit is {MOST_B_SCANS:,} B-scans "
-            f"and {MOST_PIXELS:,} pixels."
-        )
+def require_uids(dataset: Dataset) -> None:
+    """A result cites these. Devices break the standard's rules for them, and archives accept that."""
+    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
+        if not (value := text(dataset, keyword)):
+            raise Unreadable(f"The file has no {keyword}: it is incomplete. Send or export it again.")
+        if not re.fullmatch(r"[\w.-]{1,255}", value, re.ASCII):
+            raise Unreadable(f"The file's {keyword} is damaged. Send or export it again.")
 
 
-def frames_of(dataset: Dataset) -> Array:
-    """Frames first, in 8 bits, with white as the highest value and colour as RGB."""
-    try:
-        pixels = pixel_array(dataset, planar_configuration=int(number(dataset, "PlanarConfiguration")))
-    except Exception as error:  # each codec raises its own
-        raise Unreadable(f"The pixel data cannot be decoded; send or export the image again. {error}") from error
-    pixels = pixels.reshape(-1, dataset.Rows, dataset.Columns, *([3] if dataset.SamplesPerPixel == 3 else []))
-    if len(pixels) != frame_count(dataset):
-        raise Unreadable(f"The pixel data holds {len(pixels)} frames, but the header states {frame_count(dataset)}.")
-    photometric, bits = text(dataset, "PhotometricInterpretation"), int(number(dataset, "BitsStored"))
-    if photometric == "PALETTE COLOR":
-        pixels = apply_color_lut(pixels, dataset)[..., :3]
-        bits = 8 * pixels.itemsize
-    pixels = to_8_bits(pixels, bits)
-    return 255 - pixels if photometric == "MONOCHROME1" else pixels
-
-
-def to_8_bits(pixels: Array, bits: int) -> Array:
-    if pixels.dtype == np.uint8 and bits == 8:
-        return pixels
-    low = min(int(pixels.min()), 0)
-    used = (int(pixels.max()) - low).bit_length()
-    if used <= bits - 3:  # such as a 12-bit sensor in a file that claims 16
-        bits = max(used, 8)
-    scale = np.float32(255 / (2**bits - 1))
-    return np.stack(
-        [np.rint((frame.astype(np.float32) - low) * scale).clip(0, 255).astype(np.uint8) for frame in pixels]
-    )
+def as_grey(b_scans: Array) -> Array:
+    for red, green, blue in b_scans.transpose(0, 3, 1, 2):
+        colour = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
+        if np.mean(colour > COLOURED) > 0.1:
+            raise Unsupported("This is in colour: false-colour B-scans, or a report. Export plain B-scans in grey.")
+        if np.mean(colour.max(axis=0) > DRAWN) > 0.5:  # a line's bright pieces would pass for foci
+            raise Unsupported("Lines are drawn on these B-scans. Export them without layers or other overlays.")
+    return np.ascontiguousarray(b_scans[..., 1])

@@ -1,6 +1,5 @@
 """Which pipeline an instance belongs to, from its header alone."""
 
-import contextlib
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -8,7 +7,18 @@ from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes as standard
 
 from dicom_io import codes
-from dicom_io.header import codes_in, eye_of, frame_count, functional_group, item, number, text, words
+from dicom_io.header import (
+    codes_in,
+    eye_of,
+    frame_count,
+    functional_group,
+    item,
+    items_in,
+    number,
+    sides_of_frames,
+    text,
+    words,
+)
 from pipelines.types import CLARUS_DEG, FIELDS_DEG, Kind, Unsupported
 
 T = TypeVar("T")
@@ -42,6 +52,7 @@ DYES = {"FLUORESCEIN", "INDOCYANINE", "ICG"}
 ONE_COLOUR = {"RED", "GREEN", "BLUE"}
 FRONT_OF_EYE_WORDS = {"CORNEA", "CORNEAL", "IRIS", "EYELID", "PACHYMETRY"}
 FRONT_OF_EYE_WORDS |= {"ANTERIORSEGMENT", "ANTERIORCHAMBER", "EXTERNALEYE"}
+REPORT_WORDS = {"REPORT", "PRINTOUT", "SCREENSHOT", "SCREENSAVE"}
 DESCRIPTIONS = ("SeriesDescription", "ProtocolName")
 BACK_OF_EYE = {
     "Eye",
@@ -72,6 +83,8 @@ def require_image_class(header: Dataset, vouched: Kind | None) -> str:
     sop_class = uid.UID(text(header, "SOPClassUID"))
     if not sop_class:
         raise Unsupported("The file states no SOP class. Export it from the device as standard ophthalmic DICOM.")
+    if sop_class == uid.RawDataStorage:
+        raise Unsupported("Raw Data is in the device's own form. Export OCT as Ophthalmic Tomography.")
     if sop_class not in IMAGES:
         raise Unsupported(f"{sop_class.name} is not a retinal photograph or an OCT scan.")
     if sop_class in GENERAL and not vouched and (modality := text(header, "Modality")) != "OP":
@@ -89,6 +102,10 @@ def recognise(header: Dataset, vouched: Kind | None = None) -> Kind:
     """
     sop_class = require_image_class(header, vouched)
     require_retina(header)
+    if sop_class in GENERAL and (found := words(header, *DESCRIPTIONS, "ImageType") & REPORT_WORDS):
+        raise Unsupported(f"This is described as a report page ({min(found).lower()}). Export the image itself.")
+    if sides_of_frames(header) >= {"R", "L"}:
+        raise Unsupported("This instance holds frames of both eyes. Export each eye on its own.")
     if sop_class == TOMOGRAPHY or (sop_class in GENERAL and vouched is Kind.OCT):
         if "FLOW" in words(header, "ImageType", "SeriesDescription") or "OCTA" in words(header, "ImageType"):
             raise Unsupported("This is OCT angiography. Only structural B-scans are analysed.")
@@ -138,13 +155,13 @@ def require_colour_photograph(header: Dataset) -> None:
     # A series may be named for a whole examination, so what the image says of itself comes first.
     described = set() if stated & {"COLOR", "RG", "RGB"} else words(header, "SeriesDescription")
     for keyword in ("LightPathFilterTypeStackCodeSequence", "ImagePathFilterTypeStackCodeSequence"):
-        for light_filter in header.get(keyword) or []:
+        for light_filter in items_in(header, keyword):
             described |= words(light_filter, "CodeMeaning")
     only = "Only colour photographs are analysed."
     for name, signs in OTHER_LIGHT.items():
         if found := (stated | described) & signs:
             raise Unsupported(f"This is {name} ({min(found)}). {only}")
-    if header.get("ContrastBolusAgentSequence") or words(header, "ContrastBolusAgent") & DYES:
+    if items_in(header, "ContrastBolusAgentSequence") or words(header, "ContrastBolusAgent") & DYES:
         raise Unsupported(f"This is an angiogram: it names a contrast agent. {only}")
     if len(found := stated & ONE_COLOUR) == 1:
         raise Unsupported(f"This is a monochrome image in {found.pop().lower()} light. {only}")
@@ -166,12 +183,10 @@ def group(instances: Iterable[tuple[T, Dataset]]) -> list[list[T]]:
     for index, (instance, header) in enumerate(instances):
         key: object = index
         order = 0.0, 0.0, ""
-        # pydicom parses a value only when it is read. A damaged header stands alone, and fails alone.
-        with contextlib.suppress(Exception):
-            if is_single_b_scan(header):
-                in_stack = number(functional_group(header, 0, "FrameContentSequence"), "InStackPositionNumber")
-                order = number(header, "InstanceNumber"), in_stack, text(header, "SOPInstanceUID")
-                key = volume_of(header)
+        if is_single_b_scan(header):
+            in_stack = number(functional_group(header, 0, "FrameContentSequence"), "InStackPositionNumber")
+            order = number(header, "InstanceNumber"), in_stack, text(header, "SOPInstanceUID")
+            key = volume_of(header)
         groups.setdefault(key, []).append((order, instance))
     return [[instance for _, instance in sorted(members, key=lambda m: m[0])] for members in groups.values()]
 

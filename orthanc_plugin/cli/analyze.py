@@ -1,5 +1,6 @@
 """`analyze`."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -13,7 +14,7 @@ from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.inputs import Input, find_inputs, printable
 from orthanc_plugin.jobs.rules import route, written_by
-from orthanc_plugin.results import Analysis, refused
+from orthanc_plugin.results import FILES, Analysis, refused
 from pipelines.runner import Models
 from pipelines.types import Kind, Unsupported
 
@@ -30,6 +31,8 @@ def run(paths: list[Path], out: Path, pictures: Kind | None, settings: Settings)
             analysis = analyze_input(source, models, settings)
             analysis.result.files = [printable(path) for path in source.paths]
             analysis.save(out / folder_name(source.paths[0]))
+            for path in source.paths[1:]:  # an earlier run may have had only these B-scans of the volume
+                remove_result(out / folder_name(path))
             results.append((source.name, analysis.result))
     print_summary(results)
     console.print(f"Results are in {printable(out)}", soft_wrap=True)
@@ -48,6 +51,13 @@ def analyze_input(source: Input, models: Models, settings: Settings) -> Analysis
     if analysis.objects and source.is_picture:
         analysis.objects["source.dcm"] = datasets[0]  # what the SEG and the SR cite
     return analysis
+
+
+def remove_result(folder: Path) -> None:
+    for name in FILES:
+        (folder / name).unlink(missing_ok=True)
+    with contextlib.suppress(OSError):  # it is not there, or holds someone's own files
+        folder.rmdir()
 
 
 def folder_name(path: Path) -> str:
