@@ -18,7 +18,7 @@ from orthanc_plugin.overlay import draw_overlay
 from orthanc_plugin.results import VERSION, Analysis, Result, Status
 from pipelines.measurements import measure_all
 from pipelines.registry import METHODS
-from pipelines.runner import Models
+from pipelines.runner import Models, OutOfGpuMemory
 from pipelines.types import Findings, Kind, Ungradable, Unsupported
 
 log = logging.getLogger(__name__)
@@ -63,6 +63,11 @@ def analyze(
         except Ungradable as reason:
             result.quality = reason.quality
             analysis = without_findings(Status.UNGRADABLE, str(reason), sr=sr.ungradable_report(origin, str(reason)))
+    except OutOfGpuMemory:
+        log.warning("The GPU's memory ran out, so series %a is analysed on the CPU", result.series_uid)
+        return analyze(datasets, models.on_cpu(), methods, vouched, history)
+    except MemoryError:
+        return without_findings(Status.FAILED, "The memory ran out. Try again, or give the server more.")
     except Unsupported as reason:
         return without_findings(Status.SKIPPED, str(reason))
     except Unreadable as reason:

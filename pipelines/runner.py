@@ -1,9 +1,12 @@
 """Runs ONNX networks: on CUDA where that really works, and otherwise on the CPU."""
 
 import contextlib
+import copy
 import hashlib
 import io
 import logging
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -49,21 +52,43 @@ class Classifier:
         return np.concatenate([self.session.run(["probabilities"], {"X": part})[0] for part in parts])
 
 
+class OutOfGpuMemory(Exception):
+    """Often for now only: other programs may share the GPU."""
+
+
+@contextlib.contextmanager
+def minding_memory(provider: str) -> Iterator[None]:
+    """onnxruntime has no error of its own for it."""
+    try:
+        yield
+    except Exception as error:
+        if provider == CUDA and re.search(
+            "Failed to allocate|out of memory|ALLOC_FAILED|Available memory of", str(error)
+        ):
+            raise OutOfGpuMemory from error
+        raise
+
+
 class Network:
     def __init__(self, weights: bytes, provider: str) -> None:
-        self.session = session_of(weights, provider)
+        self.provider = provider
+        with minding_memory(provider):
+            self.session = session_of(weights, provider)
+
+    def run(self, planes: Array) -> Array:
+        with minding_memory(self.provider):
+            (output,) = self.session.run(None, {"image": np.ascontiguousarray(planes[None], np.float32)})
+        return np.asarray(output)
 
     def __call__(self, image: Array) -> Array:
         """From rows, columns, channels to rows, columns, classes, each between 0 and 1."""
         rows, columns = image.shape[:2]
         planes = np.pad(image.transpose(2, 0, 1), ((0, 0), (0, -rows % STRIDE_PX), (0, -columns % STRIDE_PX)))
-        (output,) = self.session.run(None, {"image": np.ascontiguousarray(planes[None], np.float32)})
-        return np.asarray(output[0, :, :rows, :columns].transpose(1, 2, 0))
+        return np.asarray(self.run(planes)[0, :, :rows, :columns].transpose(1, 2, 0))
 
     def boxes(self, image: Array) -> Array:
         """Of a detector: rows of left, top, right, bottom, score and class."""
-        (found,) = self.session.run(None, {"image": np.ascontiguousarray(image.transpose(2, 0, 1)[None], np.float32)})
-        return np.asarray(found)
+        return self.run(image.transpose(2, 0, 1))
 
     def tiled(self, image: Array, wanted: Mask) -> Array:
         """The same in bounded memory, and zero outside `wanted`. Tiles are joined before anything is counted."""
@@ -107,6 +132,13 @@ class Models:
         if name not in self._networks:
             self._networks[name] = Network(self._weights[name], self.provider)
         return self._networks[name]
+
+    def on_cpu(self) -> "Models":
+        """The same models. What these hold of the GPU's memory is given back."""
+        self._networks.clear()
+        twin = copy.copy(self)
+        twin.provider, twin._networks = CPU, {}
+        return twin
 
     def classifier(self, name: str) -> Classifier:
         if name not in self._classifiers:

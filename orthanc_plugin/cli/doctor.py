@@ -20,11 +20,11 @@ from pipelines.types import Kind, Unsupported
 SKIPPED, FAILED = "skipped", "unreadable"
 
 
-def check_installation(settings: Settings, data_dir: Path | None) -> int:
+def check_installation(settings: Settings, file: Path | None, data_dir: Path | None) -> int:
     from orthanc_plugin.host.doctor import Level, examine
 
     levels: Counter[Level] = Counter()
-    for name, finding in examine(settings, DataFolder(data_dir) if data_dir else None):
+    for name, finding in examine(settings, file, DataFolder(data_dir) if data_dir else None):
         console.print(f"{finding.level:8}{name:11}{finding.words}", soft_wrap=True)
         levels[finding.level] += 1
     console.print(f"Failed: {levels[Level.FAILED]}. Warnings: {levels[Level.WARNING]}.")

@@ -124,7 +124,7 @@ def doctor(
 
     if paths:
         raise typer.Exit(check_files(paths, calling_aet, load_settings(config, secrets=False)))
-    raise typer.Exit(check_installation(load_settings(config).with_ports(http_port, dicom_port), data_dir))
+    raise typer.Exit(check_installation(load_settings(config).with_ports(http_port, dicom_port), config, data_dir))
 
 
 @app.command()

@@ -3,10 +3,12 @@
 import contextlib
 import datetime
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from enum import StrEnum
+from pathlib import Path
 from typing import NamedTuple
 
 import httpx
@@ -30,6 +32,7 @@ from orthanc_plugin.web.ohif import ARCHIVE, cache_folder
 from pipelines.manifest import ModelError
 from pipelines.runner import CUDA
 
+WRITTEN_SECRET = re.compile(r"""^[^#\n]*((password|token)\s*=\s*["']|://[^/@\s]*:(?=[^/\s]*@))(?!\$\{)""", re.MULTILINE)
 EXPIRY_WARNING = datetime.timedelta(days=30)
 
 
@@ -55,10 +58,11 @@ def warning(words: str) -> Finding:
     return Finding(Level.WARNING, words)
 
 
-def examine(settings: Settings, folder: DataFolder | None) -> Iterator[tuple[str, Finding]]:
+def examine(settings: Settings, file: Path | None, folder: DataFolder | None) -> Iterator[tuple[str, Finding]]:
     checks: dict[str, Callable[[], Findings]] = {
         "Orthanc": lambda: attached_orthanc(settings) if settings.orthanc else own_orthanc(settings, folder),
         "Access": lambda: access(settings),
+        "Secrets": lambda: secrets(file),
         "TLS": lambda: certificates(settings),
         "Models": lambda: models(settings),
         "Database": lambda: database(settings, folder),
@@ -150,6 +154,13 @@ def access(settings: Settings) -> Findings:
         yield warning("Passwords and images cross the network unencrypted. Set tls.http.")
     if short := [name for name, password in settings.passwords.items() if len(password) < 12]:
         yield warning(f"Orthanc does not limit guessing. Give {', '.join(short)} a password of 12 characters or more.")
+
+
+def secrets(file: Path | None) -> Findings:
+    if file and file.stat().st_mode & 0o004 and WRITTEN_SECRET.search(file.read_text(encoding="utf-8-sig")):
+        yield warning(
+            f'Anyone on this host can read a password in {file}. Write it as "${{VARIABLE}}", or chmod o= it.'
+        )
 
 
 def certificates(settings: Settings) -> Findings:

@@ -59,10 +59,6 @@ class Analyser:
             self.provider, self.is_ready = str(answer.provider), True
 
     def analyze(self, request: Request) -> None:
-        try:
-            self.await_ready()
-        except CannotRun as error:
-            raise Outage(str(error)) from None
         assert self.process.stdin
         try:
             print(request.model_dump_json(), file=self.process.stdin, flush=True)

@@ -1,6 +1,7 @@
 """The calls that we make to Orthanc's REST API."""
 
 import contextlib
+import json
 import ssl
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,6 +35,12 @@ class Changes(NamedTuple):
     new_instances: list[str]
     last: int
     done: bool
+    whole: bool  # no entry was cleared or deleted before it was read
+
+
+def json_in(answer: httpx.Response) -> Any:
+    """Orthanc passes on a header's stray bytes."""
+    return json.loads(answer.text, strict=False)
 
 
 class Orthanc:
@@ -65,7 +72,7 @@ class Orthanc:
             return answer
 
     def get(self, path: str, **query: str | int) -> Any:
-        return self.request("GET", path, params=query).raise_for_status().json()
+        return json_in(self.request("GET", path, params=query).raise_for_status())
 
     def _if_there(self, method: str, path: str) -> httpx.Response | None:
         answer = self.request(method, path)
@@ -73,11 +80,12 @@ class Orthanc:
 
     def resource(self, path: str) -> Any:
         answer = self._if_there("GET", path)
-        return answer.json() if answer else None
+        return json_in(answer) if answer else None
 
     def changes(self, since: int) -> Changes:
         log = self.get("/changes", since=since, limit=PAGE)
-        return Changes([c["ID"] for c in log["Changes"] if c["ChangeType"] == "NewInstance"], log["Last"], log["Done"])
+        new = [change["ID"] for change in log["Changes"] if change["ChangeType"] == "NewInstance"]
+        return Changes(new, log["Last"], log["Done"], log["Last"] - since == len(log["Changes"]))
 
     def pages_of_instances(self) -> Iterator[list[Stored]]:
         seen = 0
@@ -96,7 +104,7 @@ class Orthanc:
     def brief_header(self, instance_id: str) -> Dataset:
         """Enough to name an instance and to route it. It is empty if Orthanc cannot read the file."""
         answer = self.request("GET", f"/instances/{instance_id}/simplified-tags")
-        tags = answer.json(strict=False) if answer.is_success else {}
+        tags = json_in(answer) if answer.is_success else {}
         values = {key: str(tags[key]).replace("\0", "") for key in BRIEF_HEADER if tags.get(key)}
         frames = str(tags.get("NumberOfFrames") or "").strip()
         return item(**values, NumberOfFrames=frames[:9] if frames.isdecimal() else None)

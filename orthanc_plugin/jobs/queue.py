@@ -47,11 +47,17 @@ class Queue:
         DBOS.launch()
         DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=0.25)
 
-    def close(self) -> None:
-        DBOS.destroy(destroy_registry=True)
-
     def refill(self, due: Mapping[str, int], alive: Sequence[str]) -> None:
         """`due` gives each job's priority. One that has left the queue and is still open is queued again."""
+        try:
+            self.top_up(due, alive)
+        except Exception:
+            if isinstance(self.database, Path):  # it may have been deleted or damaged
+                DBOS.destroy(destroy_registry=True)
+                self.open()
+            raise
+
+    def top_up(self, due: Mapping[str, int], alive: Sequence[str]) -> None:
         held = DBOS.list_workflows(load_input=False, load_output=False)
         if ended := [own.workflow_id for own in held if own.status not in UNFINISHED]:
             DBOS.delete_workflows(ended)

@@ -56,6 +56,7 @@ class Steps:
 
     def analyze(self, task: Task, saved: Path) -> None:
         """Saves the whole set of results, so that a retry uploads the same bytes."""
+        self.analyser.await_ready()
         scratch = saved.with_suffix(".partial")
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(parents=True)

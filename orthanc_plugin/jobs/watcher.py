@@ -49,7 +49,9 @@ class Watcher:
         """The cursor moves only past what is in the ledger, so a crash repeats work and loses none."""
         cursor, done = self.ledger.read(instances.cursor) or 0, False
         while not done:
-            new_instances, last, done = self.orthanc.changes(cursor)
+            new_instances, last, done, whole = self.orthanc.changes(cursor)
+            if not whole:
+                self.in_doubt.set()
             self.look_at_each(new_instances, arrived=True)
             if last != cursor:
                 self.ledger.write(instances.save_cursor, cursor := last)

@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from orthanc_plugin.config import Settings
 from orthanc_plugin.data_folder import DataFolder
-from orthanc_plugin.errors import Outage
+from orthanc_plugin.errors import CannotRun, Outage
 from orthanc_plugin.jobs.analyser import Analyser, Crashed
 from orthanc_plugin.jobs.forwarder import Forwarder
 from orthanc_plugin.jobs.orthanc import Orthanc
@@ -66,6 +66,7 @@ class Worker:
         self.queue.open()
         self.repeat("heartbeat", self.beat, min(self.settings.jobs.takeover_seconds / 4, 5))
         self.repeat("upkeep", self.upkeep, 1)
+        self.repeat("erasing", self.ledger.scrub, 5)
         self.lead("watching", self.watch)
         self.lead("comparing", self.reconcile)
         for forwarder in self.forwarders:
@@ -137,8 +138,8 @@ class Worker:
             self.watcher.in_doubt.clear()
             started, self.reconcile_at = time.monotonic(), 0
             self.watcher.reconcile()
-            rest = max(self.settings.jobs.reconcile_seconds, RECONCILE_REST * (time.monotonic() - started))
-            self.reconcile_at = time.monotonic() + rest
+            self.reconcile_at = time.monotonic() + self.settings.jobs.reconcile_seconds
+            self.stopping.wait(RECONCILE_REST * (time.monotonic() - started))
 
     def run(self, job_id: str) -> None:
         """After an outage the job is still open, so it is queued again, perhaps for a worker that has none."""
@@ -167,7 +168,7 @@ def outage_in(error: Exception) -> str | None:
         return f"The database fails: {cause_of(error)}."
     if isinstance(error, OSError):
         return f"The data folder cannot be written to: {error.strerror}."
-    return str(error) if isinstance(error, Outage) else None
+    return str(error) if isinstance(error, CannotRun | Outage) else None
 
 
 def cause_in(error: Exception) -> str:

@@ -48,6 +48,13 @@ class Ledger:
         with Session(self.engine.execution_options(writes=True), expire_on_commit=False) as session, session.begin():
             return change(session, *args, **kwargs)
 
+    def scrub(self) -> None:
+        """SQLite's write-ahead log would keep what was erased."""
+        if self.engine.dialect.name == "sqlite":
+            with self.engine.connect() as connection:
+                connection.exec_driver_sql("COMMIT")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
 
 def cause_of(error: DBAPIError) -> str:
     return str(error.orig).strip().partition("\n")[0]

@@ -2,6 +2,8 @@
 
 import functools
 import http.server
+import os
+import subprocess
 import threading
 
 import httpx
@@ -12,9 +14,11 @@ from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind
 
 from dicom_io.header import item
 from tests.support.instances import photograph
+from tests.support.peers import DCMTK
 
 # Orthanc takes only 127.0.0.1 for this host, so another loopback address plays a second one.
 OTHER_HOST = "127.0.0.2"
+HERE = "198.51.100.1"
 
 
 def test_http_from_another_host_is_refused(server):
@@ -22,6 +26,47 @@ def test_http_from_another_host_is_refused(server):
     for path in ("/patients", "/dicom-web/studies", "/ohif/", "/retina/"):
         assert server.http.get(path).status_code == 200
         assert other.get(server.url + path).status_code == 401
+
+
+@pytest.fixture
+def elsewhere():
+    """Runs a command on a second host, which reaches this one at `HERE`."""
+    name = f"retina{os.getpid()}"
+    if subprocess.run(["ip", "netns", "add", name], capture_output=True).returncode:
+        pytest.skip("network namespaces need root")
+    try:
+        for command in (
+            f"link add {name} type veth peer name far netns {name}",
+            f"address add {HERE}/30 dev {name}",
+            f"link set {name} up",
+            f"-n {name} address add 198.51.100.2/30 dev far",
+            f"-n {name} link set far up",
+        ):
+            subprocess.run(["ip", *command.split()], check=True)
+        yield lambda *own: subprocess.run(["ip", "netns", "exec", name, *map(str, own)], capture_output=True, text=True)
+    finally:
+        subprocess.run(["ip", "netns", "delete", name], check=True)
+
+
+def test_a_second_host_can_neither_read_nor_write(server, elsewhere, tmp_path):
+    server.send(held := photograph())
+    (planted := photograph()).save_as(file := tmp_path / "planted.dcm", enforce_file_format=True)
+    curl = "curl", "-s", "--noproxy", "*", "-o", os.devnull, "-w", "%{http_code}", "-H", "Host: localhost"
+    for path, *options in (
+        ["/patients"],
+        ["/dicom-web/studies"],
+        ["/ohif/"],
+        ["/retina/"],
+        ["/instances", "-d", f"@{file}"],
+    ):
+        assert elsewhere(*curl, *options, f"http://{HERE}:{server.http_port}{path}").stdout == "401"
+    pages = (server.data / "health.url").read_text().replace("127.0.0.1", HERE)
+    assert elsewhere(*curl, pages).stdout == "000"
+    keys = "-S", "-k", "QueryRetrieveLevel=STUDY", "-k", f"StudyInstanceUID={held.StudyInstanceUID}"
+    for tool, *options in (["echoscu"], ["storescu", file], ["findscu", *keys], ["getscu", *keys], ["movescu", *keys]):
+        done = elsewhere(DCMTK / tool, "-aet", "STORESCU", "-aec", "RETINA", HERE, server.dicom_port, *options)
+        assert "Association Rejected" in done.stdout + done.stderr, tool
+    assert not server.ids(planted)
 
 
 @pytest.mark.parametrize(
@@ -74,13 +119,18 @@ def test_the_viewer_serves_only_its_own_files(server, path):
     assert server.http.get(path).status_code in (400, 404)
 
 
-def test_a_foreign_page_can_neither_delete_nor_upload(server, page, tmp_path):
+def test_a_foreign_page_can_neither_read_nor_change(server, page, tmp_path):
     kept, planted = photograph(), photograph()
     server.send(kept)
     (study,) = server.ids(kept, "Study")
     planted.save_as(tmp_path / "planted.dcm", enforce_file_format=True)
     delete = f"{server.url}/studies/{study}?_method=delete"
-    (tmp_path / "index.html").write_text(f'<img src="{delete}"><a href="{delete}">link</a>')
+    preview, job = f"{server.url}/instances/{server.ids(kept)[0]}/preview", server.row(kept)["id"]
+    (tmp_path / "index.html").write_text(
+        f'<img src="{delete}"><a href="{delete}">link</a><img id="eye" src="{preview}">'
+        f'<iframe src="{server.url}/retina/"></iframe><iframe name="sink"></iframe>'
+        f'<form method="post" target="sink" action="{server.url}/retina/jobs/{job}/again"><button>go</button></form>'
+    )
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
@@ -92,10 +142,16 @@ def test_a_foreign_page_can_neither_delete_nor_upload(server, page, tmp_path):
             }""",
             f"{server.url}/instances",
         )
+        read = "url => fetch(url).then(answer => answer.text(), () => null)"
+        assert [page.evaluate(read, server.url + path) for path in ("/patients", "/retina/api/outcomes")] == [None] * 2
+        assert page.evaluate("document.getElementById('eye').naturalWidth") == 0
+        assert "Outcome" not in page.frames[1].content()
+        with page.expect_response("**/again") as posted:
+            page.click("button")
         with page.expect_response(delete) as followed:
             page.click("a")
         site.shutdown()
-    assert followed.value.status == 403
+    assert followed.value.status == posted.value.status == 403
     assert server.ids(kept)
     assert not server.ids(planted)
 

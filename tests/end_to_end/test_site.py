@@ -131,6 +131,7 @@ def test_results_wait_for_the_pacs_and_all_reach_it(site, sent, pacs):
     assert down.returncode == 1
     assert re.search(r"FAILED +Forwarding PACS: No DICOM association .* Check its address", down.stdout)
     assert "running and healthy" in down.stdout
+    assert re.search("warning +Secrets .*\nok +Models", down.stdout)
     with pacs:
         until(lambda: site.status()["destinations"][0]["sent"] == 3)
         assert run("doctor", *options, env={"ADA": PASSWORD}).returncode == 0

@@ -4,6 +4,8 @@ import sys
 import numpy as np
 import pytest
 
+from orthanc_plugin.analysis import analyze
+from orthanc_plugin.config import Settings
 from orthanc_plugin.demo import synthetic
 from pipelines import runner
 from pipelines.evaluation.oct.phantom import SPACING
@@ -13,6 +15,7 @@ from pipelines.oct.retina import segment
 from pipelines.registry import DEFAULT, METHODS
 from pipelines.runner import CPU, CUDA, Models
 from pipelines.types import Kind, Scan
+from tests.support.instances import tomography
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +43,18 @@ def test_cuda_draws_what_the_cpu_draws(automatic, models, sample_photograph, kin
     on_gpu, on_cpu = (METHODS[kind][DEFAULT].analyze(scan, m).lesions for m in (automatic, models))
     for lesion, (mask, _) in on_cpu.items():
         assert 2 * (mask & on_gpu[lesion].mask).sum() >= 0.99 * (mask.sum() + on_gpu[lesion].mask.sum())
+
+
+def test_when_the_gpus_memory_runs_out_the_cpu_takes_the_image_and_the_result_says_so(models, monkeypatch):
+    class Full:
+        def run(self, *_):
+            raise RuntimeError("BFCArena::AllocateRawInternal Failed to allocate memory for requested buffer of size 9")
+
+    real, on_gpu, volume = runner.session_of, Models(device="cpu"), [tomography()]
+    monkeypatch.setattr(runner, "session_of", lambda weights, on: Full() if on == CUDA else real(weights, on))
+    on_gpu.provider = CUDA
+    assert analyze(volume, on_gpu, Settings().methods).result == analyze(volume, models, Settings().methods).result
+    assert on_gpu.provider == CUDA
 
 
 def test_tiles_leave_no_seam(models, monkeypatch):

@@ -168,11 +168,20 @@ class Server(Archive, Process):
     """`serve`. Top-level keys in `settings` come first, and `jobs` are that section's."""
 
     def __init__(
-        self, folder, settings="", command=COMMAND, env=None, account=None, scheme="http", verify=True, **jobs
+        self,
+        folder,
+        settings="",
+        command=COMMAND,
+        prefix=(),
+        env=None,
+        account=None,
+        scheme="http",
+        verify=True,
+        **jobs,
     ):
         self.listen(account, scheme, verify)
         ports = "--http-port", self.http_port, "--dicom-port", self.dicom_port
-        arguments = [command, "serve", "--data-dir", "data", "--config", "retina.toml", *ports]
+        arguments = [*prefix, command, "serve", "--data-dir", "data", "--config", "retina.toml", *ports]
         super().__init__(folder, arguments, "Ctrl-C", os.environ | (env or {}))
         self.data = folder / "data"
         self.configure(settings, **jobs)

@@ -1,0 +1,155 @@
+"""Technicians pick the wrong patient, and mend it in Orthanc or at the camera."""
+
+import os
+import signal
+
+import pytest
+
+from orthanc_plugin.demo import synthetic
+from tests.support.instances import changed, photograph, single_b_scans, tomography
+from tests.support.peers import Pacs, storescu
+from tests.support.server import Server, until
+
+
+@pytest.fixture(scope="module")
+def pacs(tmp_path_factory):
+    with Pacs(tmp_path_factory.mktemp("pacs")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, pacs):
+    rule = '[[rule]]\ncalling_aet = "STORESCU"\npriority = "high"\n'
+    with Server(tmp_path_factory.mktemp("server"), rule + pacs.section()) as running:
+        yield running
+
+
+def analysed(server, pacs, **attributes):
+    server.send(source := tomography(**attributes))
+    until(lambda: len(pacs.held(source)) == 3)
+    return source
+
+
+def is_withdrawn_at(pacs, source):
+    return any("WITHDRAWN" in own.SeriesDescription for own in pacs.held(source))
+
+
+def citations(server, patient_id):
+    """The UIDs of a patient's images, and those that each of their results cites."""
+    query = {"Level": "Instance", "Query": {"PatientID": patient_id}}
+    answers = (
+        server.http.get(f"/instances/{own}/simplified-tags")
+        for own in server.http.post("/tools/find", json=query).json()
+    )
+    headers = [answer.json() for answer in answers if answer.is_success]
+    images = {own["SOPInstanceUID"] for own in headers if own["Modality"] == "OPT"}
+    segmentations = [own for own in headers if own["Modality"] == "SEG"]
+    return images, [own["SourceImageSequence"][0]["ReferencedSOPInstanceUID"] for own in segmentations], len(headers)
+
+
+def await_own_results(server, patient_id, images):
+    def is_so():
+        held, cited, count = citations(server, patient_id)
+        return len(held) == images and sorted(cited) == sorted([*held] * 2) and count == 4 * images
+
+    until(is_so)
+
+
+def test_orthancs_modify_leaves_no_copy_that_cites_the_old_patient(server, pacs):
+    source = analysed(server, pacs, PatientID="wrong")
+    (patient,) = server.http.post("/tools/find", json={"Level": "Patient", "Query": {"PatientID": "wrong"}}).json()
+    change = {"Replace": {"PatientID": "right"}, "Force": True}
+    server.http.post(f"/patients/{patient}/modify", json=change).raise_for_status()
+    server.http.delete(f"/patients/{patient}")
+    await_own_results(server, "right", 1)
+    until(lambda: is_withdrawn_at(pacs, source) and sum(own.PatientID == "right" for own in pacs.held()) == 3)
+    assert [(row["calling_aet"], row["priority"]) for row in server.rows(q="right")] == [("STORESCU", "high")]
+    assert not server.ids(source)
+
+
+def test_a_merged_study_is_analysed_where_it_now_is(server, pacs):
+    moved, target = (analysed(server, pacs, PatientID=name) for name in ("moved", "target"))
+    merge = {"Resources": server.ids(moved, "Study"), "KeepSource": False}
+    server.http.post(f"/studies/{server.ids(target, 'Study')[0]}/merge", json=merge).raise_for_status()
+    await_own_results(server, "target", 2)
+    until(lambda: is_withdrawn_at(pacs, moved) and len(pacs.held(target)) == 6)
+    assert not is_withdrawn_at(pacs, target)
+
+
+def test_an_anonymised_copy_gets_results_of_its_own_which_stay_here(server, pacs):
+    source = analysed(server, pacs)
+    change = {"Replace": {"PatientID": "subject"}, "Force": True}
+    server.http.post(f"/studies/{server.ids(source, 'Study')[0]}/anonymize", json=change).raise_for_status()
+    (row,) = until(lambda: [row for row in server.rows(q="subject") if row["finished"]])
+    await_own_results(server, "subject", 1)
+    assert row["deliveries"] == []
+
+
+def test_one_uid_under_two_patients_is_flagged_until_one_goes(server, pacs):
+    first = analysed(server, pacs, PatientID="twin-a")
+    server.send(changed(first, PatientID="twin-b"))
+    await_own_results(server, "twin-b", 1)
+    assert sorted(row["patient_id"] for row in server.rows(show="flagged")) == ["twin-a", "twin-b"]
+    assert "also stands under another patient" in server.http.get("/retina/").text
+    server.http.delete(f"/studies/{server.rows(q='twin-a')[0]['orthanc_study']}")
+    until(lambda: not server.rows(show="flagged") and is_withdrawn_at(pacs, first))
+    await_own_results(server, "twin-b", 1)
+    assert [own.PatientID for own in pacs.held(first) if "WITHDRAWN" in own.SeriesDescription] == ["twin-a"]
+
+
+def test_a_volume_that_loses_a_b_scan_is_analysed_again_and_the_old_outcome_shows_as_withdrawn(server):
+    server.send(*(b_scans := single_b_scans(synthetic.volume(3))))
+    server.row(b_scans[0])
+    server.delete(b_scans[1])
+    until(lambda: server.row(b_scans[0])["instances"] == 2)
+    (withdrawn,) = server.rows(b_scans[0], show="withdrawn")
+    assert (withdrawn["status"], withdrawn["findings"], withdrawn["viewer"]) == ("withdrawn", [], None)
+    assert [len(own.SourceImageSequence) for own in server.objects(b_scans[0]) if own.Modality == "SEG"] == [2, 2]
+
+
+@pytest.mark.parametrize("correction", ["deleted", "resent"])
+def test_a_correction_during_the_job_leaves_no_result_of_the_old_image(server, pacs, correction):
+    os.kill(analyser := server.children()["analyser"], signal.SIGSTOP)
+    server.send(source := tomography())
+    until(lambda: list(server.data.glob("spool/*.partial/*-*")))
+    if correction == "deleted":
+        server.delete(source)
+    else:
+        server.send(changed(source, ImageLaterality="L"))
+    os.kill(analyser, signal.SIGCONT)
+    analysed(server, pacs)
+    server.settle()
+    expected = [] if correction == "deleted" else ["left eye"] * 3
+    for held in (lambda: server.objects(source), lambda: pacs.held(source)):
+        until(lambda held=held: [own.SeriesDescription[-8:] for own in held()] == expected)
+
+
+def test_a_withdrawn_result_that_comes_back_does_not_recreate_its_study(server, pacs):
+    source = analysed(server, pacs)
+    results = server.objects(source)
+    server.delete(source)
+    until(lambda: not server.ids(source))
+    assert storescu(server.dicom_port, "STORESCU", results)
+    until(lambda: not server.ids(source))
+
+
+def test_deleting_a_study_erases_it_from_the_ledger_and_the_trail_records_that(server, pacs):
+    told = {"PatientName": "Zebulon^Quux", "PatientID": "ZQ-4711", "AccessionNumber": "ZQ-0815"}
+    source = analysed(server, pacs, **told)
+    server.send(skipped := photograph(**told, StudyInstanceUID=source.StudyInstanceUID, SeriesDescription="FA"))
+    server.row(skipped)
+    (study,) = server.ids(source, "Study")
+
+    def traces():
+        ours = [path for path in server.data.rglob("*") if path.is_file() and "orthanc" not in path.parent.parts[-3:]]
+        content = b"".join(path.read_bytes() for path in ours).lower()
+        return [
+            text
+            for text in ("zebulon", "zq-", source.StudyInstanceUID, source.SOPInstanceUID)
+            if text.encode() in content
+        ]
+
+    assert len(traces()) == 4
+    server.http.delete(f"/studies/{study}")
+    until(lambda: is_withdrawn_at(pacs, source) and not traces())
+    assert server.query(f"select count(*) from events where action = 'erased' and details like '%{study}%'") == [(1,)]
