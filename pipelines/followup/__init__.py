@@ -1,0 +1,1 @@
+"""Two photographs of one eye, laid over each other, and what changed between them."""
