@@ -1,10 +1,22 @@
 """What changed between two photographs of one eye."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from pipelines.types import Array, Mask, Structure
+from pipelines.followup.matching import regions_of
+from pipelines.followup.overlap import agreement, shared_area
+from pipelines.followup.picture import Picture, picture_of
+from pipelines.followup.registration import register
+from pipelines.types import Array, Mask, Structure, Ungradable
+
+LEAST_AGREEMENT = 0.6
+LEAST_SHARE = 0.15  # of the later picture's field
+NO_MATCH = (
+    "The vessels of the two photographs do not match. They may show different eyes or different parts of one eye, "
+    "or one may be too poor to line up."
+)
 
 
 @dataclass(frozen=True)
@@ -44,4 +56,32 @@ class NotRegistered(Exception):
 
 
 def compare(earlier: Visit, later: Visit) -> Change:
-    raise NotRegistered("The vessels of the two photographs do not match.")
+    before, after = readable(earlier, "earlier"), readable(later, "later")
+    places = register(before, after)
+    if places is None or agreement(before := before.warped(places), after) < LEAST_AGREEMENT:
+        raise NotRegistered(NO_MATCH)
+    shared = shared_area(before, after)
+    share = float(shared.sum() / after.field.sum())
+    if share < LEAST_SHARE:
+        raise NotRegistered("The two photographs show too little of the same retina clearly.")
+    return Change(before.rgb, after.rgb, shared, share, list(marks_of(before, after, shared)))
+
+
+def readable(visit: Visit, which: str) -> Picture:
+    try:
+        picture = picture_of(visit.pixels, visit.lesions, visit.anatomy)
+    except Ungradable:
+        raise NotRegistered(f"The {which} photograph is too dark to show a retina.") from None
+    if not (picture.vessels & picture.field)[::4, ::4].any():
+        raise NotRegistered(f"The {which} photograph shows no vessels to line it up by.")
+    return picture
+
+
+def marks_of(before: Picture, after: Picture, shared: Mask) -> Iterator[Mark]:
+    """A faint lesion crosses the network's threshold from take to take, so a change must be in the pixels too."""
+    for lesion in (lesion for lesion in after.lesions if lesion in before.lesions):
+        for now in regions_of(lesion, after, before, shared):
+            yield Mark(lesion, Fate.STILL if now.shows_in_both else Fate.NEW, now.x, now.y, now.radius_px)
+        for then in regions_of(lesion, before, after, shared):
+            if not then.drawn_in_both:
+                yield Mark(lesion, Fate.STILL if then.shows_in_both else Fate.GONE, then.x, then.y, then.radius_px)
