@@ -45,6 +45,12 @@ def text(dataset: Dataset, keyword: str) -> str:
     return "\\".join(str(part).strip("\0 ") for part in parts)
 
 
+def uid_in(dataset: Dataset, keyword: str) -> str:
+    """Empty unless it can be cited. Devices break the standard's rules for UIDs, and archives accept that."""
+    value = value_of(dataset, keyword)
+    return value if isinstance(value, str) and re.fullmatch(r"[\w.-]{1,255}", value, re.ASCII) else ""
+
+
 def words(dataset: Dataset, *keywords: str) -> set[str]:
     """Each word, and each pair of neighbours joined, so that "Red-free" and "red free" give REDFREE."""
     found: set[str] = set()

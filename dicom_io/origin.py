@@ -52,7 +52,7 @@ def patient_and_study(source: Dataset) -> Dataset:
     header = Dataset()
     header.SpecificCharacterSet = "ISO_IR 192"  # highdicom refuses several that are valid
     for keyword in (*COPIED, *(keyword for keyword in COPIED_IF_PRESENT if text(source, keyword))):
-        setattr(header, keyword, text(source, keyword))
+        setattr(header, keyword, text(source, keyword).replace("\\", "/"))  # highdicom needs a single value
     if methods := items_in(source, "DeidentificationMethodCodeSequence"):
         header.DeidentificationMethodCodeSequence = [item(**{key: text(m, key) for key in CODE}) for m in methods]
     sex = text(source, "PatientSex").upper()

@@ -7,7 +7,7 @@ import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
-from pydicom.pixels.processing import apply_color_lut
+from pydicom.pixels.processing import apply_color_lut, convert_color_space
 from pydicom.pixels.utils import pixel_array
 
 from dicom_io.codestream import describe
@@ -77,13 +77,17 @@ def decoded(dataset: Dataset) -> tuple[Array, int, bool]:
     if syntax_of(dataset) in CODESTREAMS and (plain := plain_jpegs(dataset, (rows, columns))) is not None:
         pixels, bits = plain, 8
     else:
+        deep_ybr = photometric.startswith("YBR_FULL") and bits > 8  # which pydicom does not convert
         pixels = pixel_array(
             dataset,
+            as_rgb=not deep_ybr,
             bits_stored=bits,
             pixel_representation=int(number(dataset, "PixelRepresentation")),
             planar_configuration=int(number(dataset, "PlanarConfiguration")),
         )
         pixels = pixels.reshape(-1, rows, columns, *([3] if photometric in COLOUR_SPACES[3] else []))
+        if deep_ybr:
+            pixels, bits = convert_color_space((pixels >> (bits - 8)).astype(np.uint8), "YBR_FULL", "RGB"), 8
     require_frames(len(pixels), dataset)
     if photometric == "PALETTE COLOR" and pixels.ndim == 3:
         pixels = apply_color_lut(pixels, dataset)[..., :3]

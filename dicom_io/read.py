@@ -1,6 +1,5 @@
 """From datasets to a scan."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +7,7 @@ from pydicom import Dataset
 
 from dicom_io.files import encoded, parse
 from dicom_io.geometry import geometry_of
-from dicom_io.header import text
+from dicom_io.header import uid_in
 from dicom_io.limits import Unreadable
 from dicom_io.pixels import frames_of
 from dicom_io.recognise import field_of_view_deg
@@ -22,7 +21,9 @@ COLOURED, DRAWN = 8, 80  # of 255, between a pixel's channels; the first is beyo
 
 def read_scan(kind: Kind, datasets: Sequence[Dataset]) -> Scan:
     for dataset in datasets:
-        require_uids(dataset)
+        for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
+            if not uid_in(dataset, keyword):
+                raise Unreadable(f"The file has no {keyword}, or a damaged one. Send or export it again.")
     pixels = frames_of(*datasets)
     if kind is Kind.OCT and pixels.ndim == 4:
         pixels = as_grey(pixels)
@@ -30,15 +31,6 @@ def read_scan(kind: Kind, datasets: Sequence[Dataset]) -> Scan:
         raise Unsupported("The pixels are grey, though the header says colour. Only colour photographs are analysed.")
     lines = scan_lines(datasets) if kind is Kind.OCT else ()
     return Scan(kind, pixels, geometry_of(kind, datasets), field_of_view_deg(datasets[0]), lines)
-
-
-def require_uids(dataset: Dataset) -> None:
-    """A result cites these. Devices break the standard's rules for them, and archives accept that."""
-    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
-        if not (value := text(dataset, keyword)):
-            raise Unreadable(f"The file has no {keyword}: it is incomplete. Send or export it again.")
-        if not re.fullmatch(r"[\w.-]{1,255}", value, re.ASCII):
-            raise Unreadable(f"The file's {keyword} is damaged. Send or export it again.")
 
 
 def as_grey(b_scans: Array) -> Array:

@@ -9,7 +9,7 @@ from pydicom import Dataset
 from pydicom.valuerep import format_number_as_ds
 
 from dicom_io.geometry import stated_orientation, stated_position, stated_spacing
-from dicom_io.header import frame_count, functional_group, item, number, numbers, text
+from dicom_io.header import frame_count, functional_group, item, number, numbers, text, uid_in
 from dicom_io.origin import Origin, patient_and_study
 from dicom_io.recognise import TOMOGRAPHY
 from pipelines.types import Array
@@ -51,7 +51,7 @@ def stand_in(origin: Origin) -> Dataset:
     real = raster_positions(source)
     positions = real or [list(index * thickness * np.cross(cosines[:3], cosines[3:])) for index in range(frames)]
     # Invented positions in the source's frame of reference would contradict its real ones.
-    own_space = text(source, "FrameOfReferenceUID") if real or not stated_position(source, 0) else ""
+    own_space = uid_in(source, "FrameOfReferenceUID") if real or not stated_position(source, 0) else ""
 
     volume = patient_and_study(source)
     volume.update(

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from pipelines.fundus import anatomy, fovea, lesions, quality
-from pipelines.fundus.colour import require_colour
+from pipelines.fundus.colour import require_colour, require_no_tint
 from pipelines.fundus.knn import method as knn
 from pipelines.fundus.landmarks import landmarks_of
 from pipelines.fundus.view import View, view_of_photograph
+from pipelines.pages import require_no_page, require_one_picture
 from pipelines.runner import Models
 from pipelines.types import REVIEW_FROM, Findings, Landmarks, Quality, Scan
 
@@ -26,10 +27,13 @@ class Examined(NamedTuple):
 
 def examine(scan: Scan, models: Models) -> Examined:
     view = view_of_photograph(scan.pixels[0], scan.field_of_view_deg)
+    require_no_page(scan.pixels[0])
     require_colour(scan.pixels[0])
     parts = anatomy.find_anatomy(view, models)
     centre = fovea.find_fovea(view, models)
     grade = quality.assess(view, parts, centre)
+    require_one_picture(scan.pixels[0])
+    require_no_tint(scan.pixels[0])
     landmarks = landmarks_of(view, parts.disc, centre if centre and quality.shows_macula(view, centre) else None)
     return Examined(view, parts, landmarks, grade, lesions.lesion_maps(view, parts.disc, models))
 
@@ -44,6 +48,8 @@ def by_knn(seen: Examined, models: Models) -> lesions.Reading:
 
 def findings_of(seen: Examined, reading: lesions.Reading, models: Models) -> Findings:
     not_assessed, warnings = lesions.not_assessed(reading.lesions), quality.doubts(seen.quality)
+    if seen.landmarks.disc is None:
+        warnings += (quality.NO_DISC,)
     if seen.landmarks.fovea is None:
         not_assessed = ("macula", *not_assessed)
         warnings += (quality.NO_MACULA,)

@@ -16,6 +16,7 @@ AROUND_FOVEA_PX = 220  # 2.5 mm
 MACULA_RADIUS_PX = 130  # 1.5 mm
 LEAST_MACULA_SHARE = 0.75
 NO_MACULA = "Macula not assessed: the fovea is out of view, or hidden."
+NO_DISC = "No optic disc was found. If this is a wide-field image, its counts are wrong: analyse it as one."
 SEE_A_CLINICIAN = "If it stays so, a clinician should see the eye: bleeding inside it can look like a poor photograph."
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from pipelines.oct import foci, macula, network, patches, quality, retina, trees
 from pipelines.oct.b_scan import BScan, usual_spacing
 from pipelines.oct.raster import Raster
+from pipelines.pages import require_plain_b_scan
 from pipelines.runner import Models
 from pipelines.types import (
     HYPERREFLECTIVE_FOCUS,
@@ -57,6 +58,7 @@ def spacing_of(scan: Scan, index: int) -> Spacing:
 
 def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"]) -> Findings:
     frames, _, columns = scan.shape
+    require_plain_b_scan(scan.pixels[frames // 2])
     bands, found, score = np.zeros(scan.shape, bool), np.zeros(scan.shape, bool), 0.0
     # By B-scan and column:
     thickness_um, inner_um, outer_retina = np.full((3, frames, columns), np.nan)

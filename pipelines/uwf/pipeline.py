@@ -4,9 +4,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pipelines.fundus import anatomy
-from pipelines.fundus.colour import require_colour
+from pipelines.fundus.colour import require_colour, require_no_tint
 from pipelines.fundus.lesions import Maps
 from pipelines.fundus.quality import NO_MACULA, doubts
+from pipelines.pages import require_no_page, require_one_picture
 from pipelines.runner import Models
 from pipelines.types import (
     HEMORRHAGE,
@@ -40,10 +41,13 @@ class Examined(NamedTuple):
 
 
 def examine(scan: Scan, models: Models) -> Examined:
+    require_no_page(scan.pixels[0])
     require_colour(scan.pixels[0])
     placed = place(scan, models)
     parts = anatomy.find_anatomy(placed.view, models)
     grade = quality.assess(placed, parts)
+    require_one_picture(scan.pixels[0])
+    require_no_tint(scan.pixels[0])
     if quality.HIDDEN_MACULA in grade.faults:
         placed = placed._replace(landmarks=replace(placed.landmarks, fovea=None))
     return Examined(placed, parts, grade, gate.outputs(placed.view, models))

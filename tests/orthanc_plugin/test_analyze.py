@@ -4,8 +4,13 @@ import numpy as np
 import pydicom
 import pytest
 from PIL import Image
+from pydicom.fileset import FileSet
 
+from orthanc_plugin.cli import analyze
+from orthanc_plugin.config import Settings
 from orthanc_plugin.demo import synthetic
+from orthanc_plugin.inputs import find_inputs
+from pipelines.types import Kind, Unsupported
 from tests.support.instances import changed, single_b_scans, spaced, tomography
 from tests.support.objects import masks_in
 from tests.support.server import results_in, run
@@ -46,6 +51,30 @@ def test_a_folder_as_people_have_it(tmp_path):
     assert results["no extension"]["lesions"] == results["bare"]["lesions"] == results["9.dcm"]["lesions"] != {}
     assert [Path(name).name for name in results["9.dcm"]["files"]] == ["9.dcm", "copy.dcm", "8.dcm", "7.dcm"]
     assert "--as" in results["export.png"]["reason"]
+
+
+def test_an_exported_disc_and_what_people_leave_beside_it(tmp_path):
+    save(tomography(np.zeros((2, 64, 64), np.uint8)), tmp_path / "DICOM/IM000001")
+    FileSet().write(tmp_path)
+    Image.fromarray(synthetic.volume(1)[0]).save(tmp_path / "œil droit", "PNG")
+    (tmp_path / "rest.zip").write_bytes(b"PK")
+    earlier = tmp_path / "last week/scan-0123abcd"
+    earlier.mkdir(parents=True)
+    for name in ("result.json", "overlay.png"):
+        (earlier / name).touch()
+    inputs = {source.paths[0].name: source for source in find_inputs([tmp_path], Kind.OCT, tmp_path / "out")}
+    assert set(inputs) == {"DICOMDIR", "IM000001", "œil droit", "rest.zip"}
+    assert [inputs[name].read()[0].NumberOfFrames for name in ("IM000001", "œil droit")] == [2, 1]
+    for name, cause in (("DICOMDIR", "only lists other files"), ("rest.zip", "Unpack")):
+        with pytest.raises(Unsupported, match=cause):
+            inputs[name].read()
+
+
+def test_a_second_run_replaces_the_result_of_part_of_a_volume(tmp_path):
+    for b_scan in reversed(single_b_scans(np.zeros((2, 64, 64), np.uint8))):
+        save(b_scan, tmp_path / f"in/{b_scan.InstanceNumber}.dcm")
+        analyze.run([tmp_path / "in"], tmp_path / "out", None, Settings(device="cpu"))
+    assert [len(result["files"]) for result in results_in(tmp_path / "out").values()] == [2]
 
 
 def test_a_file_cut_anywhere_gets_an_outcome(tmp_path):

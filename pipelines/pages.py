@@ -1,0 +1,66 @@
+"""Tells an image from a report page or a montage that holds one, on which counts would mix eyes or miss the scale."""
+
+import cv2
+import numpy as np
+
+from pipelines.regions import label, shrink
+from pipelines.resampling import rescale
+from pipelines.types import Array, Unsupported
+
+EXPORT = "Export each image on its own."
+LIGHT, EVEN = 100, 8  # of 255
+LEAST_PAPER_BORDER, PAPER_SHARES = 0.9, (0.15, 0.97)  # an image that is all white is burnt out
+COLOURED, RIM_PX = 12, 12
+CORE = 0.7  # of the radius of the largest circle that fits a picture
+PAGE_PX, GROUND_PX = 1600, 21
+INK, PLAIN_GROUND = 90, 3
+LETTER_PX = (5, 50)
+MOST_LETTERS = 60  # more than a scale bar, a name and a date
+MOST_CAPTION_LETTERS = 200  # a photograph has room for more in its corners
+
+
+def require_no_page(rgb: Array) -> None:
+    if lies_on_paper(rescale(rgb, 256 / max(rgb.shape))):
+        raise Unsupported(f"This is a page, or an image on a light ground. {EXPORT}")
+    if letters_in(rgb[..., 2]) > MOST_CAPTION_LETTERS:  # lesions show least in blue
+        raise Unsupported(f"This is a page with text on it, not a plain photograph. {EXPORT}")
+
+
+def require_one_picture(rgb: Array) -> None:
+    """Only for a gradable image: glare or darkness can break one field into pieces."""
+    if pictures_in(rescale(rgb, 256 / max(rgb.shape))) > 1:
+        raise Unsupported(f"This holds several pictures, as a report or a montage does. {EXPORT}")
+
+
+def require_plain_b_scan(grey: Array) -> None:
+    if letters_in(grey) > MOST_LETTERS:
+        raise Unsupported(f"This is a page with text on it, not a plain B-scan. {EXPORT}")
+
+
+def lies_on_paper(small: Array) -> bool:
+    border = np.ones(small.shape[:2], bool)
+    border[2:-2, 2:-2] = False
+    shade = np.median(small[border])
+    paper = np.abs(small - shade).max(axis=2) <= EVEN
+    return bool(
+        shade > LIGHT and paper[border].mean() > LEAST_PAPER_BORDER and PAPER_SHARES[0] < paper.mean() < PAPER_SHARES[1]
+    )
+
+
+def pictures_in(small: Array) -> int:
+    """Coloured areas of like size. Their cores stay apart where their rims touch."""
+    colour = np.ptp(small, axis=2)
+    coloured = shrink(colour > min(COLOURED, np.percentile(colour, 95) / 8), RIM_PX).astype(np.uint8)
+    outlines, _ = cv2.findContours(coloured, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.drawContours(coloured, outlines, -1, 1, cv2.FILLED)
+    depth = cv2.distanceTransform(np.pad(coloured, 1), cv2.DIST_L2, 5)
+    return label(depth > CORE * depth.max())[0]
+
+
+def letters_in(grey: Array) -> int:
+    """Small, strong marks on a plain ground. Speckle has no such ground."""
+    page = rescale(grey, min(PAGE_PX / max(grey.shape), 1))
+    contrast = cv2.absdiff(page, cv2.medianBlur(page, GROUND_PX))
+    ink = (contrast > INK) & (cv2.medianBlur(contrast, GROUND_PX) <= PLAIN_GROUND)
+    heights = cv2.connectedComponentsWithStats(ink.astype(np.uint8))[2][1:, cv2.CC_STAT_HEIGHT]
+    return int(np.sum((heights >= LETTER_PX[0]) & (heights <= LETTER_PX[1])))
