@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from pipelines.regions import label, shrink
+from pipelines.regions import grow, label, shrink
 from pipelines.resampling import rescale
 from pipelines.types import Array, Unsupported
 
@@ -58,9 +58,11 @@ def pictures_in(small: Array) -> int:
 
 
 def letters_in(grey: Array) -> int:
-    """Small, strong marks on a plain ground. Speckle has no such ground."""
+    """Small, strong marks on a plain ground, beside blank space. Speckle on black has such a ground, but no space."""
     page = rescale(grey, min(PAGE_PX / max(grey.shape), 1))
     contrast = cv2.absdiff(page, cv2.medianBlur(page, GROUND_PX))
     ink = (contrast > INK) & (cv2.medianBlur(contrast, GROUND_PX) <= PLAIN_GROUND)
+    blank = cv2.morphologyEx(page, cv2.MORPH_GRADIENT, np.ones((GROUND_PX, GROUND_PX), np.uint8)) <= 2 * EVEN
+    ink &= grow(blank, 3 * GROUND_PX)
     heights = cv2.connectedComponentsWithStats(ink.astype(np.uint8))[2][1:, cv2.CC_STAT_HEIGHT]
     return int(np.sum((heights >= LETTER_PX[0]) & (heights <= LETTER_PX[1])))

@@ -67,8 +67,8 @@ OPTIONAL = """PatientBirthDate PatientSex StudyDate StudyTime StudyID AccessionN
     IssuerOfPatientID PatientIdentityRemoved DeidentificationMethod FrameOfReferenceUID ImageOrientationPatient
     HorizontalFieldOfView Manufacturer ManufacturerModelName SamplesPerPixelUsed LossyImageCompression
     ContrastBolusAgentSequence LightPathFilterTypeStackCodeSequence TwoDimensionalToThreeDimensionalMapSequence"""
-TEXTS = r"""0 -1 2 1.5 nan inf 1e308 1e-308 99999999999 0,01 1\2 1e308\1e308 1e308\0\-1e308 1\0\0\1\0\0 \ a^b^c^d^e^f=g=h=i
-    YES NO R\L ISO_IR_100 UTF-8 ISO_IR\\192 GB18030 2020W011 00010101 20240230 23:59:60 1.2.03 é"""
+TEXTS = r"""0 -1 2 1.5 nan inf 1e308 1e-308 99999999999 0,01 1\2 1e308\1e308 1e308\0\-1e308 1\0\0\1\0\0 \
+    a^b^c^d^e^f=g=h=i YES NO R\L ISO_IR_100 UTF-8 ISO_IR\\192 GB18030 2020W011 00010101 20240230 23:59:60 1.2.03 é"""
 VALUES = st.one_of(
     st.sampled_from([b"", b"9" * 300, *(text.encode() for text in TEXTS.split())]),
     st.binary(max_size=12),

@@ -50,6 +50,11 @@ def test_quirk_12_a_page_with_a_b_scan(ground, models):
         tomography.analyze(Scan(Kind.OCT, page(B_SCAN, ground, 3)[None, ..., 1]), models)
 
 
+def test_speckle_on_black_is_no_text():
+    grains = np.random.default_rng(0).random((128, 256)) < 0.3  # as in a B-scan that was not averaged
+    require_plain_b_scan(np.uint8(110) * grains.repeat(4, axis=0).repeat(2, axis=1))
+
+
 def test_a_caption_makes_no_page():
     require_no_page(page(RETINA, "black", 2))
     captioned = Image.fromarray(B_SCAN)
