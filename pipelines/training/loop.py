@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from pipelines.evaluation.uwf.eyes import Site
 from pipelines.manifest import SHIPPED, ModelError
+from pipelines.training.batches import made_ahead, spare_cores
 from pipelines.training.export import load_weights, to_onnx
 from pipelines.types import Array
 
@@ -66,7 +67,8 @@ class Recipe(ABC):
     def network(self) -> nn.Module: ...
 
     @abstractmethod
-    def patch(self, rng: np.random.Generator) -> Patch: ...
+    def patch(self, rng: np.random.Generator) -> Patch:
+        """It may run in another process, so it must not change the recipe."""
 
     def revise(self, predict: Predict) -> None:
         """Change what is sampled, in the light of the network so far."""
@@ -152,16 +154,20 @@ def fit(
         step, seconds = saved["step"], saved["seconds"]
         loss_of.past = saved["dice"]
 
-    def tensor(images: list[Array]) -> Tensor:
+    def batch_of(step: int) -> list[Patch]:
+        rng = np.random.default_rng([seed, step])
+        return [recipe.patch(rng) for _ in range(recipe.batch_size)]
+
+    def tensor(images: Array) -> Tensor:
         # The permuted view is channels-last in memory, which the CPU's kernels prefer.
-        return torch.from_numpy(np.stack(images, dtype=np.float32)).permute(0, 3, 1, 2).to(device)
+        return torch.from_numpy(images).permute(0, 3, 1, 2).to(device)
 
     @torch.no_grad()
     def predict(image: Array) -> Array:
         rows, columns = image.shape[:2]
         padded = np.pad(image, ((0, -rows % 16), (0, -columns % 16), (0, 0)))
         with half_precision(device):
-            logits = network(tensor([padded])).float()
+            logits = network(tensor(padded[None].astype(np.float32))).float()
         return np.asarray(logits.sigmoid()[0, :, :rows, :columns].permute(1, 2, 0).cpu())
 
     def save() -> None:
@@ -170,18 +176,19 @@ def fit(
         torch.save(state | {"step": step, "seconds": seconds}, partial := checkpoint.with_suffix(".partial"))
         partial.replace(checkpoint)
 
+    batches = None
     started, saved_at = time.monotonic() - seconds, seconds
     while (done := budget.spent(step, seconds)) < 1:
         if (due := sum(done >= share for share in revisions)) > revised:
             network.eval()
             recipe.revise(predict)
-            revised = due
+            revised, batches = due, None  # those made ahead are of the recipe as it was
+        if batches is None:
+            batches = made_ahead(batch_of, range(step, budget.steps), spare_cores(device))
         network.train(done < SETTLED)
         for group in optimizer.param_groups:
             group["lr"] = learning_rate * min(0.05 + done / WARM_UP, 1 - done)
-        rng = np.random.default_rng([seed, step])
-        patches = [recipe.patch(rng) for _ in range(recipe.batch_size)]
-        images, targets = tensor([p.image for p in patches]), tensor([p.target for p in patches])
+        images, targets = map(tensor, next(batches))
         with half_precision(device):
             loss = recipe.loss(network, images, targets, loss_of)
         optimizer.zero_grad()

@@ -1,3 +1,6 @@
+import multiprocessing
+import time
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +8,7 @@ import torch
 from pipelines.manifest import ModelError
 from pipelines.runner import CPU, Classifier, Models, Network
 from pipelines.training.augment import any_turn, cut
+from pipelines.training.batches import made_ahead
 from pipelines.training.export import load_weights, to_onnx
 from pipelines.training.faster_rcnn import clustered_anchors
 from pipelines.training.loop import Budget, Patch, Recipe, SegmentationLoss, Setup, fit
@@ -53,6 +57,41 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), atol=1e-3, rtol=0)
 
 
+def test_workers_give_the_same_weights_and_follow_a_revision(tmp_path, monkeypatch):
+    class Inverted(Dots):
+        revisions, sign = (0.5,), 1
+
+        def revise(self, predict):
+            self.sign = -1
+
+        def patch(self, rng):
+            image, dots = super().patch(rng)
+            return Patch(self.sign * image, dots)
+
+    def trained(workers):
+        def count(*_):
+            running.add(len(set(multiprocessing.active_children()) - others))
+
+        others, running = set(multiprocessing.active_children()), set()
+        monkeypatch.setattr("pipelines.training.loop.spare_cores", lambda _: workers)
+        network = fit(Inverted(), Budget(8), 0, tmp_path / f"{workers}.pt", count)
+        assert running == {workers}
+        assert set(multiprocessing.active_children()) <= others
+        return network.state_dict()
+
+    torch.testing.assert_close(trained(2), trained(0), atol=1e-3, rtol=0)
+
+
+def test_workers_do_not_overwrite_the_batch_in_use():
+    def batch_of(step):
+        return [(np.full((2, 2, 1), step), np.full((2, 2, 3), -step))] * 2
+
+    for step, (images, targets) in zip(range(3, 20), made_ahead(batch_of, range(3, 20), 2), strict=True):
+        time.sleep(0.02)  # they run as far ahead as they may
+        assert (images == step).all()
+        assert (targets == -step).all()
+
+
 def test_training_goes_on_from_exported_weights(tmp_path):
     first = fit(Dots(), Budget(20), 0, tmp_path / "first.pt", lambda *_: None)
     (tmp_path / "dots.onnx").write_bytes(to_onnx(first, 1))
@@ -93,6 +132,8 @@ def test_each_recipe_takes_a_few_steps(name, few_photographs, few_b_scans, tmp_p
     fit(recipe, Budget(3), 0, tmp_path / "checkpoint.pt", lambda _, loss: losses.append(loss))
     assert len(losses) == 3
     assert np.isfinite(losses).all()
+    patches = [recipe.patch(np.random.default_rng(seed)) for seed in range(20)]
+    assert len({(image.shape, target.shape) for image, target in patches}) == 1  # as workers need
 
 
 @pytest.mark.parametrize(("name", "millions", "side"), [("oct_patch_classifier", 23, 1), ("oct_patch_unet", 22, 128)])
