@@ -21,6 +21,9 @@ class Model(BaseModel):
     scores: dict[str, dict[str, float]] = {}  # the weights of each logistic score
     cross_validated: dict[str, float] = {}  # figures over folds of the training patients
     figures: dict[str, float] = {}  # on test data; written by `evaluate --record`
+    # 95% limits between two takes, held by the default method's last model. "<lesion> count" is of the difference
+    # of the square roots, "<lesion> area" of the larger over the smaller, and "thickness_um" of the difference.
+    repeatability: dict[str, float] = {}
 
 
 class Manifest(BaseModel):

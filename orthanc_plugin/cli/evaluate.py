@@ -6,11 +6,12 @@ from rich.table import Column, Table
 
 from orthanc_plugin.cli.console import console, errors
 from orthanc_plugin.config import Settings
+from pipelines.evaluation import followup, repeatability
 from pipelines.evaluation.datasets import Split
 from pipelines.evaluation.fundus import figures as fundus
 from pipelines.evaluation.metrics import Evaluation, Figure
 from pipelines.evaluation.oct import figures as tomography
-from pipelines.evaluation.records import record_figures
+from pipelines.evaluation.records import record_figures, record_repeatability
 from pipelines.evaluation.uwf import figures as wide_field
 from pipelines.evaluation.uwf.eyes import Site
 from pipelines.runner import Models
@@ -42,7 +43,13 @@ def run(
 ) -> None:
     with errors.status(f"Evaluating {kind}"):
         evaluation = evaluated(kind, data, site, folds, out, settings, "val" if validation else "test")
-    heading = f"{kind}, {'validation' if validation else 'test'} data, with 95% intervals"
+    show(kind, evaluation, validation)
+    if record:
+        record_figures(kind, evaluation, settings.models)
+
+
+def show(subject: str, evaluation: Evaluation, validation: bool) -> None:
+    heading = f"{subject}, {'validation' if validation else 'test'} data, with 95% intervals"
     table = Table("Measure", *(Column(method, no_wrap=True) for method in evaluation.figures), "Of", title=heading)
     for title, figure in {title: one for own in evaluation.figures.values() for title, one in own.items()}.items():
         table.add_row(
@@ -51,5 +58,21 @@ def run(
     console.print(table)
     for remark in evaluation.remarks:
         console.print(remark, soft_wrap=True)
+
+
+def run_followup(data: Path, settings: Settings, validation: bool) -> None:
+    with errors.status("Evaluating follow-up"):
+        evaluation = followup.evaluate(data, Models(settings.models, settings.device), "val" if validation else "test")
+    show("follow-up", evaluation, validation)
+
+
+def run_repeatability(kind: Kind, data: Path, settings: Settings, record: bool) -> None:
+    with errors.status(f"Measuring the repeatability of {kind}"):
+        limits = repeatability.evaluate(kind, data, Models(settings.models, settings.device))
+    table = Table("Measure", "95% limit", "Pairs within it", "Pairs", "Images", title=f"{kind}, simulated retakes")
+    for key, limit in limits.items():
+        table.add_row(key, f"{limit.value:.2f}", f"{limit.within:.0%}", str(limit.pairs), str(limit.images))
+    console.print(table)
+    console.print("Counts: the difference of their square roots. Areas: the larger over the smaller.", soft_wrap=True)
     if record:
-        record_figures(kind, evaluation, settings.models)
+        record_repeatability(kind, limits, settings.models)

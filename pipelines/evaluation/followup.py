@@ -30,6 +30,7 @@ FELLOW_EYES = 10
 class Tally(NamedTuple):
     registered: bool
     marks: Array  # by true fate and by the fate marked
+    too_faint: int
     lesions: Array  # painted or true: marked right, marked at all, in the shared area, and shown by both visits
 
 
@@ -97,7 +98,7 @@ def tally_of(takes: Sequence[Take], visits: Sequence[Visit]) -> Tally:
         if both[y, x]:
             found = marked[:, y, x] * near_drawn[y, x]
             lesions += (found[fates[y, x]], found.any(), shared[y, x], 1)
-    return Tally(change is not None, marks, lesions)
+    return Tally(change is not None, marks, change.too_faint if change else 0, lesions)
 
 
 def label_figures(tallies: Sequence[tuple[str, Tally]]) -> Rows:
@@ -109,6 +110,8 @@ def label_figures(tallies: Sequence[tuple[str, Tally]]) -> Rows:
 
     yield "Pairs of one eye registered", metrics.mean((patient, own.registered) for patient, own in tallies)
     yield "Marks labelled right", metrics.figure(marks, lambda t: share(np.trace(t), t.sum()))
+    drawn = [(patient, np.array([np.trace(own.marks), own.marks.sum() + own.too_faint])) for patient, own in tallies]
+    yield "The same, with lesions too faint to mark as wrong", metrics.figure(drawn, lambda t: share(*t))
     for index, fate in enumerate(FATES):
         of_fate = [(patient, np.array([own[index, index], own[:, index].sum()])) for patient, own in marks]
         yield f'Marks "{fate}" that are right', metrics.figure(of_fate, lambda t: share(*t))

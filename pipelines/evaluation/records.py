@@ -5,11 +5,12 @@ from pathlib import Path
 from pipelines.evaluation.fundus import calibration
 from pipelines.evaluation.metrics import Evaluation
 from pipelines.evaluation.oct.calibration import foci_thresholds
+from pipelines.evaluation.repeatability import Limit
 from pipelines.evaluation.uwf import calibration as wide_field
 from pipelines.evaluation.uwf.eyes import Site
 from pipelines.manifest import Manifest
 from pipelines.oct.pipeline import DETECTORS
-from pipelines.registry import METHODS
+from pipelines.registry import DEFAULT, METHODS
 from pipelines.runner import Models
 from pipelines.types import Kind
 from pipelines.uwf import lesions, rcnn
@@ -34,4 +35,11 @@ def record_figures(kind: Kind, evaluation: Evaluation, folder: Path) -> None:
     for method, figures in evaluation.figures.items():
         rounded = {title: round(figure.value, 3) for title, figure in figures.items()}
         manifest.models[METHODS[kind][method].models[-1]].figures = rounded
+    manifest.save(folder)
+
+
+def record_repeatability(kind: Kind, limits: dict[str, Limit], folder: Path) -> None:
+    manifest = Manifest.load(folder)
+    rounded = {key: round(limit.value, 2) for key, limit in limits.items()}
+    manifest.models[METHODS[kind][DEFAULT].models[-1]].repeatability = rounded
     manifest.save(folder)

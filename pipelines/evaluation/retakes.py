@@ -2,11 +2,12 @@
 
 import cv2
 import numpy as np
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from pipelines.fundus.view import find_field
 from pipelines.regions import shrink
-from pipelines.resampling import rescale, resize
+from pipelines.resampling import resize
 from pipelines.types import Array, Mask
 
 EYE_RADIUS = 0.83  # in widths of a 50 degree photograph
@@ -47,9 +48,11 @@ def inside_rim(rgb: Array) -> Mask:
 def retaken_photograph(rgb: Array, places: Array, rng: np.random.Generator) -> Array:
     """The aperture stays where it is. Retina that turns into view is blank, since the source does not show it."""
     known = inside_rim(rgb)
-    unknown = rescale(np.uint8(255) * ~known, 64 / rgb.shape[1])
-    blank = resize(cv2.inpaint(resize(rgb, *unknown.shape), unknown, 2, cv2.INPAINT_NS), *known.shape)
-    turned = np.where(moved_mask(known, places)[..., None], moved(rgb, places, cv2.INTER_LANCZOS4), blank)
+    nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
+    extended = cv2.remap(rgb[tuple(nearest)], places, None, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE)
+    blank = cv2.blur(extended, (25, 25))
+    fade = cv2.blur(moved_mask(known, places).astype(np.float32), (9, 9))[..., None]  # an edge would pass for a lesion
+    turned = fade * extended + (1 - fade) * blank
     return exposed(turned * find_field(rgb)[..., None], rng)
 
 

@@ -1,11 +1,11 @@
 """What changed between two photographs of one eye."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from pipelines.followup.matching import regions_of
+from pipelines.followup.focus import made_alike
+from pipelines.followup.matching import Other, regions_of
 from pipelines.followup.overlap import agreement, shared_area
 from pipelines.followup.picture import Picture, picture_of
 from pipelines.followup.registration import register
@@ -49,6 +49,9 @@ class Change:
     shared: Mask  # the area that both show; lesions outside it get no mark
     shared_share: float  # of the later image's field
     marks: list[Mark]
+    too_faint: int = (
+        0  # lesions drawn at one visit only, and left unmarked: the pixels do not tell whether they changed
+    )
 
 
 class NotRegistered(Exception):
@@ -64,7 +67,7 @@ def compare(earlier: Visit, later: Visit) -> Change:
     share = float(shared.sum() / after.field.sum())
     if share < LEAST_SHARE:
         raise NotRegistered("The two photographs show too little of the same retina clearly.")
-    return Change(before.rgb, after.rgb, shared, share, list(marks_of(before, after, shared)))
+    return Change(before.rgb, after.rgb, shared, share, *marks_of(*made_alike(before, after, shared), shared))
 
 
 def readable(visit: Visit, which: str) -> Picture:
@@ -77,11 +80,15 @@ def readable(visit: Visit, which: str) -> Picture:
     return picture
 
 
-def marks_of(before: Picture, after: Picture, shared: Mask) -> Iterator[Mark]:
+def marks_of(before: Picture, after: Picture, shared: Mask) -> tuple[list[Mark], int]:
     """A faint lesion crosses the network's threshold from take to take, so a change must be in the pixels too."""
+    marks, too_faint = [], 0
     for lesion in (lesion for lesion in after.lesions if lesion in before.lesions):
-        for now in regions_of(lesion, after, before, shared):
-            yield Mark(lesion, Fate.STILL if now.shows_in_both else Fate.NEW, now.x, now.y, now.radius_px)
-        for then in regions_of(lesion, before, after, shared):
-            if not then.drawn_in_both:
-                yield Mark(lesion, Fate.STILL if then.shows_in_both else Fate.GONE, then.x, then.y, then.radius_px)
+        now = [(Fate.NEW, region) for region in regions_of(lesion, after, before, shared)]
+        then = [(Fate.GONE, one) for one in regions_of(lesion, before, after, shared) if one.other is not Other.DRAWS]
+        for if_lacking, (other, x, y, radius_px) in now + then:
+            if other is Other.UNCLEAR:
+                too_faint += 1
+            else:
+                marks.append(Mark(lesion, if_lacking if other is Other.LACKS else Fate.STILL, x, y, radius_px))
+    return marks, too_faint

@@ -1,6 +1,7 @@
 """Which of one picture's lesions the other picture has too."""
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
 import cv2
@@ -11,49 +12,75 @@ from pipelines.followup.picture import Picture
 from pipelines.regions import grow, label
 from pipelines.types import BRIGHT_LESIONS, Array, Mask, Structure
 
-SAME_PLACE_PX = 2
-RING_PX = (1.5, 5)  # a lesion's surround lies between these distances from it
-MARGIN_PX = 8
+Box = tuple[slice, ...]
+
 LEAST_SHARED = 0.5  # of a lesion's area
-LEAST_KEPT_CONTRAST = 0.45
-SLACK_PX = 1
+SAME_PLACE_PX = 2
+RING_PX = (2.5, 6)  # a lesion's surround lies between these distances from it
+MARGIN_PX, NOISE_MARGIN_PX = 8, 40
+SPECK_PX = 6
+KEPT = 0.6  # of its contrast, by a lesion that is still there
+ABSENT_FROM, PRESENT_FROM = 2.5, 1.5  # times the noise
+MOST_NOISE = 0.02  # in the logarithm of brightness; a large lesion would be its own noise
+
+
+class Other(Enum):
+    """What the other picture has in a lesion's place."""
+
+    DRAWS = auto()
+    SHOWS = auto()  # in its pixels, though the network did not draw it
+    LACKS = auto()
+    UNCLEAR = auto()
 
 
 class Region(NamedTuple):
+    other: Other
     x: float
     y: float
     radius_px: float
-    drawn_in_both: bool
-    shows_in_both: bool
 
 
 def regions_of(lesion: Structure, own: Picture, other: Picture, shared: Mask) -> Iterator[Region]:
-    """Any contact with its own class counts, so lesions may merge, split and grow."""
     _, labels = label(own.lesions[lesion])
-    is_bright = lesion in BRIGHT_LESIONS
-    alike = [mask for kind, mask in other.lesions.items() if (kind in BRIGHT_LESIONS) == is_bright]
     for number, spans in enumerate(ndimage.find_objects(labels), 1):
-        box = tuple(slice(max(span.start - MARGIN_PX, 0), span.stop + MARGIN_PX) for span in spans)
+        box = widened(spans, MARGIN_PX)
         region = labels[box] == number
-        if shared[box][region].mean() < LEAST_SHARED:
-            continue
-        touches = (grow(region, SAME_PLACE_PX) & other.lesions[lesion][box]).any()
-        # A network may call one dot a microaneurysm today and a haemorrhage tomorrow.
-        renamed = any(grow(mask[box], SAME_PLACE_PX)[region].mean() > 0.5 for mask in alike if mask[box].any())
-        drawn = bool(touches or renamed)
-        shows = drawn or kept_contrast(region, own.contrast[box], other.contrast[box], is_bright) > LEAST_KEPT_CONTRAST
-        (x, y), radius_px = cv2.minEnclosingCircle(np.argwhere(region)[:, ::-1].astype(np.float32))
-        yield Region(x + box[1].start, y + box[0].start, radius_px + 0.5, drawn, shows)
+        if shared[box][region].mean() >= LEAST_SHARED:
+            seen = Other.DRAWS if is_drawn(lesion, region, box, other) else by_pixels(lesion, region, box, own, other)
+            (x, y), radius_px = cv2.minEnclosingCircle(cv2.findNonZero(region.astype(np.uint8)))
+            yield Region(seen, x + box[1].start, y + box[0].start, radius_px + 0.5)
 
 
-def kept_contrast(region: Mask, own: Array, other: Array, is_bright: bool) -> float:
-    """How much of a lesion's contrast with its surround the other picture has in the same place."""
-    ring = grow(region, RING_PX[1]) & ~grow(region, RING_PX[0])
+def widened(box: Box, margin_px: int) -> Box:
+    return tuple(slice(max(span.start - margin_px, 0), span.stop + margin_px) for span in box)
 
-    def contrast(image: Array) -> float:
-        return float(image[region].mean() - np.median(image[ring])) * (1 if is_bright else -1)
 
-    steps = range(-SLACK_PX, SLACK_PX + 1)
-    return max(contrast(np.roll(other, (down, across), (0, 1))) for down in steps for across in steps) / max(
-        contrast(own), 1e-3
-    )
+def is_drawn(lesion: Structure, region: Mask, box: Box, other: Picture) -> bool:
+    """Any contact with its own class counts, so lesions may merge, split and grow."""
+    if (grow(region, SAME_PLACE_PX) & other.lesions[lesion][box]).any():
+        return True
+    # A network may call one dot a microaneurysm today and a haemorrhage tomorrow.
+    alike = (mask for kind, mask in other.lesions.items() if (kind in BRIGHT_LESIONS) == (lesion in BRIGHT_LESIONS))
+    return any(grow(mask[box], SAME_PLACE_PX)[region].mean() > 0.5 for mask in alike if mask[box].any())
+
+
+def by_pixels(lesion: Structure, region: Mask, box: Box, own: Picture, other: Picture) -> Other:
+    """Its contrast with its surround in each picture, against how much that measure differs between them nearby."""
+    core = grow(region, 1) if region.sum() < SPECK_PX else region
+    ring = grow(region, RING_PX[1]) & ~grow(region, RING_PX[0]) & own.field[box] & other.field[box]
+    plain = ring & ~own.any_lesion[box] & ~other.any_lesion[box]
+    ring = plain if plain.sum() >= SPECK_PX else ring
+    if not ring.any():
+        return Other.UNCLEAR
+    weights = ((core / core.sum() - ring / ring.sum()) * (1 if lesion in BRIGHT_LESIONS else -1)).astype(np.float32)
+    here, there = (float(np.sum(weights * picture.shade[box])) for picture in (own, other))
+    nearby = widened(box, NOISE_MARGIN_PX - MARGIN_PX)
+    noise = noise_in(own.shade[nearby] - other.shade[nearby], weights)
+    if there < KEPT * here:
+        return Other.LACKS if here - there > ABSENT_FROM * noise else Other.UNCLEAR
+    return Other.SHOWS if there > PRESENT_FROM * noise else Other.UNCLEAR
+
+
+def noise_in(difference: Array, weights: Array) -> float:
+    """A standard deviation, by way of the median."""
+    return min(1.48 * float(np.median(np.abs(cv2.matchTemplate(difference, weights, cv2.TM_CCORR)))), MOST_NOISE)

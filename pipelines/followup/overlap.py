@@ -5,7 +5,7 @@ import numpy as np
 
 from pipelines.followup.picture import Picture
 from pipelines.fundus.quality import BRIGHTEST_GREEN, DARKEST_GREEN
-from pipelines.regions import grow, largest_filled, shrink
+from pipelines.regions import grow, shrink
 from pipelines.resampling import rescale, resize
 from pipelines.types import Array, Mask
 
@@ -13,7 +13,7 @@ ON_VESSEL_PX = 2
 LOCAL_SIGMA_PX = 24
 LEAST_LOCAL_AGREEMENT = 0.5
 FEW_VESSELS = 0.006  # of an area; about one twig, which either network may miss
-VOUCHED_PX = 110  # how far from a matched vessel the warp is trusted
+BEYOND_VESSELS_PX = 60  # how far outside the matched vessels the warp is trusted
 LESION_MARGIN_PX = 6
 MOST_SHADOW = 0.35  # in the logarithm of brightness, against the surround
 
@@ -41,16 +41,24 @@ def around(image: Array, sigma_px: float) -> Array:
 
 
 def lined_up(first: Picture, second: Picture, clear: Mask) -> Mask:
-    """Near vessels that coincide, and away from those that only one shows. The fovea has none, and is ringed by them."""
+    """Among vessels that coincide, and away from those that only one shows. The macula has few, and lies among them."""
     matched, fitting = np.zeros_like(clear), np.ones_like(clear)
     for one, other in ((first, second), (second, first)):
         spines = spines_of(one) & clear
         found = spines & grow(other.vessels, ON_VESSEL_PX)
-        shown, of_all = (around(mask, LOCAL_SIGMA_PX) + FEW_VESSELS for mask in (found, spines))
+        # A twig that one network missed still darkens its pixels. Noise is as often light, and cancels.
+        credit = np.where(found, 1, np.clip(other.detail / np.minimum(one.detail, -0.01), -1, 1)) * spines
+        shown, of_all = (around(image, LOCAL_SIGMA_PX) + FEW_VESSELS for image in (credit, spines))
         fitting &= shown > LEAST_LOCAL_AGREEMENT * of_all
         matched |= found
-    vouched = grow(matched & fitting, VOUCHED_PX)
-    return fitting & (vouched | largest_filled(vouched))
+    return fitting & grow(hull_of(matched & fitting), BEYOND_VESSELS_PX)
+
+
+def hull_of(mask: Mask) -> Mask:
+    hull = np.zeros(mask.shape, np.uint8)
+    if mask.any():
+        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))), 1)
+    return hull > 0
 
 
 def exposed(picture: Picture) -> Mask:

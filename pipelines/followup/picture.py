@@ -9,7 +9,7 @@ import numpy as np
 from pipelines.fundus.view import FIELD_PX, RIM_PX, find_field, local_contrast
 from pipelines.regions import shrink
 from pipelines.resampling import rescale
-from pipelines.types import OPTIC_DISC, RETINA, VESSELS, Array, Mask, Structure
+from pipelines.types import RETINA, VESSELS, Array, Mask, Structure
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,28 @@ class Picture:
     rgb: Array
     field: Mask
     vessels: Mask
-    disc: Mask
     lesions: dict[Structure, Mask]
+    blur_px: float = 1  # these two make its `shade` like the other visit's
+    gain: float = 1
 
     @cached_property
     def contrast(self) -> Array:
         """Of the green channel, in which blood is darkest."""
         return np.ascontiguousarray(local_contrast(self.rgb, self.field)[..., 1])
+
+    @cached_property
+    def detail(self) -> Array:
+        """At the size of a vessel, without fine noise or coarse shading."""
+        return np.asarray(cv2.GaussianBlur(self.contrast, (0, 0), 1.2) - cv2.GaussianBlur(self.contrast, (0, 0), 6))
+
+    @cached_property
+    def log_brightness(self) -> Array:
+        """In it, a lesion's contrast does not depend on the flash."""
+        return np.asarray(np.log(cv2.cvtColor(self.rgb + np.float32(10), cv2.COLOR_RGB2GRAY)))
+
+    @cached_property
+    def shade(self) -> Array:
+        return np.asarray(self.gain * cv2.GaussianBlur(self.log_brightness, (0, 0), self.blur_px))
 
     @cached_property
     def any_lesion(self) -> Mask:
@@ -37,16 +52,11 @@ class Picture:
 
         rgb = cv2.remap(self.rgb, places, None, cv2.INTER_CUBIC)
         lesions = {lesion: mask(own) for lesion, own in self.lesions.items()}
-        return Picture(rgb, mask(self.field), mask(self.vessels), mask(self.disc), lesions)
-
-
-def scale_of(shape: tuple[int, ...]) -> float:
-    """Pixels of the picture to one of the photograph."""
-    return FIELD_PX / max(shape[:2])
+        return Picture(rgb, mask(self.field), mask(self.vessels), lesions)
 
 
 def picture_of(pixels: Array, lesions: dict[Structure, Mask], anatomy: dict[Structure, Mask]) -> Picture:
-    scale = scale_of(pixels.shape)
+    scale = FIELD_PX / max(pixels.shape)
     rgb = rescale(pixels, scale)
 
     def reduced(mask: Mask | None, least: int = 127) -> Mask:
@@ -58,6 +68,5 @@ def picture_of(pixels: Array, lesions: dict[Structure, Mask], anatomy: dict[Stru
         rgb,
         shrink(np.pad(lit, 1), RIM_PX)[1:-1, 1:-1],
         reduced(anatomy.get(VESSELS), 100),
-        reduced(anatomy.get(OPTIC_DISC)),
         {lesion: reduced(mask, faintest) for lesion, mask in lesions.items()},
     )

@@ -13,7 +13,7 @@ KEYPOINT_SCALE, KEYPOINTS = 0.5, 2000
 DISTINCT = 0.9  # the best match's distance over the second best's
 ROUGH_PX = 12  # what a similarity leaves of the retina's curvature
 LEAST_MATCHES = 8
-MOST_ZOOM, MOST_ROLL_DEG = 2.5, 45
+MOST_ZOOM, MOST_ROLL_DEG, MOST_SQUASH = 2.5, 45, 0.15
 BLOCK_PX, STEP_PX = 48, 32
 SEARCHES_PX = (20, 12, 5)
 LEAST_CORRELATION = 0.5
@@ -33,7 +33,7 @@ def register(earlier: Picture, later: Picture) -> Array | None:
         if len(sources) < LEAST_MATCHES:
             return None
         warp = Warp.fit(sources, warp.at(found), later.field.shape, 1)
-    return warp.everywhere()
+    return warp.everywhere() if is_plausible(warp.affine[:2]) else None
 
 
 def keypoints(picture: Picture) -> tuple[Array, Array | None]:
@@ -44,7 +44,7 @@ def keypoints(picture: Picture) -> tuple[Array, Array | None]:
 
 
 def keypoint_matches(earlier: Picture, later: Picture) -> tuple[Array, Array]:
-    """Places in the later and in the earlier that agree on one plausible turn, zoom and shift. None is mirrored."""
+    """Places in the later and in the earlier that agree on one plausible turn, zoom and shift."""
     (sources, wanted), (targets, offered) = keypoints(later), keypoints(earlier)
     nothing = sources[:0], targets[:0]
     if wanted is None or offered is None or len(offered) < LEAST_MATCHES:
@@ -57,20 +57,22 @@ def keypoint_matches(earlier: Picture, later: Picture) -> tuple[Array, Array]:
         return nothing
     sources, targets = sources[list(pairs.values())], targets[list(pairs)]
     matrix, agree = cv2.estimateAffinePartial2D(sources, targets, ransacReprojThreshold=ROUGH_PX, maxIters=20000)
-    if matrix is None or not is_plausible(complex(*matrix[:, 0])):
+    if matrix is None or not is_plausible(matrix[:, :2]):
         return nothing
     return sources[agree.ravel() > 0], targets[agree.ravel() > 0]
 
 
-def is_plausible(turn: complex) -> bool:
-    return bool(1 / MOST_ZOOM < abs(turn) < MOST_ZOOM and abs(np.angle(turn, deg=True)) < MOST_ROLL_DEG)
+def is_plausible(matrix: Array) -> bool:
+    """A camera may turn and zoom. It does not mirror or squash."""
+    (a, b), (c, d) = matrix
+    turn, mirroring = complex(a + d, c - b) / 2, complex(a - d, c + b) / 2
+    upright = abs(np.angle(turn, deg=True)) < MOST_ROLL_DEG
+    return bool(upright and 1 / MOST_ZOOM < abs(turn) < MOST_ZOOM and abs(mirroring) < MOST_SQUASH * abs(turn))
 
 
 def along_vessels(picture: Picture) -> Array:
-    """The pixels along the vessels, with fine noise and coarse shading taken out."""
-    detail = cv2.GaussianBlur(picture.contrast, (0, 0), 1.2) - cv2.GaussianBlur(picture.contrast, (0, 0), 6)
     near = grow(picture.vessels, 6) & shrink(picture.field, 4)
-    return np.asarray(np.clip(detail, -1, 1) * cv2.blur(near.astype(np.float32), (7, 7)))
+    return np.asarray(np.clip(picture.detail, -1, 1) * cv2.blur(near.astype(np.float32), (7, 7)))
 
 
 def block_matches(moving: Array, fixed: Array, vessels: Mask, search_px: int) -> tuple[Array, Array]:

@@ -1,0 +1,159 @@
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from orthanc_plugin.cli.evaluate import run_repeatability
+from orthanc_plugin.config import Settings
+from pipelines.evaluation import repeatability
+from pipelines.evaluation.datasets import read_index, samples
+from pipelines.evaluation.followup import mirrored, tally_of, visit_of, with_camera_marks, with_true_masks
+from pipelines.evaluation.painted import visits_of
+from pipelines.evaluation.retakes import gaze, moved, moved_mask
+from pipelines.followup.change import Fate, NotRegistered, Visit, compare
+from pipelines.followup.picture import picture_of
+from pipelines.followup.registration import is_plausible, register
+from pipelines.manifest import SHIPPED, Manifest
+from pipelines.regions import circle
+from pipelines.types import HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM, RETINA, VESSELS, Kind
+
+
+def traced(sample):
+    return Visit(sample.photograph(), {}, {VESSELS: sample.read("vessels") > 0})
+
+
+@pytest.fixture(scope="module")
+def eye(data):
+    """1280 px wide, so that marks are in its own pixels."""
+    return traced(read_index(data / "fundus/hrf")[1])
+
+
+def with_dots(visit, lesion, *dots):
+    """Dark ones, each an x, a y and a radius."""
+    mask = np.zeros(visit.pixels.shape[:2], bool)
+    for x, y, radius_px in dots:
+        mask |= circle(mask.shape, (y, x), radius_px)
+    pixels = np.where(mask[..., None], visit.pixels // 2, visit.pixels)
+    return Visit(pixels, {lesion: mask}, {VESSELS: visit.anatomy[VESSELS] & ~mask})
+
+
+def fates(change):
+    return [(round(mark.x, -1), mark.fate) for mark in sorted(change.marks, key=lambda mark: mark.x)]
+
+
+def test_painted_lesions_are_labelled_right(data, models):
+    detected, outlined = np.zeros((2, 3, 3))
+    for number, sample in enumerate(samples(data, "fundus/idrid_seg", "val")[:2]):
+        takes = visits_of(sample, np.random.default_rng(number))
+        visits = [visit_of(take.pixels, models) for take in takes]
+        detected += tally_of(takes, visits).marks
+        outlined += tally_of(takes, list(map(with_true_masks, visits, takes))).marks
+    for marks in (detected, outlined):
+        assert np.trace(marks) >= 0.9 * marks.sum()
+        assert np.diag(marks).min() >= 10
+
+
+def test_registration_follows_the_curve_of_the_eye(eye):
+    places = gaze(np.random.default_rng(3), eye.pixels.shape, 0.25)
+    vessels = moved_mask(eye.anatomy[VESSELS], places)
+    later = picture_of(moved(eye.pixels, places, cv2.INTER_CUBIC), {}, {VESSELS: vessels})
+    found = register(picture_of(eye.pixels, {}, eye.anatomy), later)
+    assert np.percentile(np.linalg.norm(found - places, axis=2)[vessels], 95) < 1.5
+
+
+def test_different_eyes_never_register(data, models):
+    left, right, stranger = (
+        visit_of(with_camera_marks(sample.photograph()), models) for sample in read_index(data / "fundus/chase_db1")[:3]
+    )
+    for other in (right, mirrored(right), mirrored(left), stranger):
+        with pytest.raises(NotRegistered, match="do not match"):
+            compare(left, other)
+
+
+def test_a_warp_may_not_mirror_or_squash():
+    assert is_plausible(np.array([[1.1, 0.2], [-0.2, 1.05]]))
+    assert not any(is_plausible(np.diag(scales)) for scales in ((-1, 1), (1, 0.5), (0.1, 0.1), (-1, -1)))
+
+
+def test_lesions_may_merge_split_and_grow(eye):
+    apart = with_dots(eye, HEMORRHAGE, (380, 450, 6), (400, 450, 6), (500, 400, 4))
+    merged = with_dots(eye, HEMORRHAGE, (390, 450, 18), (500, 400, 20), (700, 500, 70))
+    assert fates(compare(apart, merged)) == [(390, Fate.STILL), (500, Fate.STILL), (700, Fate.NEW)]
+    assert fates(compare(merged, apart)) == [(380, Fate.STILL), (400, Fate.STILL), (500, Fate.STILL), (700, Fate.GONE)]
+
+
+def test_a_lesion_that_the_network_misses_or_renames_is_no_change(eye):
+    dot = with_dots(eye, HEMORRHAGE, (500, 400, 4))
+    mask = dot.lesions[HEMORRHAGE]
+    none = np.zeros_like(mask)
+    earlier = replace(dot, lesions={HEMORRHAGE: none, MICROANEURYSM: mask, HARD_EXUDATE: mask})
+    for drawn in (none, mask):
+        later = replace(dot, lesions={HEMORRHAGE: drawn, MICROANEURYSM: none})  # and no exudates were looked for
+        assert fates(compare(earlier, later)) == [(500, Fate.STILL)]
+
+
+@pytest.mark.parametrize("fault", ["black", "burnt out", "hidden", "displaced", "ungradable"])
+def test_a_part_that_one_visit_does_not_show_gets_no_mark(eye, fault):
+    pixels, vessels = eye.pixels.copy(), eye.anatomy[VESSELS].copy()
+    part, anatomy = circle(vessels.shape, (200, 600), 110), {VESSELS: vessels}
+    if fault == "ungradable":
+        anatomy[RETINA] = ~part & (pixels.max(axis=2) > 20)
+    elif fault == "displaced":
+        pixels[part], vessels[part] = (np.roll(image, (40, 30), (0, 1))[part] for image in (pixels, vessels))
+    else:
+        pixels[part], vessels[part] = {"black": 0, "burnt out": 255, "hidden": pixels[part].mean(axis=0)}[fault], False
+    later = Visit(pixels, {HEMORRHAGE: np.zeros_like(part)}, anatomy)
+    change = compare(with_dots(eye, HEMORRHAGE, (600, 200, 5), (500, 500, 5)), later)
+    assert fates(change) == [(500, Fate.GONE)]
+    assert change.shared[part].mean() < 0.2
+    assert change.shared_share > 0.8
+
+
+def test_photographs_of_different_sizes_keep_a_lesion_of_one_pixel(eye):
+    pixels, vessels = (own.repeat(3, axis=0).repeat(3, axis=1) for own in (eye.pixels, eye.anatomy[VESSELS]))
+    speck = np.zeros_like(vessels)
+    speck[1201, 1501] = True
+    earlier = replace(eye, lesions={MICROANEURYSM: circle(eye.pixels.shape[:2], (400, 500), 1)})
+    change = compare(earlier, Visit(pixels, {MICROANEURYSM: speck}, {VESSELS: vessels}))
+    assert change.earlier.shape == change.later.shape == eye.pixels.shape
+    assert fates(change) == [(500, Fate.STILL)]
+
+
+def test_a_photograph_with_nothing_to_line_up_says_so(eye):
+    with pytest.raises(NotRegistered, match="earlier photograph is too dark"):
+        compare(replace(eye, pixels=np.zeros_like(eye.pixels)), eye)
+    with pytest.raises(NotRegistered, match="later photograph shows no vessels"):
+        compare(eye, replace(eye, anatomy={}))
+
+
+def test_two_real_wide_field_images_of_one_eye_register(data):
+    """With a plain filter for the vessels, since the networks would take longer than all other tests here."""
+
+    def visit(number):
+        (sample,) = (s for s in read_index(data / "uwf/mshf") if s.path.stem.endswith(f"-{number}"))
+        green = cv2.GaussianBlur(sample.photograph()[..., 1].astype(np.float32), (0, 0), 1.5)
+        retina = circle(green.shape, np.divide(green.shape, 2), 450)
+        vessels = (green < 0.97 * cv2.GaussianBlur(green, (0, 0), 6)) & retina
+        return Visit(sample.photograph(), {}, {VESSELS: vessels, RETINA: retina})
+
+    assert compare(visit(113), visit(119)).shared_share > 0.5
+    with pytest.raises(NotRegistered):
+        compare(visit(113), mirrored(visit(110)))
+
+
+def test_limits_are_of_roots_ratios_and_differences():
+    first = {"a count": 9, "a area": 10, "b count": 0, "b area": 0, "c count": 0, "c area": 0, "thickness_um": 300}
+    second = first | {"a count": 16, "a area": 20, "b count": 4, "b area": 7, "thickness_um": 290}
+    limits = {key: limit.value for key, limit in repeatability.limits_of([[first, second, {}]] * 4).items()}
+    assert limits == pytest.approx({"a count": 1.96, "a area": 2**1.96, "b count": 3.92, "thickness_um": 19.6})
+    assert not repeatability.limits_of([[first, second]] * 3)
+
+
+def test_repeatability_is_recorded_under_the_last_model(data, tmp_path, monkeypatch):
+    scans = repeatability.scans_of(Kind.OCT, data)[:4]
+    monkeypatch.setattr(repeatability, "scans_of", lambda *_: scans)
+    folder = shutil.copytree(SHIPPED, tmp_path / "models")
+    run_repeatability(Kind.OCT, data, Settings(models=folder, device="cpu"), record=True)
+    assert 0 < Manifest.load(folder).models["oct_foci"].repeatability["thickness_um"] < 50
