@@ -1,6 +1,7 @@
 """From a file to a dataset, in bounded time and memory whatever the file claims."""
 
 import io
+import math
 import zlib
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -8,15 +9,23 @@ from typing import Any, BinaryIO
 from pydicom import Dataset, uid
 from pydicom.datadict import dictionary_VR, keyword_for_tag
 from pydicom.dataelem import RawDataElement
-from pydicom.filereader import read_partial
+from pydicom.filereader import read_dataset, read_partial
 from pydicom.tag import BaseTag
 
-from dicom_io.header import text
-from dicom_io.limits import MOST_HEADER_BYTES, MOST_HEADER_READS, MOST_INFLATED_BYTES, Unreadable
+from dicom_io.header import frame_count, number, text
+from dicom_io.limits import (
+    MOST_FRAME_GROUP_BYTES,
+    MOST_HEADER_BYTES,
+    MOST_HEADER_READS,
+    MOST_INFLATED_BYTES,
+    MOST_INFLATED_HEADER_BYTES,
+    Unreadable,
+)
 
 TEXT_VRS = ("LO", "PN", "SH")
-DEFERRED_FROM_BYTES = 2**14
-PIXEL_GROUP = 0x7FE0
+DEFERRED_FROM_BYTES = STEP_BYTES = 2**14
+IMAGE_GROUP, DOCUMENT_GROUP, FRAMES_GROUP, PIXEL_GROUP = 0x0028, 0x0042, 0x5200, 0x7FE0
+MOST_BLANK_READS = 16
 UNDEFINED_LENGTH = 0xFFFFFFFF
 TOO_LARGE = "The header is damaged, or far larger than any image needs. Export the image again."
 PLAIN_SYNTAXES: dict[object, str] = {
@@ -34,33 +43,46 @@ class Metered(io.BufferedReader):
     def __init__(self, raw: Any, most_bytes: int) -> None:
         super().__init__(raw)
         self.name, self.bytes_left, self.reads_left = getattr(raw, "name", ""), most_bytes, MOST_HEADER_READS
+        self.blank_reads = 0
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size is None or size < 0:  # only to inflate the rest of the file
-            return inflatable(super().read(MOST_INFLATED_BYTES))
+            start, end = self.tell(), self.seek(0, io.SEEK_END)
+            self.seek(start)
+            return inflatable(super().read(min(end - start, MOST_INFLATED_BYTES)))
         self.bytes_left, self.reads_left = self.bytes_left - size, self.reads_left - 1
-        if min(self.bytes_left, self.reads_left) < 0:
+        if min(self.bytes_left, self.reads_left) < 0 or self.blank_reads > MOST_BLANK_READS:
             raise Unreadable(TOO_LARGE)
-        return super().read(size)
+        data = super().read(size)
+        # Zeros parse as empty values without end.
+        self.blank_reads = self.blank_reads + 1 if size <= 8 and not any(data) else 0
+        return data
 
 
 def inflatable(deflated: bytes) -> bytes:
-    inflater, step, total = zlib.decompressobj(-zlib.MAX_WBITS), 2**14, 0
-    for start in range(0, len(deflated), step):
-        total += len(inflater.decompress(deflated[start : start + step]))
-        if total > MOST_INFLATED_BYTES:
-            raise Unreadable(f"The deflated file expands past {MOST_INFLATED_BYTES:,} bytes. Send it undeflated.")
+    """If it expands to no more than the image that its start describes, and a header."""
+    start = io.BytesIO(zlib.decompressobj(-zlib.MAX_WBITS).decompress(deflated[: STEP_BYTES * 64], STEP_BYTES * 64))
+    header = read_dataset(start, False, True, stop_when=lambda tag, *_: not 0 < tag.group <= IMAGE_GROUP)
+    sizes = (number(header, keyword) for keyword in ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated"))
+    if (left := frame_count(header) * math.prod(sizes) / 8 + MOST_INFLATED_HEADER_BYTES) > MOST_INFLATED_BYTES:
+        raise Unreadable(f"The deflated file expands past {MOST_INFLATED_BYTES:,} bytes. Send it undeflated.")
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    for at in range(0, len(deflated), STEP_BYTES):
+        if (left := left - len(inflater.decompress(deflated[at : at + STEP_BYTES]))) < 0:
+            raise Unreadable("The deflated file expands past the image that it describes. Send it undeflated.")
         if inflater.eof:
-            return deflated[: start + step]
-    raise Unreadable("The deflated file is cut short, or too large. Send it again, undeflated.")
+            return deflated[: at + STEP_BYTES]
+    raise Unreadable("The deflated file is cut short. Send it again.")
 
 
 def parse(file: BinaryIO | Path, header_only: bool = False) -> Dataset:
     """Of a path, large values stay on disk until they are used, so an image can be refused from its header."""
 
     def ends(tag: BaseTag, _vr: str | None, length: int) -> bool:
-        if MOST_HEADER_BYTES < length < UNDEFINED_LENGTH and tag.group < 0x0042 and not tag.is_private:
-            raise Unreadable(TOO_LARGE)  # documents and pixels come later
+        may_be_used = (tag.group < DOCUMENT_GROUP and not tag.is_private) or tag.group == FRAMES_GROUP
+        most = MOST_FRAME_GROUP_BYTES if tag.group == FRAMES_GROUP else MOST_HEADER_BYTES
+        if may_be_used and most < length < UNDEFINED_LENGTH:
+            raise Unreadable(TOO_LARGE)
         return tag == 0 or (header_only and tag.group == PIXEL_GROUP)  # zeros are padding
 
     try:

@@ -1,5 +1,6 @@
 """What all the objects of one result share: their patient, study, eye, maker and UIDs."""
 
+import contextlib
 import datetime
 import hashlib
 import re
@@ -10,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from pydicom import Dataset
+from pydicom.charset import convert_encodings
 from pydicom.uid import UID
 
 from dicom_io.files import text_as_sent
@@ -138,10 +140,19 @@ def own_series(instance_uid: str, series_uid: str, number: int, description: str
     }
 
 
+def character_set_of(source: Dataset) -> str:
+    """The source's, even if it is misspelt, unless our own text would not stay ASCII in it."""
+    stated = text(source, "SpecificCharacterSet")
+    with contextlib.suppress(LookupError, ValueError):
+        if stated and NOTICE.encode(convert_encodings(stated.split("\\"))[0]) == NOTICE.encode():
+            return stated
+    return "ISO_IR 100"
+
+
 def join_study(result: Dataset, source: Dataset) -> Dataset:
     """Give the object its patient and study byte for byte: archives decode and trim text each in its own way."""
     result.update(patient_and_study(source))
-    result.SpecificCharacterSet = text(source, "SpecificCharacterSet") or "ISO_IR 100"
+    result.SpecificCharacterSet = character_set_of(source)
     for keyword, sent in text_as_sent(source).items():
         if keyword in (*COPIED, *COPIED_IF_PRESENT) and keyword in result:
             result.add_new(keyword, result[keyword].VR, sent)

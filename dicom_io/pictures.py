@@ -5,6 +5,7 @@ import re
 import warnings
 from pathlib import Path
 
+import cv2
 import numpy as np
 from highdicom.sr import CodedConcept
 from PIL import Image, ImageOps, ImageSequence
@@ -21,7 +22,7 @@ from pipelines.types import Array, Kind
 SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp"}
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
 SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|II[*+]\0|MM\0[*+]|RIFF....WEBP", re.DOTALL)
-MOST_BYTES = 4 * SIDE_PX[1] ** 2  # WebP's reader takes in the whole file to give its size
+MOST_BYTES = 2 * SIDE_PX[1] ** 2  # WebP's reader takes in the whole file to give its size
 
 
 def read_picture(path: Path, kind: Kind) -> Dataset:
@@ -37,7 +38,10 @@ def read_picture(path: Path, kind: Kind) -> Dataset:
             size, is_tiff = picture.size, picture.format == "TIFF"
             require_size(getattr(picture, "n_frames", 1) if is_tiff else 1, picture.height, picture.width)
             pages = ImageSequence.Iterator(picture) if is_tiff else [picture]
-            frames = np.stack([pixels_of(page) for page in pages if page.size == size])  # the rest are thumbnails
+            if picture.mode == "RGB" and ";16" in str(picture.tile[:1]):  # Pillow would keep only the top 8 bits
+                frames = deep_colour(path)
+            else:
+                frames = np.stack([pixels_of(page) for page in pages if page.size == size])  # the rest are thumbnails
     except Unreadable:
         raise
     except Image.DecompressionBombError as error:
@@ -47,6 +51,11 @@ def read_picture(path: Path, kind: Kind) -> Dataset:
     if frames.dtype.kind == "f":
         frames = (np.nan_to_num(frames) * 255 / (np.nanmax(frames) or 1)).clip(0, 255).astype(np.uint8)
     return as_dicom(frames if frames.dtype == np.uint8 else to_8_bits(frames, 16), kind, path.name)
+
+
+def deep_colour(path: Path) -> Array:
+    _, pages = cv2.imdecodemulti(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    return np.stack([page[..., ::-1] for page in pages if page.shape == pages[0].shape])
 
 
 def pixels_of(page: Image.Image) -> Array:

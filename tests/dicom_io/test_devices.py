@@ -8,6 +8,7 @@ import io
 import numpy as np
 import pytest
 from pydicom import uid
+from pydicom.charset import python_encoding
 
 from dicom_io.header import eye_of, item
 from dicom_io.origin import Algorithm, Origin, valid_date, valid_time
@@ -26,6 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 RGB = np.random.default_rng(0).integers(0, 256, (64, 80, 3), np.uint8)
 BLANK = np.zeros((3, 64, 64), np.uint8)
 SLO = coded("392001008", "SCT", "Scanning Laser Ophthalmoscope")
+ALGORITHM = Algorithm("test", "1", {})
 FLAT, TURNED = [1, 0, 0, 0, 1, 0], [0, 0, 1, 0, 1, 0]
 
 
@@ -51,7 +53,7 @@ def light(value):
 def results_of(*sources):
     """A SEG whose frames differ, checked against them, and an SR."""
     sources = [sent(source) for source in sources]
-    origin = Origin(sources, read_scan(recognise(sources[0]), sources), Algorithm("test", "1", {}))
+    origin = Origin(sources, read_scan(recognise(sources[0]), sources), ALGORITHM)
     mask = np.random.default_rng(0).random(origin.scan.shape) < 0.1
     seg = sent(lesion_segmentation(origin, {HARD_EXUDATE: mask}))
     np.testing.assert_array_equal(masks_in(seg, sources)["hard_exudate"], mask)
@@ -138,6 +140,16 @@ def test_quirk_11_vl_photographic_in_gb18030():
     for result in results_of(changed(canon, SpecificCharacterSet="GB18030", PatientName="测试^眼")):
         assert (result.SpecificCharacterSet, result.PatientName) == ("GB18030", "测试^眼")
         assert result.SeriesDescription.endswith("left eye")
+
+
+@pytest.mark.parametrize("name", [*python_encoding, "\\ISO 2022 IR 87", "UTF-8", "ISO IR 100", "UTF-16", "hex"])
+def test_every_character_set_keeps_the_name_and_our_own_text(name):
+    stated, patient = name.encode().ljust(16), b"M\xfcl\xe4^\xb0\xa1 "
+    file = encoded(photograph(PatientName=patient, SpecificCharacterSet="ISO 2022 IR 100"))
+    source = parse(io.BytesIO(file.replace(b"ISO 2022 IR 100 ", stated)))
+    report = encoded(ungradable_report(Origin([source], read_scan(Kind.FUNDUS, [source]), ALGORITHM), "Too dark."))
+    assert patient in report
+    assert b"Too dark." in report
 
 
 def test_quirk_12_modality_opt_on_captures_and_reports():

@@ -21,6 +21,7 @@ from tests.support.instances import changed, photograph, single_b_scans, tomogra
 
 GB = 10**9
 BLANK = np.zeros((1, 64, 64), np.uint8)
+ENDLESS_SEQUENCE = encoded(photograph(PixelData=None)) + struct.pack("<HH2s2xi", 0x5200, 0x9230, b"SQ", -1)
 
 
 def refusal_of(path):
@@ -57,9 +58,10 @@ def followed_by(dataset, tag, length):
         (tomography(BLANK, NumberOfFrames=1000, Rows=2000, Columns=1500), (0x7FE0, 0x10), "1,073,741,824 pixels"),
         (photograph(), (0x7FE0, 0x10), "but its header describes 15,360"),
         (photograph(), (0x0028, 0x30), "header is damaged"),
+        (photograph(), (0x5200, 0x9230), "header is damaged"),
         (photograph(SOPClassUID=uid.RawDataStorage), (0x0409, 0x1001), "Raw Data"),
     ],
-    ids=["sides", "B-scans", "pixels", "a small header", "a damaged length", "private data"],
+    ids=["sides", "B-scans", "pixels", "a small header", "a damaged length", "frame groups", "private data"],
 )
 def test_a_huge_file_stays_on_disk(dataset, tag, cause, tmp_path):
     assert cause in refusal_of(write_sparse(tmp_path / "huge", followed_by(dataset, tag, 3 * GB), 3 * GB))
@@ -77,16 +79,23 @@ def test_too_many_single_b_scans_stay_on_disk(tmp_path):
     assert "11 B-scans of 10000 x 10000" in refusal_of(tmp_path)
 
 
-def test_a_file_of_zeros_is_not_parsed_to_its_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MOST_HEADER_READS", 1000)
+def test_a_file_of_zeros_is_not_parsed_to_its_end(tmp_path):
     assert "damaged" in refusal_of(write_sparse(tmp_path / "zeros", bytes(128) + b"DICM", GB))
+    assert "damaged" in refusal_of(write_sparse(tmp_path / "items", ENDLESS_SEQUENCE, GB))
     padded = parse(write_sparse(tmp_path / "padded", encoded(photograph()), GB))
     assert read_scan(Kind.FUNDUS, [padded]).shape == (1, 64, 80)
 
 
-def test_a_deflate_bomb(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MOST_INFLATED_BYTES", 10**6)
-    dataset = photograph(PixelData=bytes(60 * 10**6))
+def test_a_header_of_endless_values(monkeypatch):
+    monkeypatch.setattr(files, "MOST_HEADER_READS", 1000)
+    with pytest.raises(Unreadable, match="far larger"):
+        parse(io.BytesIO(encoded(photograph()) + struct.pack("<HH2sH", 0x7FE1, 0x10, b"LO", 0) * 1000))
+
+
+@pytest.mark.parametrize("side", [64, 20000])
+def test_a_deflate_bomb(side, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MOST_INFLATED_HEADER_BYTES", 10**6)
+    dataset = photograph(Rows=side, Columns=side, PixelData=bytes(60 * 10**6))
     dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
     dataset.save_as(tmp_path / "bomb", enforce_file_format=True)
     assert "expands past" in refusal_of(tmp_path / "bomb")
@@ -129,4 +138,4 @@ def test_a_huge_picture(side, kind, tmp_path):
 
 
 def test_a_huge_picture_file(tmp_path):
-    assert "400,000,000 bytes" in refusal_of(write_sparse(tmp_path / "huge.webp", b"RIFF\0\0\0\0WEBPVP8 ", GB))
+    assert "200,000,000 bytes" in refusal_of(write_sparse(tmp_path / "huge.webp", b"RIFF\0\0\0\0WEBPVP8 ", GB))

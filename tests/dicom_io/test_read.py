@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -24,7 +25,7 @@ def test_deeper_pixels_give_the_same_scan(stored, used):
     np.testing.assert_array_equal(read(dataset).pixels, GREY)
 
 
-def test_monochrome_1_is_inverted():
+def test_quirk_17_monochrome_1_is_inverted():
     np.testing.assert_array_equal(read(tomography(255 - GREY, PhotometricInterpretation="MONOCHROME1")).pixels, GREY)
 
 
@@ -88,6 +89,12 @@ def test_a_picture_is_turned_upright_and_loses_its_alpha(tmp_path):
     exif[0x0112] = 6  # to be turned a quarter clockwise
     Image.fromarray(np.rot90(RGB)).convert("RGBA").save(tmp_path / "eye.png", exif=exif)
     np.testing.assert_array_equal(read(read_picture(tmp_path / "eye.png", Kind.FUNDUS)).pixels[0], RGB)
+
+
+@pytest.mark.parametrize("name", ["eye.png", "eye.tif"])
+def test_a_12_bit_colour_picture_in_16(name, tmp_path):
+    cv2.imwrite(tmp_path / name, np.rint(RGB[..., ::-1] * (4095 / 255)).astype(np.uint16))
+    np.testing.assert_array_equal(read(read_picture(tmp_path / name, Kind.FUNDUS)).pixels[0], RGB)
 
 
 def test_a_16_bit_tiff_of_several_pages_is_a_volume(tmp_path):
