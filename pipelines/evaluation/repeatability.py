@@ -95,7 +95,7 @@ def differences(first: dict[str, float], second: dict[str, float]) -> Iterator[t
 
 
 def limits_of(images: Sequence[Sequence[dict[str, float]]]) -> dict[str, Limit]:
-    """From each image's takes: 1.96 times the root mean square difference, Bland and Altman's coefficient."""
+    """From each image's takes: Bland and Altman's coefficient, or the 95th centile where the tail is heavier."""
     by_key: dict[str, list[tuple[int, float]]] = defaultdict(list)
     for number, takes in enumerate(images):
         for pair in combinations(takes, 2):
@@ -105,7 +105,7 @@ def limits_of(images: Sequence[Sequence[dict[str, float]]]) -> dict[str, Limit]:
     for key, pairs in sorted(by_key.items()):
         numbers, sizes = np.transpose(pairs)
         if (count := len(set(numbers))) >= LEAST_IMAGES:
-            limit = 1.96 * np.sqrt(np.mean(sizes**2))
+            limit = max(1.96 * np.sqrt(np.mean(sizes**2)), np.quantile(sizes, 0.95, method="inverted_cdf"))
             value = np.exp(limit) if key.endswith("area") else limit
             limits[key] = Limit(float(value), float(np.mean(sizes <= limit)), len(pairs), count)
     return limits

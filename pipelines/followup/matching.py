@@ -20,6 +20,7 @@ RING_PX = (2.5, 6)  # a lesion's surround lies between these distances from it
 MARGIN_PX, NOISE_MARGIN_PX = 8, 40
 SPECK_PX = 6
 KEPT = 0.6  # of its contrast, by a lesion that is still there
+BESIDE_PX, KEPT_BESIDE = 3, 0.8  # swelling moves a lesion against the vessels
 ABSENT_FROM, PRESENT_FROM = 2.5, 1.5  # times the noise
 MOST_NOISE = 0.02  # in the logarithm of brightness; a large lesion would be its own noise
 
@@ -77,8 +78,14 @@ def by_pixels(lesion: Structure, region: Mask, box: Box, own: Picture, other: Pi
     nearby = widened(box, NOISE_MARGIN_PX - MARGIN_PX)
     noise = noise_in(own.shade[nearby] - other.shade[nearby], weights)
     if there < KEPT * here:
-        return Other.LACKS if here - there > ABSENT_FROM * noise else Other.UNCLEAR
+        is_absent = here - there > ABSENT_FROM * noise and most_beside(other.shade[box], weights) < KEPT_BESIDE * here
+        return Other.LACKS if is_absent else Other.UNCLEAR
     return Other.SHOWS if there > PRESENT_FROM * noise else Other.UNCLEAR
+
+
+def most_beside(shade: Array, weights: Array) -> float:
+    """The highest contrast within a few pixels of the place."""
+    return float(cv2.matchTemplate(np.pad(shade, BESIDE_PX, "edge"), weights, cv2.TM_CCORR).max())
 
 
 def noise_in(difference: Array, weights: Array) -> float:
