@@ -39,6 +39,45 @@ GOOD = Code("GOOD", PRIVATE_SCHEME, "Good")
 LIMITED = Code("111236", "DCM", "Usable - Does not meet the quality control standard")
 UNUSABLE = Code("111235", "DCM", "Unusable - Quality renders image unusable")
 
+GROUP = Code("125007", "DCM", "Measurement Group")
+TRACKING = Code("112039", "DCM", "Tracking Identifier")
+SEGMENT = Code("121191", "DCM", "Referenced Segment")
+ALGORITHM = Code("111001", "DCM", "Algorithm Name")
+VERSION = Code("111003", "DCM", "Algorithm Version")
+PARAMETERS = Code("111002", "DCM", "Algorithm Parameters")
+CAMERA = Code("CAMERA", PRIVATE_SCHEME, "Imaging device")
+ACQUIRED = Code("ACQUIRED", PRIVATE_SCHEME, "Image taken")
+PATTERN = Code("PATTERN", PRIVATE_SCHEME, "Scan pattern")
+MM_FROM = Code("MMFROM", PRIVATE_SCHEME, "Millimetres come from")
+SCALE_FROM = Code("SCALEFROM", PRIVATE_SCHEME, "Scale of the zones comes from")
+PIXEL_DIGEST = Code("PIXELSHA", PRIVATE_SCHEME, "SHA-256 of the image")
+MASK_DIGESTS = {
+    "LESIONS": Code("LESIONSHA", PRIVATE_SCHEME, "SHA-256 of the lesion masks"),
+    "ANATOMY": Code("ANATOMYSHA", PRIVATE_SCHEME, "SHA-256 of the anatomy masks"),
+}
+CONTENT_DIGEST = Code("CONTENTSHA", PRIVATE_SCHEME, "SHA-256 of this report")
+FRAMES = Code("FRAMES", PRIVATE_SCHEME, "Frames")
+SPACINGS = Code("111066", "DCM", "Vertical Pixel Spacing"), Code("111026", "DCM", "Horizontal Pixel Spacing")
+PROJECTION = (
+    Code("AXIALLENGTH", PRIVATE_SCHEME, "Axial length"),
+    Code("XANGLE", PRIVATE_SCHEME, "Width of the centre pixel"),
+    Code("YANGLE", PRIVATE_SCHEME, "Height of the centre pixel"),
+)
+FOVEA_PLACE = Code("FOVEAX", PRIVATE_SCHEME, "Fovea, column"), Code("FOVEAY", PRIVATE_SCHEME, "Fovea, row")
+DISC_PLACE = Code("DISCX", PRIVATE_SCHEME, "Optic disc, column"), Code("DISCY", PRIVATE_SCHEME, "Optic disc, row")
+DISC_DIAMETER = Code("DISCDIAMETER", PRIVATE_SCHEME, "Optic disc, diameter")
+
+REVIEW = Code("REVIEW", PRIVATE_SCHEME, "Review")
+VERDICT = Code("VERDICT", PRIVATE_SCHEME, "Verdict")
+VERDICTS = {name: Code(name.upper(), PRIVATE_SCHEME, name.capitalize()) for name in ("accepted", "rejected")}
+REASON = Code("REASON", PRIVATE_SCHEME, "Reason")
+REASONS = {
+    name: Code(name.upper().replace("_", ""), PRIVATE_SCHEME, name.replace("_", " ").capitalize())
+    for name in ("missed_lesion", "false_lesion", "wrong_eye", "quality")
+}
+COMMENT = Code("121106", "DCM", "Comment")
+REVIEWER = Code("REVIEWER", PRIVATE_SCHEME, "Reviewer")
+
 COUNT = Code("246206008", "SCT", "Number of lesions")
 AREA = Code("42798000", "SCT", "Area")
 SCORE = Code("SCORE", PRIVATE_SCHEME, "Score")
@@ -85,6 +124,8 @@ PIXELS = Code("{pixels}", "UCUM", "pixels")
 OUT_OF_ONE = Code("{0:1}", "UCUM", "range: 0:1")
 DISC_DIAMETERS = Code("{disc_diameters}", "UCUM", "disc diameters")
 B_SCAN_NUMBER = Code("{number}", "UCUM", "number")
+FRAME_COUNT = Code("{frames}", "UCUM", "frames")
+DEGREES = Code("deg", "UCUM", "degree")
 UM = Code("um", "UCUM", "micrometer")
 MM = Code("mm", "UCUM", "millimeter")
 SQUARE_MM = Code("mm2", "UCUM", "square millimeter")

@@ -1,5 +1,6 @@
 """Lenient reading of header values, as devices really write them."""
 
+import datetime
 import itertools
 import math
 import re
@@ -122,3 +123,17 @@ def eye_of(dataset: Dataset) -> Eye | None:
 
 def sides_disagree(dataset: Dataset) -> bool:
     return {EYES.get(side) for side in stated_sides(dataset)} >= set(Eye)
+
+
+def valid_date(value: str) -> str:
+    """Only with the year first: 01/02/2024 could be either of two days."""
+    parts = re.fullmatch(r"([12]\d{3})(?:(\d\d)(\d\d)|[-./](\d\d?)[-./](\d\d?))(?:[T ].*)?", value, re.ASCII)
+    try:
+        return datetime.date(*map(int, filter(None, parts.groups()))).strftime("%Y%m%d") if parts else ""
+    except ValueError:
+        return ""
+
+
+def valid_time(value: str) -> str:
+    digits = re.sub(r"^(\d):", r"0\1", value).replace(":", "")[:13]
+    return digits if re.fullmatch(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?", digits, re.ASCII) else ""

@@ -1,9 +1,7 @@
 """What all the objects of one result share: their patient, study, eye, maker and UIDs."""
 
 import contextlib
-import datetime
 import hashlib
-import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,7 +14,8 @@ from pydicom.uid import UID
 
 from dicom_io.files import text_as_sent
 from dicom_io.geometry import stated_orientation, stated_position, stated_spacing
-from dicom_io.header import eye_of, frame_count, item, items_in, stated_sides, text
+from dicom_io.header import eye_of, frame_count, item, items_in, stated_sides, text, valid_date, valid_time
+from dicom_io.provenance import acquired, device_of, digest_of_pixels
 from dicom_io.recognise import PRODUCT
 from pipelines.types import PRIVATE_SCHEME, Eye, Scan
 
@@ -33,20 +32,6 @@ SHAPING = ("FrameOfReferenceUID", "InstanceNumber", "ImagesInAcquisition", "Loss
 
 def derived_uid(*parts: object) -> UID:
     return UID(f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, repr((PRODUCT, *parts))).int}")
-
-
-def valid_date(value: str) -> str:
-    """Only with the year first: 01/02/2024 could be either of two days."""
-    parts = re.fullmatch(r"([12]\d{3})(?:(\d\d)(\d\d)|[-./](\d\d?)[-./](\d\d?))(?:[T ].*)?", value, re.ASCII)
-    try:
-        return datetime.date(*map(int, filter(None, parts.groups()))).strftime("%Y%m%d") if parts else ""
-    except ValueError:
-        return ""
-
-
-def valid_time(value: str) -> str:
-    digits = re.sub(r"^(\d):", r"0\1", value).replace(":", "")[:13]
-    return digits if re.fullmatch(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?", digits, re.ASCII) else ""
 
 
 def patient_and_study(source: Dataset) -> Dataset:
@@ -97,6 +82,10 @@ class Origin:
         return eye_of(self.sources[0])
 
     @cached_property
+    def pixel_digest(self) -> str:
+        return digest_of_pixels(self.scan.pixels)
+
+    @cached_property
     def _fingerprint(self) -> str:
         scan = self.scan
         references = [
@@ -105,9 +94,8 @@ class Origin:
         ]
         described = references, patient_and_study(self.sources[0]).to_json(), self.algorithm
         shaped = scan.pixels.shape, scan.geometry, scan.field_of_view_deg, scan.lines
-        digest = hashlib.sha256(repr((described, shaped)).encode())
-        for frame in scan.pixels:
-            digest.update(frame.tobytes())
+        taken = device_of(self.sources[0]), acquired(self.sources[0]), self.pixel_digest
+        digest = hashlib.sha256(repr((described, shaped, taken)).encode())
         while derived_uid(digest.hexdigest(), "report") in self.history.retracted:
             digest.update(b"again")
         return digest.hexdigest()

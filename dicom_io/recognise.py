@@ -36,7 +36,12 @@ GENERAL = {
     uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
 }
 IMAGES = {TOMOGRAPHY, *WIDE_FIELD, *PHOTOGRAPHY, *GENERAL}
-RESULTS = {uid.SegmentationStorage, uid.ComprehensiveSRStorage, uid.KeyObjectSelectionDocumentStorage}
+RESULTS = {
+    uid.SegmentationStorage,
+    uid.ComprehensiveSRStorage,
+    uid.KeyObjectSelectionDocumentStorage,
+    uid.EncapsulatedPDFStorage,
+}
 
 WIDE_FROM_DEG = 80
 WIDE_FIELD_WORDS = {"OPTOS", "OPTOMAP", "OPTOMAPPLUS", "CLARUS", "UWF"}

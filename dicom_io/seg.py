@@ -9,16 +9,18 @@ from dicom_io.origin import NOTICE, Origin
 from dicom_io.stand_in import cite_sources, stand_in
 from pipelines.types import Mask, Structure
 
+SERIES_NUMBERS = {"lesions": 9001, "anatomy": 9003}
+
 
 def lesion_segmentation(origin: Origin, masks: dict[Structure, Mask]) -> Dataset:
-    return segmentation(origin, masks, "lesions", 9001)
+    return segmentation(origin, masks, "lesions")
 
 
 def anatomy_segmentation(origin: Origin, masks: dict[Structure, Mask]) -> Dataset:
-    return segmentation(origin, masks, "anatomy", 9003)
+    return segmentation(origin, masks, "anatomy")
 
 
-def segmentation(origin: Origin, masks: dict[Structure, Mask], role: str, series_number: int) -> Dataset:
+def segmentation(origin: Origin, masks: dict[Structure, Mask], role: str) -> Dataset:
     algorithm = hd.AlgorithmIdentificationSequence(
         origin.algorithm.name, codes.ARTIFICIAL_INTELLIGENCE, origin.algorithm.version
     )
@@ -49,7 +51,7 @@ def segmentation(origin: Origin, masks: dict[Structure, Mask], role: str, series
         segment_descriptions=segments,
         content_label=role.upper(),
         content_description=NOTICE,
-        **origin.series(role, series_number, role),
+        **origin.series(role, SERIES_NUMBERS[role], role),
     )
     cite_sources(result, origin)
     # highdicom names a lone segment in the shared groups, where few readers look for it.

@@ -23,6 +23,7 @@ from dicom_io.origin import (
 from dicom_io.read import encoded, parse
 from dicom_io.sr import as_evidence
 
+SERIES_NUMBERS = {"withdrawal": 9004, "rejection": 9005}
 KEPT = (
     *CITED,
     *COPIED,
@@ -67,9 +68,9 @@ def withdrawal(stub: bytes, objects: Sequence[Cited], version: str) -> list[Data
         "If the image is still this patient's, a newer report replaces it."
     )
 
-    def series(role: str, number: int, description: str) -> dict[str, Any]:
+    def series(role: str, description: str) -> dict[str, Any]:
         uid = derived_uid(text(report, "SOPInstanceUID"), role)
-        return own_series(uid, derived_uid(uid, "series"), number, f"{description}, {what}", version)
+        return own_series(uid, derived_uid(uid, "series"), SERIES_NUMBERS[role], f"{description}, {what}", version)
 
     root = sr.ContainerContentItem(codes.WITHDRAWN, is_content_continuous=False)
     root.ContentSequence = sr.ContentSequence(
@@ -77,11 +78,11 @@ def withdrawal(stub: bytes, objects: Sequence[Cited], version: str) -> list[Data
     )
     earlier = [as_evidence(report)]
     notice = sr.ComprehensiveSR(
-        earlier, root, is_complete=True, previous_versions=earlier, **series("withdrawal", 9004, "report WITHDRAWN")
+        earlier, root, is_complete=True, previous_versions=earlier, **series("withdrawal", "report WITHDRAWN")
     )
     rejected = [patient_and_study(report) for _ in objects]
     for header, cited in zip(rejected, objects, strict=True):
         header.update(item(**dict(zip(CITED, cited, strict=True))))
     selection = ko.KeyObjectSelection(codes.REJECTED, rejected, description=words)
-    note = ko.KeyObjectSelectionDocument(rejected, selection, **series("rejection", 9005, "rejection note"))
+    note = ko.KeyObjectSelectionDocument(rejected, selection, **series("rejection", "rejection note"))
     return [join_study(dataset, report) for dataset in (notice, note)]

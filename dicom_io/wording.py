@@ -6,12 +6,16 @@ from collections.abc import Iterator
 from pydicom.sr.coding import Code
 
 from dicom_io import codes
-from pipelines.measurements import Distance, Retinopathy, WideField
+from pipelines.measurements import Distance, Measurement, Retinopathy, WideField
 from pipelines.measurements.volume import Foci, Macula
 from pipelines.types import Proliferative
 
 Statement = tuple[Code, str]
 
+INTENDED_USE = (
+    "Research on retinal images, by people who are trained to read them. It is not a cleared medical device, and must "
+    'not decide on diagnosis, referral or treatment. "None detected" does not mean normal.'
+)
 THICKNESS_NOTE = "From the ILM to Bruch's membrane. It is not interchangeable with the device's own figure."
 UNCERTAIN_FOVEA = (
     "The fovea is uncertain: no clear pit shows near the centre, or it was not read whole. "
@@ -21,6 +25,18 @@ UNCERTAIN_FOVEA = (
 
 def in_words(label: str, count: int) -> str:
     return f"{label}: {count or 'none detected'}"
+
+
+def area_in_words(measurement: Measurement, square: str = "square mm") -> str:
+    if measurement.area_mm2 is None:
+        return f"{measurement.area_px:,} pixels"
+    return f"{measurement.area_mm2:.{2 if measurement.area_mm2 >= 0.1 else 4}f} {square}"
+
+
+def lesions_in_words(measurement: Measurement) -> str:
+    quadrants = (f"{count} {name.replace('_', ' ')}" for name, count in (measurement.quadrants or {}).items() if count)
+    where = ", ".join(quadrants)
+    return f"{measurement.count}, covering {area_in_words(measurement)}" + (f": {where}" if where else "")
 
 
 def retinopathy_in_words(retinopathy: Retinopathy) -> str:
@@ -55,7 +71,7 @@ def statements_of(
         yield codes.FOVEA, f"B-scan {macula.fovea.b_scan}, column {macula.fovea.column}{doubt}"
     if macula and macula.sectors:
         central = macula.central_subfield_thickness_um
-        yield codes.THICKNESS, (f"Central subfield {central:.0f} um. " if central else "") + THICKNESS_NOTE
+        yield codes.THICKNESS, (f"Central subfield {central:.0f} micrometres. " if central else "") + THICKNESS_NOTE
 
 
 def proliferative_in_words(pdr: Proliferative) -> str:
@@ -68,7 +84,7 @@ def proliferative_in_words(pdr: Proliferative) -> str:
 def gradable_in_words(field: WideField) -> str:
     if field.gradable_area_mm2 is None:
         return f"{field.gradable_area_px:,} pixels; there is no sound geometry for a true area"
-    return f"{field.gradable_area_mm2:.0f} mm2"
+    return f"{field.gradable_area_mm2:.0f} square mm"
 
 
 def by_b_scan(foci: Foci) -> str:

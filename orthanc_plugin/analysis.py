@@ -2,19 +2,22 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pydicom import Dataset
 
 from dicom_io import seg, sr
+from dicom_io.encapsulated import encapsulate
 from dicom_io.header import eye_of, sides_disagree, text
 from dicom_io.origin import EYE_NAMES, Algorithm, History, Origin
+from dicom_io.provenance import acquired, device_of, scan_pattern
 from dicom_io.read import Unreadable, read_scan
 from dicom_io.recognise import PRODUCT, lacks_b_scans, recognise
 from dicom_io.wording import UNCERTAIN_FOVEA
 from orthanc_plugin.config.methods import Methods
 from orthanc_plugin.errors import CannotRun
-from orthanc_plugin.overlay import draw_overlay
+from orthanc_plugin.overlay import draw_overlay, draw_picture
+from orthanc_plugin.pdf import Patient, one_page
 from orthanc_plugin.results import VERSION, Analysis, Result, Status
 from pipelines.measurements import measure_all
 from pipelines.registry import METHODS
@@ -42,30 +45,35 @@ def analyze(
     methods: Mapping[Kind, str],
     vouched: Kind | None = None,
     history: History | None = None,
+    extras: Collection[str] = (),
 ) -> Analysis:
-    """One photograph, one volume, or the single B-scans of a volume in order. Any input ends in an outcome."""
+    """One photograph, one volume, or the single B-scans of a volume in order. Any input ends in an outcome.
+
+    `extras` names the files that are wanted beside the SEGs and the SR.
+    """
     result = Result(status=Status.ANALYZED, version=VERSION)
 
-    def without_findings(status: Status, reason: str, **objects: Dataset) -> Analysis:
-        empty = result.model_copy(update={"status": status, "reason": reason})
-        return Analysis(empty, {f"{name}.dcm": dataset for name, dataset in objects.items()})
+    def without_findings(status: Status, reason: str) -> Analysis:
+        return Analysis(result.model_copy(update={"status": status, "reason": reason}))
 
     try:
         identify(result, datasets)
         (kind,) = {recognise(dataset, vouched) for dataset in datasets}
-        result.pipeline, result.method, result.provider = kind, methods[kind], models.provider
-        method = METHODS[kind][methods[kind]]
-        result.models = {name: models.manifest.models[name].sha256 for name in method.models}
-        algorithm = algorithm_of(kind, methods[kind], models)
+        algorithm = name_the_model(result, kind, methods[kind], models)
         origin = Origin(datasets, read_scan(kind, datasets), algorithm, history or History())
+        result.scan_pattern = scan_pattern(origin.scan)
         try:
-            analysis = with_findings(result.model_copy(), origin, method.analyze(origin.scan, models))
+            findings = METHODS[kind][methods[kind]].analyze(origin.scan, models)
+            analysis = with_findings(result.model_copy(), origin, findings)
         except Ungradable as reason:
-            result.quality = reason.quality
-            analysis = without_findings(Status.UNGRADABLE, str(reason), sr=sr.ungradable_report(origin, str(reason)))
+            result.quality, findings = reason.quality, Findings({}, {}, ())
+            analysis = without_findings(Status.UNGRADABLE, str(reason))
+            analysis.objects["sr.dcm"] = sr.ungradable_report(origin, str(reason))
+        analysis.result.series = {name: str(dataset.SeriesInstanceUID) for name, dataset in analysis.objects.items()}
+        illustrate(analysis, origin, findings, extras)
     except OutOfGpuMemory:
         log.warning("The GPU's memory ran out, so series %a is analysed on the CPU", result.series_uid)
-        return analyze(datasets, models.on_cpu(), methods, vouched, history)
+        return analyze(datasets, models.on_cpu(), methods, vouched, history, extras)
     except MemoryError:
         return without_findings(Status.FAILED, "The memory ran out. Try again, or give the server more.")
     except Unsupported as reason:
@@ -75,7 +83,6 @@ def analyze(
     except Exception as error:  # one strange image must not stop the rest
         log.debug("Analysis of %s failed", result.source_uids, exc_info=True)
         return without_findings(Status.FAILED, f"The image could not be analysed. {type(error).__name__}: {error}")
-    analysis.result.series = {name: str(dataset.SeriesInstanceUID) for name, dataset in analysis.objects.items()}
     return analysis
 
 
@@ -84,17 +91,28 @@ def identify(result: Result, datasets: Sequence[Dataset]) -> None:
     result.series_uid = text(datasets[0], "SeriesInstanceUID") or None
     result.source_uids = [text(dataset, "SOPInstanceUID") for dataset in datasets]
     result.laterality = eye_of(datasets[0])
+    result.device, result.acquired = device_of(datasets[0]) or None, acquired(datasets[0])
 
 
-def algorithm_of(kind: Kind, method: str, models: Models) -> Algorithm:
-    parameters = {"method": method, "provider": models.provider}
-    for name in METHODS[kind][method].models:
-        model = models.manifest.models[name]
+def name_the_model(result: Result, kind: Kind, method: str, models: Models) -> Algorithm:
+    own = {name: models.manifest.models[name] for name in METHODS[kind][method].models}
+    described = {}
+    for name, model in own.items():
         settings = [f"{key} {value:g}" for key, value in model.thresholds.items()]
         if model.scores:
-            settings.append(f"score weights {hashlib.sha256(repr(model.scores).encode()).hexdigest()[:12]}")
-        parameters[name] = ", ".join([f"SHA-256 {model.sha256}", *settings])
+            settings.append(f"score weights {short_digest(model.scores, 12)}")
+        described[name] = ", ".join([f"SHA-256 {model.sha256}", *settings])
+    result.pipeline, result.method, result.provider = kind, method, models.provider
+    result.models = {name: model.sha256 for name, model in own.items()}
+    result.thresholds = {key: value for model in own.values() for key, value in model.thresholds.items()}
+    result.model = f"{kind} {method} {short_digest(described, 8)}"
+    result.repeatability = list(own.values())[-1].repeatability
+    parameters = {"model": result.model, "method": method, "provider": models.provider} | described
     return Algorithm(f"{PRODUCT} {kind}", VERSION, parameters)
+
+
+def short_digest(value: object, length: int) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:length]
 
 
 def with_findings(result: Result, origin: Origin, findings: Findings) -> Analysis:
@@ -110,12 +128,23 @@ def with_findings(result: Result, origin: Origin, findings: Findings) -> Analysi
         result.warnings.append(UNCERTAIN_FOVEA)
     masks = {lesion: found.mask for lesion, found in findings.lesions.items()}
     lesions = seg.lesion_segmentation(origin, masks) if masks else None  # an empty one would read as "none detected"
-    objects = {
-        **({"seg.dcm": lesions} if lesions else {}),
-        "anatomy.dcm": seg.anatomy_segmentation(origin, findings.anatomy),
-        "sr.dcm": sr.lesion_report(origin, lesions, measurements, result.quality, result.not_assessed, result.warnings),
-    }
-    return Analysis(result, objects, draw_overlay(origin.scan, findings, result))
+    anatomy = seg.anatomy_segmentation(origin, findings.anatomy)
+    report = sr.lesion_report(origin, findings, measurements, (lesions, anatomy), result.not_assessed, result.warnings)
+    return Analysis(result, {**({"seg.dcm": lesions} if lesions else {}), "anatomy.dcm": anatomy, "sr.dcm": report})
+
+
+def illustrate(analysis: Analysis, origin: Origin, findings: Findings, extras: Collection[str]) -> None:
+    result, made = analysis.result, {}
+    if "overlay.png" in extras and result.status is Status.ANALYZED:
+        made["overlay.png"] = draw_overlay(origin.scan, findings, result)
+    if set(extras) - {"overlay.png"}:
+        made["picture.jpg"] = draw_picture(origin.scan, findings, result)
+    if {"report.pdf", "pdf.dcm"} & set(extras):
+        made["report.pdf"] = one_page(result, Patient.of(origin.sources[0]), made["picture.jpg"])
+    if "pdf.dcm" in extras:
+        analysis.objects["pdf.dcm"] = encapsulate(origin, made["report.pdf"], analysis.objects["sr.dcm"])
+        result.series["pdf.dcm"] = str(analysis.objects["pdf.dcm"].SeriesInstanceUID)
+    analysis.pictures = {name: content for name, content in made.items() if name in extras}
 
 
 def doubts_about_the_header(origin: Origin, findings: Findings) -> Iterator[str]:

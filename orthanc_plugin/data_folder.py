@@ -23,6 +23,7 @@ class DataFolder:
         self.queue = root / "queue.sqlite"
         self.spool = root / "spool"
         self.health_url = root / "health.url"
+        self.account = root / "account.json"  # with which our other commands reach the running Orthanc
         self.lock = root / "lock"
 
     @contextlib.contextmanager

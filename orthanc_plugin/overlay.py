@@ -1,8 +1,9 @@
-"""`overlay.png`: the image with its findings, and a legend."""
+"""The image with its findings: as `overlay.png` with a legend, and as a small picture without one."""
 
 import io
 import textwrap
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
@@ -15,45 +16,34 @@ from pipelines.resampling import resize
 from pipelines.types import HYPERREFLECTIVE_FOCUS, RETINA, Findings, Kind, Mask, Scan
 
 WIDTH_PX = {Kind.FUNDUS: 1280, Kind.OCT: 1024, Kind.UWF: 1920}
+PICTURE_PX = 800
 LINE_PX = 26
 WHITE = (230, 230, 230)
 
 
-def b_scan_to_show(result: Result) -> int:
-    """The one with most foci. Of several, that nearest the fovea or the middle."""
-    counts = result.foci.by_b_scan if result.foci else [0]
-    middle = result.macula.fovea.b_scan - 1 if result.macula else len(counts) // 2
-    return max((count, -abs(index - middle), index) for index, count in enumerate(counts) if count is not None)[-1]
-
-
-def draw_overlay(scan: Scan, findings: Findings, result: Result) -> bytes:
-    """Lesions are ringed, not covered, so that a reader can judge them."""
-    frames, rows, columns = scan.shape
-    frame = b_scan_to_show(result)
-    zoom = WIDTH_PX[scan.kind] / max(rows, columns)
+def ringed(scan: Scan, findings: Findings, result: Result, width_px: int) -> Image.Image:
+    """Lesions are ringed, not covered, so that a reader can judge them. A raster has its thickness map beside it."""
+    (frames, rows, columns), frame = scan.shape, result.b_scan_to_show()
+    frame = frames // 2 if frame is None else frame
+    zoom = width_px / max(rows, columns)
     shape = max(round(rows * zoom), 1), max(round(columns * zoom), 1)
     if scan.kind is Kind.OCT:  # its pixels are not square, and their number says nothing of its shape
         shape = SIZE_PX[1], WIDTH_PX[Kind.OCT]
     picture = np.array(Image.fromarray(resize(scan.pixels[frame], *shape)).convert("RGB"))
 
     def shown(mask: Mask) -> Mask:
-        return resize(mask[frame].astype(np.float32), *shape) > (0.4 if shape[0] > rows and shape[1] > columns else 0)
+        cover = cv2.resize(mask[frame] * np.uint8(255), shape[::-1], interpolation=cv2.INTER_AREA)
+        return np.asarray(cover > (100 if shape[0] > rows and shape[1] > columns else 0))
 
-    heading = EYE_NAMES[result.laterality].capitalize()
-    lines = [(f"{heading}, B-scan {frame + 1} of {frames}; counts are of all" if frames > 1 else heading, WHITE)]
     if RETINA in findings.anatomy:
         band = shown(findings.anatomy[RETINA])
         picture[band & ~shrink(band, 1)] = RETINA.colour
     for lesion, found in findings.lesions.items():
-        mask = shown(found.mask)
-        picture[grow(mask, 3) & ~grow(mask, 1)] = lesion.colour
-        lines.append((in_words(lesion.label, result.lesions[lesion.key].count), lesion.colour))
-    notes = (*result.remarks(), f"Not assessed: {', '.join(result.not_assessed)}", NOTICE)
-    lines += [(line, WHITE) for note in notes for line in textwrap.wrap(note, 105)]
-
+        if found.mask[frame].any():
+            mask = shown(found.mask)
+            picture[grow(mask, 3) & ~grow(mask, 1)] = lesion.colour
     thickness = findings.volume.thickness if findings.volume else None
-    width, height = shape[1] + (SIZE_PX[0] if thickness else 0), shape[0]
-    page = Image.new("RGB", (max(width, WIDTH_PX[Kind.OCT]), height + LINE_PX * (len(lines) + 1)))
+    page = Image.new("RGB", (shape[1] + (SIZE_PX[0] if thickness else 0), shape[0]))
     page.paste(Image.fromarray(picture))
     if thickness:
         foci = findings.lesions[HYPERREFLECTIVE_FOCUS].mask
@@ -62,9 +52,30 @@ def draw_overlay(scan: Scan, findings: Findings, result: Result) -> bytes:
         x, y = (fovea.x + 0.5) * zoom, (fovea.y + 0.5) * zoom
         for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1)):  # a cross with an open middle, which hides nothing there
             ImageDraw.Draw(page).line((x + 10 * dx, y + 10 * dy, x + 22 * dx, y + 22 * dy), WHITE)
-    font = ImageFont.load_default(18)
+    return page
+
+
+def draw_picture(scan: Scan, findings: Findings, result: Result) -> bytes:
+    """For the pages and the PDF, which bring their own legend."""
+    ringed(scan, findings, result, PICTURE_PX).save(stream := io.BytesIO(), "JPEG", quality=80, subsampling=0)
+    return stream.getvalue()
+
+
+def draw_overlay(scan: Scan, findings: Findings, result: Result) -> bytes:
+    picture, heading = ringed(scan, findings, result, WIDTH_PX[scan.kind]), EYE_NAMES[result.laterality].capitalize()
+    if scan.shape[0] > 1:
+        heading += f", B-scan {(result.b_scan_to_show() or 0) + 1} of {scan.shape[0]}; counts are of all"
+    lines = [(heading, WHITE)]
+    lines += [(in_words(lesion.label, result.lesions[lesion.key].count), lesion.colour) for lesion in findings.lesions]
+    notes = (*result.remarks(), f"Not assessed: {', '.join(result.not_assessed)}", NOTICE)
+    lines += [(line, WHITE) for note in notes for line in textwrap.wrap(note, 105)]
+    page = Image.new("RGB", (max(picture.width, WIDTH_PX[Kind.OCT]), picture.height + LINE_PX * (len(lines) + 1)))
+    page.paste(picture)
+    draw, font = ImageDraw.Draw(page), ImageFont.load_default(18)
     for index, (line, colour) in enumerate(lines):
-        ImageDraw.Draw(page).text((12, height + LINE_PX * (index + 0.5)), line, colour, font)
-    stream = io.BytesIO()
-    page.save(stream, "PNG", compress_level=1)
+        top = picture.height + LINE_PX * (index + 0.5)
+        if is_legend := colour is not WHITE:
+            draw.rectangle((12, top + 3, 28, top + 19), colour)
+        draw.text((36 if is_legend else 12, top), line, WHITE, font)
+    page.save(stream := io.BytesIO(), "PNG", compress_level=1)
     return stream.getvalue()

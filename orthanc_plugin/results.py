@@ -11,14 +11,20 @@ from pydicom import Dataset
 
 from dicom_io.read import Unreadable
 from dicom_io.recognise import PRODUCT
-from dicom_io.wording import in_words, proliferative_in_words, statements_of
+from dicom_io.wording import area_in_words, in_words, proliferative_in_words, statements_of
 from pipelines.measurements import Distance, Measurement, Retinopathy, WideField
 from pipelines.measurements.volume import Foci, Macula
-from pipelines.types import Eye, Kind, Landmarks, Proliferative, Quality, Unsupported
+from pipelines.types import LESIONS, Eye, Kind, Landmarks, Proliferative, Quality, Unsupported
 
 VERSION = version(PRODUCT)
-OBJECTS = ("seg.dcm", "anatomy.dcm", "sr.dcm")  # stored in this order: a report never cites what is not there
-FILES = ("result.json", "overlay.png", "source.dcm", *OBJECTS)
+KIND_NAMES = {Kind.FUNDUS: "fundus photograph", Kind.OCT: "OCT", Kind.UWF: "ultra-widefield image"}
+OBJECTS = (
+    "seg.dcm",
+    "anatomy.dcm",
+    "sr.dcm",
+    "pdf.dcm",
+)  # stored in this order: a report never cites what is not there
+FILES = ("result.json", "overlay.png", "report.pdf", "picture.jpg", "source.dcm", *OBJECTS)
 
 
 class Status(StrEnum):
@@ -52,6 +58,12 @@ class Result(BaseModel):
     version: str | None = None
     provider: str | None = None
     models: dict[str, str] = {}
+    thresholds: dict[str, float] = {}
+    model: str | None = None  # a short name that changes with the method, its weights and its thresholds
+    repeatability: dict[str, float] = {}
+    device: str | None = None
+    acquired: str | None = None
+    scan_pattern: str | None = None
     study_uid: str | None = None
     series_uid: str | None = None
     source_uids: list[str] = []
@@ -60,6 +72,30 @@ class Result(BaseModel):
     def in_words(self) -> list[str]:
         counts = [in_words(key.replace("_", " ").capitalize(), found.count) for key, found in self.lesions.items()]
         return [self.reason] if self.reason else [*counts, *self.remarks()]
+
+    def table(self) -> list[tuple[str, str, str]]:
+        """Each class, its count and its area."""
+        labels = {lesion.key: lesion.label for lesion in LESIONS}
+        return [
+            (labels[key], str(found.count or "none detected"), area_in_words(found, "mm²") if found.count else "")
+            for key, found in self.lesions.items()
+        ]
+
+    def b_scan_to_show(self) -> int | None:
+        """From 0: the one with most foci. Of several, that nearest the fovea or the middle."""
+        if not self.foci:
+            return None
+        counts = self.foci.by_b_scan
+        middle = self.macula.fovea.b_scan - 1 if self.macula else len(counts) // 2
+        return max((count, -abs(index - middle), index) for index, count in enumerate(counts) if count is not None)[-1]
+
+    def caption(self) -> str:
+        """Of the picture."""
+        if self.reason:
+            return "The image as it came."
+        if self.foci and (index := self.b_scan_to_show()) is not None:
+            return f"B-scan {index + 1} of {len(self.foci.by_b_scan)}, with its foci ringed. The counts are of all."
+        return "Lesions are ringed." + " A cross marks the fovea." * bool(self.landmarks and self.landmarks.fovea)
 
     def remarks(self) -> list[str]:
         statements = statements_of(self.nearest_exudate, self.retinopathy, self.foci, self.macula, self.wide_field)
@@ -74,7 +110,7 @@ class Result(BaseModel):
 class Analysis:
     result: Result
     objects: dict[str, Dataset] = field(default_factory=dict)
-    overlay: bytes | None = None
+    pictures: dict[str, bytes] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:
         """Replaces an earlier analysis. `result.json` comes last, so a folder that has one is whole."""
@@ -83,8 +119,8 @@ class Analysis:
             (folder / name).unlink(missing_ok=True)
         for name, dataset in self.objects.items():
             dataset.save_as(folder / name, enforce_file_format=True)
-        if self.overlay:
-            (folder / "overlay.png").write_bytes(self.overlay)
+        for name, content in self.pictures.items():
+            (folder / name).write_bytes(content)
         (folder / "result.json").write_text(self.result.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 

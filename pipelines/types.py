@@ -43,12 +43,12 @@ class Structure(NamedTuple):
 PRIVATE_SCHEME = "99ORETINA"
 
 # SNOMED's code for cotton-wool spots also reads "Retinal exudates", so hard exudates need a private one.
-# The colours stand out on orange and green, and apart from each other.
-HARD_EXUDATE = Structure("hard_exudate", ("HE", PRIVATE_SCHEME), (0, 255, 255))
+# The colours stand out on orange and green, and stay apart under each kind of colour blindness.
+HARD_EXUDATE = Structure("hard_exudate", ("HE", PRIVATE_SCHEME), (0, 220, 255))
 COTTON_WOOL_SPOT = Structure("cotton_wool_spot", ("39832008", "SCT"), (255, 255, 255))
-DRUSEN = Structure("drusen", ("247153005", "SCT"), (120, 255, 0))
-HEMORRHAGE = Structure("hemorrhage", ("50960005", "SCT"), (40, 80, 255))
-MICROANEURYSM = Structure("microaneurysm", ("25412000", "SCT"), (255, 0, 255))
+DRUSEN = Structure("drusen", ("247153005", "SCT"), (200, 255, 0))
+HEMORRHAGE = Structure("hemorrhage", ("50960005", "SCT"), (60, 0, 220))
+MICROANEURYSM = Structure("microaneurysm", ("25412000", "SCT"), (140, 115, 255))
 HYPERREFLECTIVE_FOCUS = Structure("hyperreflective_focus", ("HRF", PRIVATE_SCHEME), (255, 176, 0))
 RETINA = Structure("retina", ("5665001", "SCT"), (86, 180, 233))
 VESSELS = Structure("vessels", ("28758002", "SCT"), (0, 158, 115))
@@ -57,6 +57,8 @@ OPTIC_DISC = Structure("optic_disc", ("81016008", "SCT"), (240, 228, 66))
 PHOTOGRAPH_LESIONS = (HARD_EXUDATE, COTTON_WOOL_SPOT, HEMORRHAGE, MICROANEURYSM, DRUSEN)  # the network's order
 OUTLINED_LESIONS = PHOTOGRAPH_LESIONS[:4]  # no data set outlines drusen
 BRIGHT_LESIONS = (HARD_EXUDATE, COTTON_WOOL_SPOT, DRUSEN)
+LESIONS = (*PHOTOGRAPH_LESIONS, HYPERREFLECTIVE_FOCUS)
+STRUCTURES = (*LESIONS, RETINA, VESSELS, OPTIC_DISC)
 
 
 class Spacing(NamedTuple):

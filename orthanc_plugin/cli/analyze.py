@@ -47,7 +47,8 @@ def analyze_input(source: Input, models: Models, settings: Settings) -> Analysis
     way = route(() if source.is_picture else settings.rule, datasets[0], written_by(datasets[0]))
     if way.skip:
         return Analysis(refused(Unsupported(way.refusal(datasets[0]))))
-    analysis = analyze(datasets, models, settings.methods, way.vouched)
+    extras = ["overlay.png", "report.pdf", *settings.report.extras]
+    analysis = analyze(datasets, models, settings.methods, way.vouched, extras=extras)
     if analysis.objects and source.is_picture:
         analysis.objects["source.dcm"] = datasets[0]  # what the SEG and the SR cite
     return analysis

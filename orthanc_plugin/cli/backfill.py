@@ -7,7 +7,7 @@ from orthanc_plugin.cli.console import console
 from orthanc_plugin.config import Settings
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.errors import CannotRun
-from orthanc_plugin.host.attachment import client_of, ledger_of, require_orthanc
+from orthanc_plugin.host.attachment import client_of, existing_ledger, require_orthanc
 from orthanc_plugin.jobs.backfill import ask_for_study, studies_between
 from orthanc_plugin.ledger import instances
 
@@ -16,11 +16,7 @@ def run(data_dir: Path, first: datetime.date, last: datetime.date, forward: bool
     if first > last:
         raise CannotRun("--from is after --to.")
     require_orthanc(orthanc := client_of(settings))
-    folder = DataFolder(data_dir)
-    if (
-        not (settings.database or folder.ledger.exists())
-        or (ledger := ledger_of(folder, settings)).read(instances.cursor) is None
-    ):
+    if not (ledger := existing_ledger(DataFolder(data_dir), settings)) or ledger.read(instances.cursor) is None:
         raise CannotRun("No worker has attached yet with this --data-dir and --config. Start one first.")
     vouches = any(rule.pipeline for rule in settings.rule)
     counts = [ask_for_study(orthanc, ledger, own, vouches, forward) for own in studies_between(orthanc, first, last)]

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydicom import Dataset
 from rich.table import Column, Table
 
+from dicom_io.provenance import device_of
 from dicom_io.read import Unreadable
 from dicom_io.recognise import is_own_result, recognise
 from orthanc_plugin.cli.console import console
@@ -14,7 +15,7 @@ from orthanc_plugin.config.routing import Priority
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.inputs import files_in, printable, read_dicom
-from orthanc_plugin.jobs.rules import Route, device_of, route, written_by
+from orthanc_plugin.jobs.rules import Route, route, written_by
 from pipelines.types import Kind, Unsupported
 
 SKIPPED, FAILED = "skipped", "unreadable"

@@ -25,6 +25,7 @@ Config = Annotated[Path | None, Option(help="Settings, as TOML.", exists=True, d
 HttpPort = Annotated[int | None, Option(help="For the viewer and the REST API.", show_default="8042", min=1, max=65535)]
 DicomPort = Annotated[int | None, Option(help="For C-STORE.", show_default="4242", min=1, max=65535)]
 WorkerFolder = Annotated[Path, Option(help="Without PostgreSQL, it holds the ledger.", file_okay=False)]
+ServerFolder = Annotated[Path | None, Option(help="The server's or the worker's.", file_okay=False)]
 DATES = ["%Y-%m-%d", "%Y%m%d"]
 Pictures = Annotated[Kind | None, Option("--as", help="What JPEG, PNG, TIFF and WebP files show.")]
 Data = Annotated[Path | None, Option(help="The folder of public data sets.", exists=True, file_okay=False)]
@@ -114,7 +115,7 @@ def install(
 def doctor(
     paths: Annotated[list[Path] | None, Argument(help="Files or folders to try the rules on.", exists=True)] = None,
     calling_aet: Annotated[str | None, Option(help="As if the files came from this AE title.")] = None,
-    data_dir: Annotated[Path | None, Option(help="The server's or the worker's.", file_okay=False)] = None,
+    data_dir: ServerFolder = None,
     http_port: HttpPort = None,
     dicom_port: DicomPort = None,
     config: Config = None,
@@ -144,6 +145,42 @@ def demo(
     raise typer.Exit(
         run(paths or [], pictures, once, load_settings(config, secrets=False).with_ports(http_port, dicom_port))
     )
+
+
+@app.command()
+def verify(
+    paths: Annotated[list[Path] | None, Argument(help="Folders of results, and of their images.", exists=True)] = None,
+    study: Annotated[str | None, Option(help="A Study Instance UID or an accession number, in Orthanc.")] = None,
+    rerun: Annotated[bool, Option("--rerun", help="Also analyse each image again.")] = False,
+    head: Annotated[str | None, Option(help="A hash that an earlier check of the audit trail printed.")] = None,
+    data_dir: ServerFolder = None,
+    config: Config = None,
+) -> None:
+    """Recompute each report's numbers from its SEG. With --data-dir, check the audit trail too."""
+    from orthanc_plugin.cli.verify import run
+
+    settings = load_settings(config, secrets=bool(study or data_dir or not paths))
+    raise typer.Exit(run(paths or [], study, rerun, head, data_dir, settings))
+
+
+@app.command()
+def export(
+    paths: Annotated[
+        list[Path] | None, Argument(help="Folders of results.", show_default="Orthanc", exists=True)
+    ] = None,
+    out: Annotated[Path, Option(help="A .csv or .jsonl file.", dir_okay=False)] = Path("results.csv"),
+    first: Annotated[datetime | None, Option("--from", help="The first study date.", formats=DATES)] = None,
+    last: Annotated[datetime | None, Option("--to", help="The last study date.", formats=DATES)] = None,
+    anonymous: Annotated[bool, Option("--anonymous", help="Leave out identifiers, days and free text.")] = False,
+    semicolons: Annotated[bool, Option("--semicolons", help="For an Excel that writes decimal commas.")] = False,
+    data_dir: ServerFolder = None,
+    config: Config = None,
+) -> None:
+    """Write a row for each outcome, measurement, review and withdrawal, from the reports themselves."""
+    from orthanc_plugin.cli.export import run
+
+    days = first.date() if first else None, last.date() if last else None
+    run(paths or [], out, *days, anonymous, semicolons, data_dir, load_settings(config, secrets=not paths))
 
 
 @app.command()
@@ -185,17 +222,27 @@ def evaluate(
     ] = None,
     out: Annotated[Path, Option(help="Gets the plots.", file_okay=False)] = Path("evaluation"),
     validation: Annotated[bool, Option("--validation", help="Use validation data, not test data.")] = False,
-    record: Annotated[bool, Option("--record", help="Write the test figures into the models' manifest.")] = False,
+    record: Annotated[bool, Option("--record", help="Write the figures into the models' manifest.")] = False,
+    repeatability: Annotated[bool, Option("--repeatability", help="Measure that, under simulated retakes.")] = False,
+    follow_up: Annotated[bool, Option("--follow-up", help="fundus: measure registration and change.")] = False,
     config: Config = None,
 ) -> None:
     """Measure a pipeline, with 95% intervals by bootstrap over patients."""
-    from orthanc_plugin.cli.evaluate import run
+    from orthanc_plugin.cli.evaluate import run, run_followup, run_repeatability
     from pipelines.evaluation.uwf.eyes import Site
 
     require_data(pipeline, data, grades or boxes, folds)
+    settings = load_settings(config, secrets=False)
     if validation and record:
         raise CannotRun("--record keeps test figures only; leave out --validation.")
-    run(pipeline, data, Site(grades, boxes), folds or [], out, load_settings(config, secrets=False), validation, record)
+    if not (repeatability or follow_up):
+        run(pipeline, data, Site(grades, boxes), folds or [], out, settings, validation, record)
+    elif not data or (follow_up and (repeatability or record or pipeline is not Kind.FUNDUS)):
+        raise CannotRun("--repeatability and --follow-up need --data; --follow-up is for fundus, and records nothing.")
+    elif follow_up:
+        run_followup(data, settings, validation)
+    else:
+        run_repeatability(pipeline, data, settings, record)
 
 
 def require_data(target: str, data: Path | None, of_site: Path | None, folds: object) -> None:

@@ -58,6 +58,9 @@ class Settings(Methods):
         for number, sender in enumerate(self.sender, 1):
             if self.server.check_sender_hosts and not sender.host:
                 raise fault(f"sender[{number}].host", "missing; expected the IPv4 address that it sends from")
+        for number, own in enumerate(self.forward, 1):
+            if "objects" in own.model_fields_set and "PDF" in own.objects and not self.report.pdf:
+                raise fault(f"forward[{number}].objects", "expected report.pdf = true, since it lists PDF")
         require_distinct("user", [*(user.name for user in self.user), *([self.proxy.name] if self.proxy else [])])
         require_distinct("forward", [destination.label for destination in self.forward])
         return self

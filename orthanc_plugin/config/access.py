@@ -52,6 +52,7 @@ LOCAL_SENDER = Sender(aet="STORESCU", host=IPv4Address("127.0.0.1"))
 class User(Section):
     name: UserName
     role: Role = Field(description='"viewer", "reviewer" or "administrator"')
+    full_name: UserName | None = None  # in which they verify reports
     password: Secret | None = None  # none where a proxy, or the hospital's Orthanc, signs them in
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field
 
-from orthanc_plugin.config.fields import File, Section
+from orthanc_plugin.config.fields import File, Section, Switch, matching
 from orthanc_plugin.errors import CannotRun
 from pipelines.manifest import SHIPPED
 from pipelines.types import Kind
@@ -27,12 +27,25 @@ class Uwf(Pipeline):
     method: Literal["network", "rcnn"] = "network"
 
 
+class Reports(Section):
+    pdf: Switch = False
+    organization: Annotated[str, matching(r"[^\\\x00-\x1f]{1,64}", "1 to 64 characters, with no backslash")] = (
+        "Not stated"
+    )
+    thickened_from_um: Annotated[float, Field(ge=100, le=1000, strict=True)] = 305
+
+    @property
+    def extras(self) -> list[str]:
+        return ["pdf.dcm"] if self.pdf else []
+
+
 class Methods(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     models: File = SHIPPED
     fundus: Fundus = Fundus()
     oct: Oct = Oct()
     uwf: Uwf = Uwf()
+    report: Reports = Reports()
 
     @property
     def pipelines(self) -> dict[Kind, Pipeline]:

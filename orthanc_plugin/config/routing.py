@@ -55,7 +55,7 @@ class Rule(Conditions):
 class Destination(Section):
     send: Literal["all", "accepted"] = Field(description='"all", or "accepted" for what a reviewer accepted')
     name: Name | None = None
-    objects: Annotated[tuple[ObjectKind, ...], Field(min_length=1), BeforeValidator(listed)] = ("SEG", "SR")
+    objects: Annotated[tuple[ObjectKind, ...], Field(min_length=1), BeforeValidator(listed)] = ("SEG", "SR", "PDF")
     sources: Switch = False
     withdrawals: Switch = True
     # C-STORE

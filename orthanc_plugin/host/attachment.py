@@ -30,6 +30,26 @@ def client_of(settings: Settings) -> Orthanc:
     return Orthanc(to.url, (to.user, to.password) if to.user and to.password else None, client_context(settings.tls))
 
 
+def existing_ledger(folder: DataFolder | None, settings: Settings) -> Ledger | None:
+    if settings.database:
+        return Ledger(settings.database)
+    if folder and not folder.ledger.exists():
+        raise CannotRun(f"{folder.root} holds no ledger. Name the data folder of a server or worker that has run.")
+    return Ledger(folder.ledger) if folder else None
+
+
+def running_orthanc(folder: DataFolder | None, settings: Settings) -> Orthanc:
+    """That of the server in `folder`, or else the one that the settings name."""
+    if folder and folder.account.exists():
+        if not folder.is_claimed():
+            raise CannotRun(f"The server of {folder.root} is not running. Start it first.")
+        settings = settings.model_copy(update={"orthanc": Attached.model_validate_json(folder.account.read_bytes())})
+    elif not settings.orthanc:
+        raise CannotRun("Name a server's --data-dir, or a --config with an [orthanc] section.")
+    require_orthanc(orthanc := client_of(settings))
+    return orthanc
+
+
 def require_orthanc(orthanc: Orthanc) -> dict[str, object]:
     try:
         return dict(orthanc.get("/system"))

@@ -1,6 +1,7 @@
 """The Orthanc that `serve` runs as its child."""
 
 import contextlib
+import json
 import logging
 import os
 import secrets
@@ -42,6 +43,7 @@ class OwnOrthanc:
             (folder.script / file).write_bytes(content)
         text = as_json(configuration(self.settings, folder, self.account, self.plain_port))
         folder.orthanc_config.write_text(text, encoding="utf-8")
+        folder.account.write_text(json.dumps({"url": self.client.url, "user": name, "password": password}))
 
     def start(self) -> None:
         with open(self.folder.orthanc_log, "a") as output:

@@ -24,7 +24,8 @@ def analysis_of(request: Request, models: Models, settings: Methods) -> Analysis
             raise Unreadable("These B-scans do not form one volume. Export the volume again.")
     except Unreadable as reason:
         return Analysis(refused(reason))
-    return analyze(datasets, models, settings.methods, request.vouched, request.history)
+    extras = ["picture.jpg", *settings.report.extras]
+    return analyze(datasets, models, settings.methods, request.vouched, request.history, extras)
 
 
 def serve(settings: Methods, answers: TextIO) -> None:

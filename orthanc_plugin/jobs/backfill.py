@@ -13,8 +13,7 @@ EYE_MODALITIES = {"OP", "OPT", "OCT"}
 
 def studies_between(orthanc: Orthanc, first: datetime.date, last: datetime.date) -> Iterator[str]:
     """By halves, since an Orthanc may cap an answer without saying so, and the cap is not told."""
-    query = {"Level": "Study", "Query": {"StudyDate": f"{first:%Y%m%d}-{last:%Y%m%d}"}}
-    found = orthanc.request("POST", "/tools/find", json=query).raise_for_status().json()
+    found = orthanc.studies_with("StudyDate", f"{first:%Y%m%d}-{last:%Y%m%d}")
     if first == last or not found:
         yield from found
     else:

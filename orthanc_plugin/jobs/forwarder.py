@@ -11,7 +11,7 @@ from orthanc_plugin.config.routing import Destination
 from orthanc_plugin.errors import Outage
 from orthanc_plugin.jobs.transports import Delayed, Refused, Unreachable, transport_to
 from orthanc_plugin.jobs.watcher import Watcher
-from orthanc_plugin.ledger import deliveries, withdrawals
+from orthanc_plugin.ledger import deliveries, reviews, withdrawals
 from orthanc_plugin.ledger.tables import Delivery
 from orthanc_plugin.results import VERSION
 
@@ -69,6 +69,8 @@ class Forwarder:
             assert delivery.stub
             made = withdrawal(delivery.stub, [Cited(*own) for own in item["withdraws"]], VERSION)
             return next(encoded(dataset) for dataset in made if dataset.Modality == item["kind"])
+        if "review" in item:
+            return self.ledger.read(reviews.content_of, item["review"])
         if (file := self.orthanc.file(item["instance"])) is None:
             raise Refused("It is no longer in Orthanc. Analyse the image again.")
         return file

@@ -16,7 +16,8 @@ from orthanc_plugin.errors import Outage
 PAGE = 500
 BRIEF_HEADER = (
     *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "StudyDate", "AccessionNumber"),
-    *("PatientID", "PatientName", "Modality", "Manufacturer", "ManufacturerModelName"),
+    *("PatientID", "PatientName", "IssuerOfPatientID", "PatientBirthDate"),
+    *("Modality", "Manufacturer", "ManufacturerModelName"),
     *("StudyDescription", "SeriesDescription"),
 )
 
@@ -129,6 +130,13 @@ class Orthanc:
     def find(self, sop_instance_uid: str) -> list[str]:
         found = self.request("POST", "/tools/lookup", content=sop_instance_uid).raise_for_status().json()
         return [resource["ID"] for resource in found if resource["Type"] == "Instance"]
+
+    def find_in(self, study_id: str, sop_instance_uid: str) -> str | None:
+        return next((own for own in self.find(sop_instance_uid) if self.study_of(own) == study_id), None)
+
+    def studies_with(self, keyword: str, value: str) -> list[str]:
+        query = {"Level": "Study", "Query": {keyword: value}}
+        return list(self.request("POST", "/tools/find", json=query).raise_for_status().json())
 
     def study_of(self, instance_id: str) -> str | None:
         study = self.resource(f"/instances/{instance_id}/study")

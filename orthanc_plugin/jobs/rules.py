@@ -68,7 +68,3 @@ def written_by(dataset: Dataset) -> str:
     """Of a file, the AE title that it came from, as a receiver such as storescp notes it."""
     meta = getattr(dataset, "file_meta", Dataset())
     return text(meta, "SendingApplicationEntityTitle") or text(meta, "SourceApplicationEntityTitle")
-
-
-def device_of(header: Dataset) -> str:
-    return " ".join(filter(None, (text(header, "Manufacturer"), text(header, "ManufacturerModelName"))))

@@ -6,34 +6,27 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dicom_io import codes
 from dicom_io.read import parse
-from dicom_io.withdrawal import Cited, stub_of
-from orthanc_plugin.config.routing import Destination
+from dicom_io.read_back import Report
+from dicom_io.withdrawal import stub_of
+from orthanc_plugin.config import Settings
 from orthanc_plugin.jobs.analyser import Analyser, Request
 from orthanc_plugin.jobs.orthanc import Orthanc
+from orthanc_plugin.jobs.uploads import Made, upload
 from orthanc_plugin.jobs.watcher import Watcher
 from orthanc_plugin.jobs.withdrawal import remove
 from orthanc_plugin.ledger import jobs
-from orthanc_plugin.ledger.jobs import Task
+from orthanc_plugin.ledger.jobs import Ending, Task
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose
-from orthanc_plugin.results import OBJECTS, VERSION, Result, Status
+from orthanc_plugin.results import OBJECTS, Result, Status
+from orthanc_plugin.triage import triage
 
 log = logging.getLogger(__name__)
-
-
-class Rejected(Exception):
-    """Orthanc did not take a result as it was meant."""
-
-
-@dataclass(frozen=True)
-class Made:
-    kind: str
-    cited: Cited
-    content: bytes
 
 
 @dataclass(frozen=True)
@@ -43,7 +36,7 @@ class Steps:
     ledger: Ledger
     watcher: Watcher
     analyser: Analyser
-    destinations: tuple[Destination, ...]
+    settings: Settings
     spool: Path
 
     def run(self, job_id: str) -> None:
@@ -73,15 +66,23 @@ class Steps:
             shutil.rmtree(scratch, ignore_errors=True)  # on a full disk, the ledger needs the room
 
     def store(self, task: Task, saved: Path) -> None:
-        result, objects = Result.model_validate_json((saved / "result.json").read_bytes()), list(objects_in(saved))
+        result = Result.model_validate_json((saved / "result.json").read_bytes())
+        objects = [Made.of((saved / name).read_bytes()) for name in OBJECTS if (saved / name).exists()]
         self.watcher.confirm(task.job.id)  # a late result would bring a deleted study back
         if not self.expect(task.job, objects):
             return
-        stored = [self.upload(made, task.job) for made in objects]
+        stored = {upload(self.orthanc, made, task.job): made for made in objects}
         self.watcher.confirm(task.job.id)
-        report = next((made for made in objects if made.kind == "SR"), None)
-        deliveries = list(self.deliveries(task, report, dict(zip(stored, objects, strict=True)))) if report else []
-        self.finish(task.job, result, report.cited.instance_uid if report else None, deliveries)
+        ending = Ending(result, triage(result, self.settings.report.thickened_from_um))
+        if report := next((made for made in objects if made.kind == "SR"), None):
+            ending = replace(
+                ending,
+                report_uid=report.cited.instance_uid,
+                digest=Report(parse(io.BytesIO(report.content))).text(codes.CONTENT_DIGEST),
+                picture=(saved / "picture.jpg").read_bytes(),
+                deliveries=list(self.deliveries(task, report, stored)),
+            )
+        self.finish(task.job, ending)
 
     def expect(self, job: Job, objects: list[Made]) -> bool:
         """Whether the job is still ours to finish. Another host's try may have left half a set of other objects."""
@@ -90,20 +91,8 @@ class Steps:
         remove(left_over or (), self.orthanc, self.ledger)
         return left_over is not None
 
-    def upload(self, made: Made, job: Job) -> str:
-        """One that is there already stays as it is: it may have been reviewed or forwarded."""
-        for instance_id in self.orthanc.find(made.cited.instance_uid):
-            if self.orthanc.study_of(instance_id) == job.study_id:
-                return instance_id
-        stored = self.orthanc.upload(made.content)
-        if stored.get("Status") not in ("Success", "AlreadyStored"):
-            raise Rejected(f"Orthanc did not store the {made.kind} ({stored.get('Status')}). Check its filters.")
-        if stored["ParentStudy"] != job.study_id:
-            raise Rejected(f"Orthanc filed the {made.kind} under another patient or study than its image.")
-        return stored["ID"]
-
     def deliveries(self, task: Task, report: Made, stored: dict[str, Made]) -> Iterator[Delivery]:
-        for destination in self.destinations if task.job.forward else ():
+        for destination in self.settings.forward if task.job.forward else ():
             sources = [{"kind": "Image", "instance": own} for own in task.sources if destination.sources]
             results = [
                 {"kind": made.kind, "instance": instance_id, "cited": made.cited}
@@ -116,6 +105,7 @@ class Steps:
                     destination=destination.label,
                     purpose=Purpose.RESULT,
                     progress=Progress.WAITING if destination.send == "all" else Progress.HELD,
+                    needs_acceptance=destination.send == "accepted",
                     items=[*sources, *results],
                     stub=stub_of(report.content) if destination.withdrawals and results else None,
                     due_at=time.time(),
@@ -126,21 +116,14 @@ class Steps:
         self.clear_spool(job_id)
         if job := self.ledger.write(jobs.count_try, job_id, self.worker, cause):
             reason = f"Parked after {jobs.MOST_TRIES} tries. {cause}"
-            known = {"study_uid": job.study_uid, "series_uid": job.series_uid, "version": VERSION}
+            result = Result(status=Status.FAILED, reason=reason, study_uid=job.study_uid, series_uid=job.series_uid)
             if self.expect(job, []):
-                self.finish(job, Result.model_validate(known | {"status": Status.FAILED, "reason": reason}), None, [])
+                self.finish(job, Ending(result, triage(result, self.settings.report.thickened_from_um)))
 
-    def finish(self, job: Job, result: Result, report_uid: str | None, deliveries: list[Delivery]) -> None:
-        if self.ledger.write(jobs.finish, job.id, self.worker, result, report_uid, deliveries):
-            log.info("Job %s, series %a: %s", job.id, job.series_uid, result.status)  # a reason may quote the header
+    def finish(self, job: Job, ending: Ending) -> None:
+        if self.ledger.write(jobs.finish, job.id, self.worker, ending):  # its reason is not logged: it may quote a name
+            log.info("Job %s, series %a: %s", job.id, job.series_uid, ending.result.status)
 
     def clear_spool(self, job_id: str) -> None:
         for folder in self.spool.glob(f"{job_id}*"):
             shutil.rmtree(folder)
-
-
-def objects_in(folder: Path) -> Iterator[Made]:
-    for name in OBJECTS:
-        if (folder / name).exists():
-            header = parse(io.BytesIO(content := (folder / name).read_bytes()), header_only=True)
-            yield Made(header.Modality, Cited.of(header), content)

@@ -12,18 +12,19 @@ from dataclasses import replace
 import httpx
 from pydicom import Dataset
 
-from dicom_io.header import text
-from dicom_io.origin import valid_date
+from dicom_io.header import text, valid_date
+from dicom_io.provenance import device_of, in_iso
 from dicom_io.read import parse
 from dicom_io.recognise import is_own_result, is_single_b_scan, volume_of
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.routing import Priority
 from orthanc_plugin.jobs.orthanc import PAGE, Orthanc, Stored
-from orthanc_plugin.jobs.rules import device_of, route
+from orthanc_plugin.jobs.rules import route
 from orthanc_plugin.ledger import instances, intake, jobs, withdrawals
 from orthanc_plugin.ledger.intake import Arrival, Label, Plan
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.tables import Instance, Role
+from orthanc_plugin.patients import patient_key
 
 log = logging.getLogger(__name__)
 
@@ -134,7 +135,8 @@ class Watcher:
         together = (stored.series_id, reason or volume) if reason or volume else (stored.id, way.vouched)
         batch = hashlib.sha256(repr(together).encode()).hexdigest()[:32]
         plan = Plan(batch, way.name, way.vouched, BACKFILL_RANK if backfill else way.priority.rank, forward, reason)
-        return replace(arrival, plan=plan, quiet_seconds=self.settings.jobs.quiet_seconds if volume else 0)
+        quiet_seconds = self.settings.jobs.quiet_seconds if volume else 0
+        return replace(arrival, plan=plan, quiet_seconds=quiet_seconds, user=metadata.get("HttpUsername"))
 
     def volume_of(self, b_scan: Stored) -> tuple[str, ...] | None:
         """A damaged B-scan stands alone, and fails alone."""
@@ -152,11 +154,15 @@ def is_news(stored: Stored, known: Instance | None, arrived: bool) -> bool:
 
 
 def label_of(header: Dataset, study_id: str, calling_aet: str) -> Label:
+    date = valid_date(text(header, "StudyDate")) or datetime.date.today().strftime("%Y%m%d")
     return Label(
         study_id=study_id,
         study_uid=text(header, "StudyInstanceUID"),
         series_uid=text(header, "SeriesInstanceUID"),
-        study_date=valid_date(text(header, "StudyDate")) or datetime.date.today().strftime("%Y%m%d"),
+        study_date=date,
+        month=in_iso(date)[:7],
+        patient=patient_key(header),
+        birth_date=valid_date(text(header, "PatientBirthDate")),
         patient_id=text(header, "PatientID"),
         patient_name=text(header, "PatientName"),
         accession=text(header, "AccessionNumber"),

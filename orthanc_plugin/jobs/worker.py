@@ -19,7 +19,8 @@ from orthanc_plugin.jobs.analyser import Analyser, Crashed
 from orthanc_plugin.jobs.forwarder import Forwarder
 from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.jobs.queue import Queue
-from orthanc_plugin.jobs.steps import Rejected, Steps
+from orthanc_plugin.jobs.steps import Steps
+from orthanc_plugin.jobs.uploads import Rejected, store_reviews
 from orthanc_plugin.jobs.watcher import Watcher
 from orthanc_plugin.jobs.withdrawal import withdraw_stale
 from orthanc_plugin.ledger import jobs, tables, workers
@@ -32,7 +33,7 @@ POLL_S = 0.25
 AFTER_TROUBLE_S = 2
 QUEUED_PER_WORKER = 4
 RECONCILE_REST = 10  # times as long as the last comparison took
-SHARED_SETTINGS = {"fundus", "oct", "uwf", "rule"}
+SHARED_SETTINGS = {"report", "fundus", "oct", "uwf", "rule"}
 
 
 class Worker:
@@ -48,7 +49,7 @@ class Worker:
         )
         self.id = folder.worker_id()
         self.watcher = Watcher(orthanc, ledger, settings)
-        self.steps = Steps(self.id, orthanc, ledger, self.watcher, analyser, settings.forward, folder.spool)
+        self.steps = Steps(self.id, orthanc, ledger, self.watcher, analyser, settings, folder.spool)
         self.queue = Queue(settings.database or folder.queue, self.id, self.run)
         self.forwarders = [Forwarder(destination, settings, self.watcher) for destination in settings.forward]
         self.stopping, self.running = threading.Event(), threading.Lock()
@@ -68,6 +69,7 @@ class Worker:
         self.repeat("upkeep", self.upkeep, 1)
         self.repeat("erasing", self.ledger.scrub, 5)
         self.lead("watching", self.watch)
+        self.lead("storing reviews", lambda: store_reviews(self.watcher))
         self.lead("comparing", self.reconcile)
         for forwarder in self.forwarders:
             self.lead(f"forwarding to {forwarder.name}", forwarder.send_next)

@@ -25,6 +25,9 @@ class Label:
     study_uid: str
     series_uid: str
     study_date: str
+    month: str
+    patient: str | None
+    birth_date: str
     patient_id: str
     patient_name: str
     accession: str
@@ -54,6 +57,7 @@ class Arrival:
     label: Label
     plan: Plan | None  # None for a result of ours
     quiet_seconds: float = 0
+    user: str | None = None  # who uploaded it by HTTP
 
 
 def searchable(text: str) -> str:
@@ -81,7 +85,9 @@ def notice(session: Session, arrival: Arrival) -> None:
         return  # the very same file again
     job = place(session, arrival, arrival.plan, late=not same)
     if resent:
-        trail.record(session, "received", job.id, instance=arrival.id, calling_aet=arrival.label.calling_aet)
+        trail.record(
+            session, "received", job.id, arrival.user, instance=arrival.id, calling_aet=arrival.label.calling_aet
+        )
     mark_twins(session, arrival.uid)
 
 

@@ -8,10 +8,23 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from dicom_io.origin import History
-from orthanc_plugin.ledger import trail
+from orthanc_plugin.ledger import reviews, trail
 from orthanc_plugin.ledger.intake import jobs_of, sources_of
-from orthanc_plugin.ledger.tables import Delivery, Instance, Job, Outcome, Retraction, Source, State, Upload
+from orthanc_plugin.ledger.tables import (
+    Delivery,
+    Instance,
+    Job,
+    Outcome,
+    Picture,
+    Progress,
+    Purpose,
+    Retraction,
+    Source,
+    State,
+    Upload,
+)
 from orthanc_plugin.results import Result, Status
+from orthanc_plugin.triage import Triage
 
 MOST_TRIES = 3
 
@@ -21,6 +34,16 @@ class Task:
     job: Job
     sources: Sequence[str]
     history: History
+
+
+@dataclass(frozen=True)
+class Ending:
+    result: Result
+    triage: Triage | None = None
+    report_uid: str | None = None
+    digest: str | None = None  # of the report's content
+    picture: bytes | None = None
+    deliveries: Sequence[Delivery] = ()
 
 
 def by_id(session: Session, job_id: str) -> Job | None:
@@ -77,22 +100,33 @@ def expect_uploads(session: Session, job_id: str, worker: str, uids: Sequence[st
     return session.scalars(select(Upload.uid).where(Upload.job_id == job_id, ~Upload.wanted)).all()
 
 
-def finish(
-    session: Session, job_id: str, worker: str, result: Result, report_uid: str | None, deliveries: Sequence[Delivery]
-) -> bool:
+def finish(session: Session, job_id: str, worker: str, ending: Ending) -> bool:
     if not (job := held_by(session, job_id, worker)):
         return False
-    job.state, job.finished_at, job.report_uid = State.DONE, time.time(), report_uid
+    result = ending.result
+    job.state, job.finished_at, job.report_uid = State.DONE, time.time(), ending.report_uid
     job.status, job.reason, job.pipeline = result.status, result.reason, result.pipeline
+    job.model, job.eye = result.model, result.laterality
+    job.score = result.retinopathy.score if result.retinopathy else None
+    if triage := ending.triage:
+        job.urgency, job.severity, job.positive = triage
     session.add(Outcome(job_id=job_id, result=result.model_dump(mode="json")))
-    if result.status is Status.SKIPPED:
-        for earlier in jobs_of(session, sources_of(session, job_id), [State.SUPERSEDED]):
+    if ending.picture:
+        session.add(Picture(job_id=job_id, content=ending.picture))
+    for earlier in jobs_of(session, sources_of(session, job_id), [State.SUPERSEDED]):
+        if result.status is Status.SKIPPED:
             earlier.state = State.STALE
-    # A destination that routes images back to us would otherwise get their results for ever.
-    served = session.scalars(select(Delivery.destination).where(Delivery.report_uid == report_uid)).all()
-    session.add_all(delivery for delivery in deliveries if delivery.destination not in served)
-    shaping = result.model_dump(mode="json", include={"status", "pipeline", "method", "version", "provider", "models"})
-    trail.record(session, "analysed", job_id, report=report_uid, worker=worker, rule=job.rule, **shaping)
+        elif earlier.report_uid != job.report_uid:
+            held = Delivery.report_uid == earlier.report_uid, Delivery.progress == Progress.HELD
+            session.execute(update(Delivery).where(*held).values(progress=Progress.WITHHELD))
+    shaping = result.model_dump(mode="json", include={"status", "version", "provider", "model", "models", "thresholds"})
+    trail.record(session, "analysed", job_id, report=job.report_uid, digest=ending.digest, worker=worker, **shaping)
+    if job.report_uid:
+        # A destination that routes images back to us would otherwise get their results for ever.
+        own = Delivery.report_uid == job.report_uid, Delivery.purpose == Purpose.RESULT
+        served = session.scalars(select(Delivery.destination).where(*own)).all()
+        session.add_all(delivery for delivery in ending.deliveries if delivery.destination not in served)
+        reviews.apply(session, job)
     return True
 
 

@@ -65,6 +65,9 @@ class Job(Table):
     __table_args__ = (
         Index("ix_jobs_queue", "state", "priority", "due_at"),
         Index("ix_jobs_tally", "state", "status", "pipeline", "size"),
+        Index("ix_jobs_by_date", "state", "study_date", "number"),
+        Index("ix_jobs_by_urgency", "state", "urgency", "study_date", "number"),
+        Index("ix_jobs_rates", "state", "device", "model", "month", "status", "positive", "verdict"),
     )
 
     number: Mapped[int] = mapped_column(Serial, primary_key=True)
@@ -89,15 +92,25 @@ class Job(Table):
     reason: Mapped[str | None]
     pipeline: Mapped[str | None]
     report_uid: Mapped[str | None] = mapped_column(index=True)
+    model: Mapped[str | None]
+    eye: Mapped[str | None]
+    urgency: Mapped[int | None]  # None keeps it off the worklist
+    severity: Mapped[float | None]  # orders the images of one eye and visit
+    positive: Mapped[bool | None]
+    score: Mapped[float | None]  # for retinopathy
+    verdict: Mapped[str | None]  # of the last review
 
     study_id: Mapped[str] = mapped_column(index=True)
     study_uid: Mapped[str]
     series_uid: Mapped[str]
     study_date: Mapped[str] = mapped_column(index=True)  # YYYYMMDD; the day of arrival where none is stated
+    month: Mapped[str]  # YYYY-MM
+    patient: Mapped[str | None] = mapped_column(index=True)  # the same at each visit; None if that is not safe
+    birth_date: Mapped[str]
     patient_id: Mapped[str]
     patient_name: Mapped[str]
     accession: Mapped[str]
-    words: Mapped[str]  # those three, as they are searched
+    words: Mapped[str]  # those last three, as they are searched
     description: Mapped[str]
     device: Mapped[str]
     calling_aet: Mapped[str]
@@ -117,6 +130,32 @@ class Outcome(Table):
     result: Mapped[dict[str, Any]]  # as in result.json
 
 
+class Picture(Table):
+    """The image with its lesions ringed, as JPEG."""
+
+    __tablename__ = "pictures"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    content: Mapped[bytes]
+
+
+class Review(Table):
+    """It is of a report and not of a job, since a repeat of an analysis gives the same report."""
+
+    __tablename__ = "reviews"
+
+    number: Mapped[int] = mapped_column(Serial, primary_key=True)
+    uid: Mapped[str]
+    report_uid: Mapped[str] = mapped_column(index=True)
+    at: Mapped[float]
+    reviewer: Mapped[str]
+    verdict: Mapped[str]
+    reason: Mapped[str | None]
+    comment: Mapped[str]
+    content: Mapped[bytes]  # its SR
+    is_stored: Mapped[bool] = mapped_column(default=False, index=True)  # in Orthanc
+
+
 class Upload(Table):
     """An object that a job stored, or was about to store. It outlasts the job, so that a late copy is known."""
 
@@ -129,11 +168,13 @@ class Upload(Table):
 
 class Purpose(StrEnum):
     RESULT = "result"
+    REVIEW = "review"
     WITHDRAWAL = "withdrawal"
 
 
 class Progress(StrEnum):
     HELD = "held"  # until a reviewer accepts it
+    WITHHELD = "withheld"  # it was rejected, or superseded, instead
     WAITING = "waiting"
     SENT = "sent"
     REFUSED = "refused"  # in whole or in part
@@ -153,6 +194,7 @@ class Delivery(Table):
     items: Mapped[list[dict[str, Any]]]
     stub: Mapped[bytes | None]  # the report's patient and study, for a withdrawal
     left: Mapped[bool] = mapped_column(default=False)  # some of it may have reached the destination
+    needs_acceptance: Mapped[bool] = mapped_column(default=False)
     is_enough: Mapped[bool] = mapped_column(default=False)  # all but the SEG has arrived
     tries: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[float]
@@ -201,8 +243,9 @@ class Actor(Table):
 
     __tablename__ = "actors"
 
-    id: Mapped[str] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(primary_key=True)  # a digest of the other two
     name: Mapped[str] = mapped_column(unique=True)
+    salt: Mapped[str]
 
 
 class Cursor(Table):

@@ -5,9 +5,9 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
@@ -46,12 +46,26 @@ class Show(StrEnum):
     WITHDRAWN = "withdrawn"
 
 
-class Search(BaseModel):
+def digits(date: datetime.date) -> str:
+    return date.isoformat().replace("-", "")
+
+
+class Filter(BaseModel):
     q: str = ""
     first: datetime.date | None = None
     last: datetime.date | None = None
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        return [
+            *(Job.words.contains(word, autoescape=True) for word in searchable(self.q).split()),
+            *([Job.study_date >= digits(self.first)] if self.first else []),
+            *([Job.study_date <= digits(self.last)] if self.last else []),
+        ]
+
+
+class Search(Filter):
     show: Show = Show.CURRENT
-    before: int | None = None  # the last job of the page before
+    before: Annotated[int, Field(ge=0, lt=2**63)] | None = None  # the last job of the page before
 
     def conditions(self) -> list[ColumnElement[bool]]:
         shown: dict[Show, list[ColumnElement[bool]]] = {
@@ -64,9 +78,7 @@ class Search(BaseModel):
         }
         return [
             *shown.get(self.show, [Job.state == State.DONE, Job.status == self.show.value]),
-            *(Job.words.contains(word, autoescape=True) for word in searchable(self.q).split()),
-            *([Job.study_date >= self.first.isoformat().replace("-", "")] if self.first else []),
-            *([Job.study_date <= self.last.isoformat().replace("-", "")] if self.last else []),
+            *super().conditions(),
             *([Job.number < self.before] if self.before else []),
         ]
 
@@ -150,7 +162,7 @@ def destinations(session: Session, configured: Sequence[str]) -> list[dict[str, 
         {"name": name, "configured": name in configured, **{p.value: own.get(p, 0) for p in Progress}}
         | {"delay": reason(name, Progress.WAITING), "refusal": reason(name, Progress.REFUSED)}
         for name, own in counts.items()
-        if name in configured or own.keys() - {Progress.SENT}
+        if name in configured or own.keys() - {Progress.SENT, Progress.WITHHELD}
     ]
 
 

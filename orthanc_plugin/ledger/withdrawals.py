@@ -15,9 +15,11 @@ from orthanc_plugin.ledger.tables import (
     Instance,
     Job,
     Outcome,
+    Picture,
     Progress,
     Purpose,
     Retraction,
+    Review,
     Role,
     Source,
     State,
@@ -89,17 +91,18 @@ def settle(session: Session) -> None:
 
 def retract(session: Session, report_uid: str, sources: Sequence[str]) -> None:
     own = select(Delivery).where(Delivery.report_uid == report_uid, Delivery.purpose != Purpose.WITHDRAWAL)
-    for delivery in session.scalars(own).all():
+    for delivery in (deliveries := session.scalars(own).all()):
         session.delete(delivery)
         if delivery.left and delivery.stub:
-            objects = [item["cited"] for item in delivery.items if item.get("cited")]
+            there = (other for other in deliveries if other.destination == delivery.destination and other.left)
+            objects = [item["cited"] for other in there for item in other.items if "cited" in item]
             session.add(
                 Delivery(
                     report_uid=report_uid,
                     destination=delivery.destination,
                     purpose=Purpose.WITHDRAWAL,
                     progress=Progress.WAITING,
-                    items=[{"kind": "SR", "withdraws": objects}, {"kind": "KO", "withdraws": objects}],
+                    items=[{"kind": kind, "withdraws": objects} for kind in ("SR", "KO")],
                     stub=delivery.stub,
                     due_at=time.time(),
                 )
@@ -118,9 +121,12 @@ def erase_if_gone(session: Session, study_id: str) -> None:
 
 
 def erase(session: Session, job_ids: Sequence[str]) -> None:
-    session.execute(delete(Source).where(Source.job_id.in_(job_ids)))
-    session.execute(delete(Outcome).where(Outcome.job_id.in_(job_ids)))
+    reports = session.scalars(select(Job.report_uid).where(Job.id.in_(job_ids))).all()
+    for table in (Source, Outcome, Picture):
+        session.execute(delete(table).where(table.job_id.in_(job_ids)))
     session.execute(delete(Job).where(Job.id.in_(job_ids)))
+    of_no_job = ~exists().where(Job.report_uid == Review.report_uid)
+    session.execute(delete(Review).where(Review.report_uid.in_(reports), of_no_job))
 
 
 def expired(session: Session, before: float, study_id: str | None = None) -> Sequence[str]:

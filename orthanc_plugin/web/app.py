@@ -6,14 +6,14 @@ import threading
 from collections.abc import Awaitable, Callable
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
 from sqlalchemy.exc import DBAPIError
 
 from orthanc_plugin.errors import Outage
 from orthanc_plugin.ledger.ledger import cause_of
-from orthanc_plugin.web import monitoring, status
+from orthanc_plugin.web import follow_up, monitoring, rates, result, status, worklist
 from orthanc_plugin.web.site import Site
 
 HEADERS = {
@@ -28,7 +28,7 @@ OPEN = "/retina/health"  # for a container's health check; it names no patient
 def application(site: Site, secret: str) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.site = site
-    for module in (status, monitoring):
+    for module in (status, monitoring, worklist, result, follow_up, rates):
         app.include_router(module.router, prefix="/retina")
 
     @app.middleware("http")
@@ -38,8 +38,13 @@ def application(site: Site, secret: str) -> FastAPI:
         if request.url.hostname != "127.0.0.1" or not (is_ours or request.scope["path"] == OPEN):
             return PlainTextResponse("Open /retina/ on Orthanc. If you did, run `orthanc-retina install` again.", 403)
         response = await proceed(request)
-        response.headers.update(HEADERS)
+        for name, value in HEADERS.items():
+            response.headers.setdefault(name, value)
         return response
+
+    @app.exception_handler(HTTPException)
+    def refuse(_: Request, error: HTTPException) -> Response:
+        return PlainTextResponse(error.detail, error.status_code)
 
     @app.exception_handler(RequestValidationError)
     def explain(_: Request, error: RequestValidationError) -> Response:

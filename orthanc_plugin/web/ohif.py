@@ -39,6 +39,9 @@ REWRITES = {
             rb"(setImageIdIndex\(imageIdIndex\) \{\s+)this\._throwIfDestroyed\(\);",
             rb"\1if (this.isDisabled) return Promise.resolve();",
         ),
+        # Its text view of a report prints a unit's code, and every UID. app-config.js has these two functions.
+        (rb"return `\$\{NumericValue\} \$\{CodeValue\}`;", rb"return window.withUnit(NumericValue, CodeValue);"),
+        (rb"(const contentItems = )container\.ContentSequence(\?\.map)", rb"\1window.worthReading(container)\2"),
     ],
 }
 
@@ -92,9 +95,16 @@ def unpack(archive: Path, folder: Path) -> None:
     shutil.copyfile(CONFIG, folder / CONFIG.name)
 
 
-def link_to(result: Result) -> str | None:
+def link_to(result: Result, b_scan: int | None = None) -> str | None:
+    """To the overlay, or else the report. A volume opens on `b_scan`, from 0, or on the one with most foci."""
     series = result.series.get("seg.dcm") or result.series.get("sr.dcm")
-    return link("", result.study_uid, series) if result.study_uid and series else None
+    if not (result.study_uid and series):
+        return None
+    index, uids = result.b_scan_to_show() if b_scan is None else b_scan, result.source_uids
+    if index is None:
+        return link("", result.study_uid, series)
+    instance, frame = (uids[index], 1) if len(uids) > 1 else (uids[0], index + 1)
+    return f"{link('', result.study_uid, series)}&{urlencode({'bScan': f'{instance}/frames/{frame}'})}"
 
 
 def link(base_url: str, study_uid: str, series_uid: str) -> str:

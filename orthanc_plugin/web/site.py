@@ -1,23 +1,40 @@
 """What every page has at hand."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
-from urllib.parse import unquote
+from typing import Annotated, Any, TypeVar
+from urllib.parse import unquote, urlencode
 
 import jinja2
 from fastapi import Depends, Header, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
+from pydantic import BaseModel, ValidationError
 
-from dicom_io.origin import NOTICE
+from dicom_io.origin import EYE_NAMES, NOTICE
+from dicom_io.provenance import in_iso
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.access import Role
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.jobs.orthanc import Orthanc
+from orthanc_plugin.ledger import jobs
 from orthanc_plugin.ledger.ledger import Ledger
+from orthanc_plugin.ledger.tables import Job
+from orthanc_plugin.results import KIND_NAMES
+from pipelines.types import LESIONS
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("orthanc_plugin.web"), autoescape=True, undefined=jinja2.StrictUndefined
 )
+TEMPLATES.globals.update(
+    notice=NOTICE,
+    eye_names=EYE_NAMES,
+    kind_names=KIND_NAMES,
+    colours={own.label: "rgb({} {} {})".format(*own.colour) for own in LESIONS},
+)
+TEMPLATES.filters["in_iso"] = in_iso
+
+M = TypeVar("M", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -36,6 +53,10 @@ class User:
     @property
     def administers(self) -> bool:
         return self.role is Role.ADMINISTRATOR
+
+    @property
+    def reviews(self) -> bool:
+        return self.name is not None and self.role is not Role.VIEWER
 
 
 def site_of(request: Request) -> Site:
@@ -61,8 +82,33 @@ def administrator(user: AnyUser) -> User:
 Administrator = Annotated[User, Depends(administrator)]
 
 
+def job_at(job_id: str, site: TheSite) -> Job:
+    if not (job_id.isalnum() and (job := site.ledger.read(jobs.by_id, job_id))):
+        raise HTTPException(404, "There is no such result. Its study may have been deleted.")
+    return job
+
+
+TheJob = Annotated[Job, Depends(job_at)]
+
+
+def query_as(model: type[M]) -> Callable[[Request], M]:
+    """A form sends its empty fields too."""
+
+    def parse(request: Request) -> M:
+        try:
+            return model.model_validate({key: value for key, value in request.query_params.items() if value})
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from None
+
+    return parse
+
+
+def query_of(model: BaseModel, **changes: object) -> str:
+    return f"?{urlencode(model.model_copy(update=changes).model_dump(exclude_defaults=True))}"
+
+
 def page(template: str, user: User, **values: Any) -> HTMLResponse:
-    return HTMLResponse(TEMPLATES.get_template(template).render(user=user, notice=NOTICE, **values))
+    return HTMLResponse(TEMPLATES.get_template(template).render(user=user, **values))
 
 
 def back_to(path: str) -> RedirectResponse:

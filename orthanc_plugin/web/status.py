@@ -3,20 +3,18 @@
 import datetime
 from importlib.resources import files
 from typing import Annotated, Any
-from urllib.parse import urlencode
 
-from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
-from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
+from fastapi import APIRouter, Depends, Form, HTTPException, Response
 
+from dicom_io.provenance import in_iso
 from orthanc_plugin.config.routing import Priority
-from orthanc_plugin.ledger import deliveries, instances, jobs, views
+from orthanc_plugin.ledger import deliveries, instances, views
 from orthanc_plugin.ledger.tables import Job, State
 from orthanc_plugin.ledger.views import PAGE, WITHDRAWN, Row, Search, Show
 from orthanc_plugin.results import Result
 from orthanc_plugin.web.monitoring import state_of
 from orthanc_plugin.web.ohif import link_to
-from orthanc_plugin.web.site import Administrator, AnyUser, Site, TheSite, back_to, page
+from orthanc_plugin.web.site import Administrator, AnyUser, Site, TheJob, TheSite, back_to, page, query_as, query_of
 
 router = APIRouter()
 
@@ -25,14 +23,7 @@ TWIN = "An image with this UID also stands under another patient or study. Delet
 SHOWN_AS_IS = ("id", "patient_id", "patient_name", "accession", "study_uid", "series_uid", "description", "device")
 
 
-def search_of(request: Request) -> Search:
-    try:
-        return Search.model_validate({key: value for key, value in request.query_params.items() if value})
-    except ValidationError as error:
-        raise RequestValidationError(error.errors()) from None
-
-
-TheSearch = Annotated[Search, Depends(search_of)]
+TheSearch = Annotated[Search, Depends(query_as(Search))]
 
 
 def moment(seconds: float | None) -> str | None:
@@ -65,7 +56,7 @@ def described(row: Row) -> dict[str, Any]:
         "pipeline": job.pipeline,
         "laterality": result and result.laterality,
         "instances": job.size,
-        "study_date": datetime.date.fromisoformat(job.study_date).isoformat(),
+        "study_date": in_iso(job.study_date),
         "calling_aet": job.calling_aet,
         "rule": job.rule,
         "priority": [*Priority, "backfill"][job.priority - 1],
@@ -74,6 +65,7 @@ def described(row: Row) -> dict[str, Any]:
         "worker": job.worker,
         "provider": result and result.provider,
         "viewer": link_to(result) if result and not withdrawn else None,
+        "verdict": job.verdict,
         "orthanc_study": job.study_id,
         "deliveries": [
             {key: getattr(own, key) for key in ("destination", "purpose", "progress", "reason")}
@@ -84,12 +76,8 @@ def described(row: Row) -> dict[str, Any]:
 
 def outcomes_of(site: Site, search: Search) -> dict[str, Any]:
     rows = site.ledger.read(views.listing, search)
-    older = search.model_copy(update={"before": rows[PAGE - 1][0].number}) if len(rows) > PAGE else None
-    return {"outcomes": [described(row) for row in rows[:PAGE]], "next": older and query_of(older)}
-
-
-def query_of(search: Search) -> str:
-    return f"?{urlencode(search.model_dump(exclude_defaults=True))}"
+    older = query_of(search, before=rows[PAGE - 1][0].number) if len(rows) > PAGE else None
+    return {"outcomes": [described(row) for row in rows[:PAGE]], "next": older}
 
 
 @router.get("")
@@ -106,15 +94,6 @@ def outcomes(site: TheSite, search: TheSearch) -> dict[str, Any]:
 @router.get("/style.css")
 def style() -> Response:
     return Response(files(__package__).joinpath("templates/style.css").read_bytes(), media_type="text/css")
-
-
-def job_at(job_id: str, site: TheSite) -> Job:
-    if not (job_id.isalnum() and (job := site.ledger.read(jobs.by_id, job_id))):
-        raise HTTPException(404, "There is no such job.")
-    return job
-
-
-TheJob = Annotated[Job, Depends(job_at)]
 
 
 @router.post("/jobs/{job_id}/again")

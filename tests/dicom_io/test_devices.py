@@ -10,8 +10,8 @@ import pytest
 from pydicom import uid
 from pydicom.charset import python_encoding
 
-from dicom_io.header import eye_of, item
-from dicom_io.origin import Algorithm, Origin, valid_date, valid_time
+from dicom_io.header import eye_of, item, valid_date, valid_time
+from dicom_io.origin import Algorithm, Origin
 from dicom_io.read import encoded, parse, read_scan
 from dicom_io.recognise import STEREOGRAPHIC, group, recognise
 from dicom_io.seg import lesion_segmentation

@@ -9,10 +9,10 @@ from dicom_io.header import item
 from dicom_io.origin import Algorithm, Origin
 from dicom_io.read import parse, read_scan
 from dicom_io.recognise import recognise
-from dicom_io.seg import lesion_segmentation
+from dicom_io.seg import anatomy_segmentation, lesion_segmentation
 from dicom_io.sr import lesion_report, ungradable_report
 from pipelines.measurements import Distance, Measurement, Measurements, Retinopathy
-from pipelines.types import HARD_EXUDATE, HEMORRHAGE, Quality
+from pipelines.types import HARD_EXUDATE, HEMORRHAGE, VESSELS, Findings, Quality
 from tests.support.instances import changed, coded, photograph, single_b_scans, spaced, tomography
 from tests.support.objects import conformance_errors, items_named, masks_in, numbers_in, texts, values_in
 
@@ -70,10 +70,16 @@ def test_invented_positions_get_a_frame_of_reference_of_their_own(layout, shared
     assert (seg.FrameOfReferenceUID == "1.2.3") == shared
 
 
+def report_of(origin, seg, measurements, quality, warnings):
+    anatomy = anatomy_segmentation(origin, masks := {VESSELS: np.zeros(origin.scan.shape, bool)})
+    findings = Findings({}, masks, (), quality=quality)
+    return lesion_report(origin, findings, measurements, (seg, anatomy), ["tears"], warnings)
+
+
 def objects_of(origin, count=0, area_mm2=None):
     seg = lesion_segmentation(origin, {HARD_EXUDATE: np.zeros(origin.scan.shape, bool)})
     measurements = Measurements({HARD_EXUDATE: Measurement(count, 40, area_mm2, 0.9)})
-    sr = lesion_report(origin, seg, measurements, None, ["tears"], ["Look again."])
+    sr = report_of(origin, seg, measurements, None, ["Look again."])
     return stored(seg), stored(sr)
 
 
@@ -91,7 +97,7 @@ def test_what_a_report_says():
         "Algorithm Version": ["1.0"],
     }
     assert numbers_in(sr) == {"hard_exudate": {"{lesions}": 7, "mm2": 0.25, "{pixels}": 40}}
-    assert [side.ConceptCodeSequence[0].CodeValue for side in items_named(sr, "Laterality")] == ["7771000"]
+    assert [side.ConceptCodeSequence[0].CodeValue for side in items_named(sr, "Laterality")] == ["7771000"] * 2
     (segment,) = items_named(sr, "Referenced Segment")
     assert segment.ReferencedSOPSequence[0].ReferencedSOPInstanceUID == seg.SOPInstanceUID
     assert sr.ContentTemplateSequence[0].TemplateIdentifier == "1500"
@@ -103,7 +109,7 @@ def test_a_limited_photograph_with_every_measurement(tmp_path):
     seg = lesion_segmentation(origin, {HARD_EXUDATE: np.zeros(origin.scan.shape, bool)})
     exudates = Measurement(3, 40, None, 0.9, {"superior_nasal": 1, "inferior_temporal": 2})
     measurements = Measurements({HARD_EXUDATE: exudates}, Distance(0.4, 0.72), Retinopathy(0.4987))
-    sr = stored(lesion_report(origin, seg, measurements, Quality("limited", ("haze",)), ["tears"], []))
+    sr = stored(report_of(origin, seg, measurements, Quality("limited", ("haze",)), []))
     score = "Moderate or worse diabetic retinopathy score"
     assert values_in(sr) == {
         "hard_exudate": {
@@ -117,6 +123,7 @@ def test_a_limited_photograph_with_every_measurement(tmp_path):
         },
         "diabetic_retinopathy": {(score, "{0:1}"): 0.4987},
         "image_quality": {},
+        "provenance": {("Frames", "{frames}"): 1},
     }
     assert texts(sr, "Summary") == ["Limited image quality: review. Hard exudate: 3."]
     assert next(items_named(sr, score)).TextValue == "0.49, below 0.5. It assumes diabetes."
@@ -134,7 +141,7 @@ def test_zero_and_an_unknown_eye():
 
 def test_an_ungradable_report_has_no_number():
     sr = stored(ungradable_report(origin_of(photograph()), "Too dark."))
-    assert values_in(sr) == {"image_quality": {}}
+    assert values_in(sr) == {"image_quality": {}, "provenance": {}}
     assert texts(sr, "Summary") == ["Ungradable. Too dark."]
 
 
@@ -188,6 +195,8 @@ def test_uids_change_with_all_that_shapes_a_result_and_nothing_else():
         origin_of(source),
         origin_of(changed(source, ImageLaterality="L")),
         origin_of(changed(source, Laterality="L")),
+        origin_of(changed(source, Manufacturer="Other")),
+        origin_of(changed(source, AcquisitionDateTime="20240101")),
         origin_of(changed(source, ImagePositionPatient=[0, 0, 1])),
         origin_of(changed(source, PatientName="Other^Name")),
         origin_of(changed(source, PixelData=b"\1" * len(source.PixelData))),

@@ -1,5 +1,7 @@
 """From C-STORE to the pixels that a clinician sees."""
 
+import re
+
 import cv2
 import numpy as np
 import pydicom
@@ -81,7 +83,10 @@ def test_overlay_and_report(case, cases, server, page):
     for key, mask in masks.items():
         count = count_regions(mask)
         assert f"{key.replace('_', ' ').capitalize()}: {count or 'none detected'}." in text
-        assert f"Number of lesions: {count} {{lesions}}" in text
+        assert f"Number of lesions: {count} lesion" in text
+    report = text.partition("Automated retinal analysis")[2]
+    assert report.index("Eye:") < report.index("Summary:") < 60
+    assert not re.findall(r"[{}]|mm2|2\.25\.\d|not supported|\[empty\]", report)
     assert "Something went wrong" not in text
     assert [url for url in requests if not url.startswith((server.url, "blob:", "data:"))] == []
 

@@ -133,7 +133,7 @@ def test_a_second_run_leaves_nothing_of_the_first(tmp_path):
         assert run("analyze", tmp_path / "volume.dcm", "--out", tmp_path / "out").returncode == 0
     ((folder, result),) = results_in(tmp_path / "out").items()
     assert result["status"] == "ungradable"
-    assert {path.name for path in folder.iterdir()} == {"result.json", "sr.dcm"}
+    assert {path.name for path in folder.iterdir()} == {"result.json", "sr.dcm", "report.pdf"}
 
 
 def test_converted_b_scans_without_a_sop_class(data, tmp_path):

@@ -7,16 +7,18 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select, text
+from sqlalchemy.exc import DBAPIError
 
 from orthanc_plugin.errors import CannotRun
-from orthanc_plugin.ledger import deliveries, instances, intake, jobs, views, withdrawals, workers
+from orthanc_plugin.ledger import clinical, deliveries, instances, intake, jobs, trail, views, withdrawals, workers
 from orthanc_plugin.ledger.intake import Arrival, Label, Plan
+from orthanc_plugin.ledger.jobs import Ending
 from orthanc_plugin.ledger.ledger import Ledger
-from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose, State, Table, Worker
+from orthanc_plugin.ledger.tables import Delivery, Progress, Purpose, Table, Worker
 from orthanc_plugin.results import Result, Status
 from tests.support.peers import postgresql
 
-LABEL = Label("study", "1.1", "1.2", "20240101", "P1", "Name", "", "", "", "CAM")
+LABEL = Label("study", "1.1", "1.2", "20240101", "2024-01", "key", "", "P1", "Name", "", "", "", "CAM")
 ANALYZED = Result(status=Status.ANALYZED)
 
 
@@ -68,7 +70,7 @@ def finish(ledger, report):
         stub=b"stub",
         due_at=0,
     )
-    assert ledger.write(jobs.finish, job, "me", ANALYZED, report, [delivery])
+    assert ledger.write(jobs.finish, job, "me", Ending(ANALYZED, report_uid=report, deliveries=[delivery]))
     return task
 
 
@@ -118,7 +120,7 @@ def test_only_the_worker_that_holds_a_job_finishes_it_and_only_once(ledger):
     assert ledger.write(jobs.expect_uploads, job, "heir", ["from a CPU"]) == ["from a GPU"]
     assert [ledger.read(withdrawals.is_stray, uid, "study") for uid in ("from a GPU", "from a CPU")] == [True, False]
     finished = [
-        ledger.write(jobs.finish, job, worker, ANALYZED, None, []) for worker in ("taken for dead", "heir", "heir")
+        ledger.write(jobs.finish, job, worker, Ending(ANALYZED)) for worker in ("taken for dead", "heir", "heir")
     ]
     assert finished == [False, True, False]
 
@@ -128,7 +130,7 @@ def test_a_job_whose_source_was_replaced_cannot_finish(ledger):
     (old,) = due(ledger)
     ledger.write(jobs.start, old, "me")
     arrive(ledger, "image", "2")
-    assert not ledger.write(jobs.finish, old, "me", ANALYZED, None, [])
+    assert not ledger.write(jobs.finish, old, "me", Ending(ANALYZED))
     assert [job.id for job in ledger.read(withdrawals.stale)] == [old]
     assert list(due(ledger).values()) == [["image"]]
 
@@ -183,6 +185,30 @@ def test_earlier_analyses_stand_until_their_image_changes(ledger):
     assert [job.report_uid for job in ledger.read(withdrawals.stale)] == ["old model", "new model"]
 
 
+@pytest.mark.parametrize(
+    ("forgery", "fault"),
+    [
+        ("update events set details = '{}' where number = 1", "Event 1 was changed"),
+        ("delete from events where number = 1", "Events 1 to 1 are missing"),
+        ("delete from events where number = 3", "cut short"),
+        ("delete from events where number > 1", "has an outcome, but no event"),
+        ("update actors set name = 'somebody else'", "The name of actor"),
+    ],
+)
+def test_the_trail_is_append_only_and_shows_a_forgery(ledger, database, forgery, fault):
+    arrive(ledger, "image")
+    ledger.write(instances.ask_again, finish(ledger, "report").job.id, "ada")
+    count, head, faults = ledger.read(trail.check, None)
+    assert (count, faults) == (3, [])
+    if "events" in forgery:
+        with pytest.raises(DBAPIError, match="append-only"):
+            ledger.write(lambda session: session.execute(text(forgery)))
+    guards = ["append_only on events"] if isinstance(database, str) else ["no_update", "no_delete"]
+    for statement in (*(f"drop trigger {guard}" for guard in guards), forgery):
+        ledger.write(lambda session, own=statement: session.execute(text(own)))
+    assert fault in " ".join(ledger.read(trail.check, head)[2])
+
+
 def test_pages_of_outcomes_leave_none_out(ledger):
     for number in range(views.PAGE + 3):
         plan = Plan(str(number), None, None, 2, True, "no")
@@ -192,7 +218,7 @@ def test_pages_of_outcomes_leave_none_out(ledger):
     first = ledger.read(views.listing, views.Search())[: views.PAGE]
     rest = ledger.read(views.listing, views.Search(before=first[-1][0].number))
     assert [int(job.accession) for job, *_ in (*first, *rest)] == list(reversed(range(views.PAGE + 3)))
-    assert ledger.read(lambda session: set(session.scalars(select(Job.state)))) == {State.DONE}
+    assert (ledger.read(clinical.worklist, clinical.Worklist()), ledger.read(clinical.rates)) == ([], [])
 
 
 def test_the_worker_that_has_lived_longest_leads(ledger):

@@ -24,7 +24,12 @@ LINES = raster(19, 180, upward=True)
 def analysis(models):
     frames = PHANTOM.b_scans(LINES)
     frames[2] = 0
-    return analyze([tomography(frames, ImageLaterality="L", **placed_on(LINES))], models, Settings().methods)
+    return analyze(
+        [tomography(frames, ImageLaterality="L", **placed_on(LINES))],
+        models,
+        Settings().methods,
+        extras=["overlay.png"],
+    )
 
 
 def test_the_report_gives_each_covered_sector_with_its_code(analysis):
@@ -52,7 +57,7 @@ def test_the_report_counts_by_b_scan_and_names_the_blink(analysis, tmp_path):
 
 
 def test_the_overlay_shows_foci_on_the_b_scan_and_on_the_map(analysis):
-    page = np.array(Image.open(io.BytesIO(analysis.overlay)))[:800]
+    page = np.array(Image.open(io.BytesIO(analysis.pictures["overlay.png"])))[:800]
     marked = (page == HYPERREFLECTIVE_FOCUS.colour).all(axis=2)
     assert marked[:, :300].any()  # this B-scan starts at the patient's left
     assert marked[350:370, 1024 + 550 :].any()  # and the map shows that side on its right

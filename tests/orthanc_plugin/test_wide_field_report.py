@@ -59,7 +59,7 @@ def test_zones_and_the_gradable_area_are_in_the_report(models):
     in_pole = blood.zones["posterior_pole"]["inferior_temporal"]
     assert stated["hemorrhage"]["Posterior pole, inferior temporal", "{lesions}"] == in_pole > blood.count / 2
     assert masks_in(analysis.objects["anatomy.dcm"], [source])["retina"].sum() == field.gradable_area_px
-    assert texts(analysis.objects["sr.dcm"], "Gradable area") == [f"{field.gradable_area_mm2:.0f} mm2"]
+    assert texts(analysis.objects["sr.dcm"], "Gradable area") == [f"{field.gradable_area_mm2:.0f} square mm"]
 
 
 def test_geometry_that_the_disc_contradicts_gives_pixels_and_a_warning(models):

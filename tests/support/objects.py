@@ -64,7 +64,7 @@ def numbers_in(sr):
 def conformance_errors(path):
     run = subprocess.run(["dciodvfy", path], capture_output=True, text=True, errors="replace")
     lines = run.stderr.splitlines()
-    assert {"Segmentation", "ComprehensiveSR", "KeyObjectSelectionDocument"} & set(lines), (
+    assert {"Segmentation", "ComprehensiveSR", "KeyObjectSelectionDocument", "EncapsulatedPDF"} & set(lines), (
         f"dciodvfy did not recognise {path}: {run.stderr}"
     )
     return [line for line in lines if line.startswith("Error") or " - Error" in line]

@@ -7,6 +7,16 @@ revision = "1"
 down_revision = None
 
 SERIAL = BigInteger().with_variant(Integer, "sqlite")
+APPEND_ONLY = {
+    "sqlite": [
+        f"CREATE TRIGGER no_{change} BEFORE {change} ON events BEGIN SELECT RAISE(ABORT, 'append-only'); END"
+        for change in ("update", "delete")
+    ],
+    "postgresql": [
+        "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'append-only'; END $$",
+        "CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON events EXECUTE FUNCTION refuse()",
+    ],
+}
 
 
 def upgrade() -> None:
@@ -14,6 +24,7 @@ def upgrade() -> None:
         "actors",
         Column("id", Text, primary_key=True),
         Column("name", Text, nullable=False, unique=True),
+        Column("salt", Text, nullable=False),
     )
     op.create_table(
         "cursors",
@@ -30,6 +41,7 @@ def upgrade() -> None:
         Column("items", JSON, nullable=False),
         Column("stub", LargeBinary),
         Column("left", Boolean, nullable=False),
+        Column("needs_acceptance", Boolean, nullable=False),
         Column("is_enough", Boolean, nullable=False),
         Column("tries", Integer, nullable=False),
         Column("due_at", Double, nullable=False),
@@ -80,10 +92,20 @@ def upgrade() -> None:
         Column("reason", Text),
         Column("pipeline", Text),
         Column("report_uid", Text, index=True),
+        Column("model", Text),
+        Column("eye", Text),
+        Column("urgency", Integer),
+        Column("severity", Double),
+        Column("positive", Boolean),
+        Column("score", Double),
+        Column("verdict", Text),
         Column("study_id", Text, nullable=False, index=True),
         Column("study_uid", Text, nullable=False),
         Column("series_uid", Text, nullable=False),
         Column("study_date", Text, nullable=False, index=True),
+        Column("month", Text, nullable=False),
+        Column("patient", Text, index=True),
+        Column("birth_date", Text, nullable=False),
         Column("patient_id", Text, nullable=False),
         Column("patient_name", Text, nullable=False),
         Column("accession", Text, nullable=False),
@@ -91,13 +113,29 @@ def upgrade() -> None:
         Column("description", Text, nullable=False),
         Column("device", Text, nullable=False),
         Column("calling_aet", Text, nullable=False),
+        Index("ix_jobs_by_date", "state", "study_date", "number"),
+        Index("ix_jobs_by_urgency", "state", "urgency", "study_date", "number"),
         Index("ix_jobs_queue", "state", "priority", "due_at"),
+        Index("ix_jobs_rates", "state", "device", "model", "month", "status", "positive", "verdict"),
         Index("ix_jobs_tally", "state", "status", "pipeline", "size"),
     )
     op.create_table(
         "retractions",
         Column("instance_id", Text, primary_key=True),
         Column("report_uid", Text, primary_key=True),
+    )
+    op.create_table(
+        "reviews",
+        Column("number", SERIAL, primary_key=True),
+        Column("uid", Text, nullable=False),
+        Column("report_uid", Text, nullable=False, index=True),
+        Column("at", Double, nullable=False),
+        Column("reviewer", Text, nullable=False),
+        Column("verdict", Text, nullable=False),
+        Column("reason", Text),
+        Column("comment", Text, nullable=False),
+        Column("content", LargeBinary, nullable=False),
+        Column("is_stored", Boolean, nullable=False, index=True),
     )
     op.create_table(
         "uploads",
@@ -122,7 +160,14 @@ def upgrade() -> None:
         Column("result", JSON, nullable=False),
     )
     op.create_table(
+        "pictures",
+        Column("job_id", Text, ForeignKey("jobs.id"), primary_key=True),
+        Column("content", LargeBinary, nullable=False),
+    )
+    op.create_table(
         "sources",
         Column("job_id", Text, ForeignKey("jobs.id"), primary_key=True),
         Column("instance_id", Text, primary_key=True, index=True),
     )
+    for statement in APPEND_ONLY[op.get_bind().dialect.name]:
+        op.execute(statement)

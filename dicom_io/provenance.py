@@ -1,0 +1,99 @@
+"""Where an image came from, and digests by which a report knows its image, its masks and itself."""
+
+import datetime
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from pydicom import Dataset
+
+from dicom_io import codes
+from dicom_io.header import text, valid_date, valid_time
+from pipelines.types import Array, Geometry, Mask, Scan, Stereographic, Surface
+
+NOT_STATED = "Not stated"
+
+
+def device_of(header: Dataset) -> str:
+    return " ".join(filter(None, (text(header, "Manufacturer"), text(header, "ManufacturerModelName"))))
+
+
+def in_ascii(words: str) -> str:
+    """A report has its source's character set, and only this is in all of them."""
+    plain = "".join(own for own in unicodedata.normalize("NFKD", words) if not unicodedata.combining(own))
+    return re.sub(r"[^ -\[\]-}]", "?", plain)
+
+
+def in_iso(date: str) -> str:
+    """Empty unless it is a valid date."""
+    return valid_date(date) and datetime.date.fromisoformat(valid_date(date)).isoformat()
+
+
+def acquired(header: Dataset) -> str | None:
+    """In ISO 8601 and the device's local time; the date alone where no time is stated."""
+    moment = text(header, "AcquisitionDateTime")
+    stated = [(moment[:8], moment[8:14])]
+    stated += [(text(header, f"{own}Date"), text(header, f"{own}Time")) for own in ("Acquisition", "Content", "Study")]
+    for date, time in stated:
+        if day := valid_date(date):
+            clock = valid_time(time)[:6]
+            whole = datetime.datetime.fromisoformat(f"{day}T{clock or '00'}")
+            return whole.isoformat() if clock else whole.date().isoformat()
+    return None
+
+
+def scan_pattern(scan: Scan) -> str:
+    """Two images can be compared only if this is the same."""
+    frames, rows, columns = scan.shape
+    parts = [f"{columns} x {rows} pixels"]
+    if scan.pixels.ndim == 3:
+        parts.insert(0, f"{frames} B-scan{'s' * (frames > 1)}")
+        if len(scan.lines) > 1:
+            steps = np.array([line.step_mm for line in scan.lines])
+            across = np.abs(steps[:, 0]) > np.abs(steps[:, 1])
+            parts.append("horizontal" if across.all() else "radial" if across.any() else "vertical")
+        if isinstance(scan.geometry, tuple) and not isinstance(scan.geometry, Stereographic):
+            parts.append(f"{scan.geometry[0].column_mm * columns:.0f} mm wide")  # it varies a little with the eye
+    elif scan.field_of_view_deg:
+        parts.append(f"{scan.field_of_view_deg:g} degrees")
+    return ", ".join(parts)
+
+
+def millimetres_from(geometry: Geometry) -> str:
+    if geometry is None:
+        return "Nowhere: the image states no geometry that is plausible, so areas are in pixels"
+    if isinstance(geometry, Surface):
+        return "The image's map of 3D coordinates, on the curved retina"
+    if isinstance(geometry, Stereographic):
+        return "The image's stereographic projection and axial length, on the curved retina"
+    return "The image's Pixel Spacing" + ", which differs between its frames" * (len(set(geometry)) > 1)
+
+
+def digest_of_pixels(pixels: Array) -> str:
+    """As decoded, so that a lossless change of transfer syntax leaves it as it is."""
+    return hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()
+
+
+def digest_of_masks(masks: Iterable[Mask]) -> str:
+    digest = hashlib.sha256()
+    for mask in masks:
+        digest.update(np.packbits(mask).data)
+    return digest.hexdigest()
+
+
+def digest_of_content(items: Sequence[Dataset]) -> str:
+    return hashlib.sha256("\n".join(lines_of(items)).encode()).hexdigest()
+
+
+def lines_of(items: Sequence[Dataset]) -> Iterator[str]:
+    for own in items:
+        name = text(own.ConceptNameCodeSequence[0], "CodeValue")
+        if name != codes.CONTENT_DIGEST.value:
+            values = [text(own, "TextValue"), *(text(code, "CodeValue") for code in own.get("ConceptCodeSequence", ()))]
+            values += [text(cited, "ReferencedSOPInstanceUID") for cited in own.get("ReferencedSOPSequence", ())]
+            for value in own.get("MeasuredValueSequence", ()):
+                values += [f"{float(value.NumericValue):.9g}", text(value.MeasurementUnitsCodeSequence[0], "CodeValue")]
+            yield "\t".join([name, *values])
+            yield from lines_of(own.get("ContentSequence", ()))

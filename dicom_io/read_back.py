@@ -1,0 +1,147 @@
+"""Our own SR and SEG, read as an auditor finds them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.pixels.utils import iter_pixels
+from pydicom.sr.coding import Code
+
+from dicom_io import codes
+from dicom_io.header import codes_in, text
+from dicom_io.origin import EYE_NAMES
+from dicom_io.read import Unreadable
+from dicom_io.recognise import is_own_result
+from pipelines.types import STRUCTURES, Eye, Kind, Mask, Structure
+
+
+class Number(NamedTuple):
+    group: str
+    name: Code
+    value: float
+    unit: Code
+
+
+def name_of(item: Dataset) -> Code:
+    return next(codes_in(item, "ConceptNameCodeSequence"))
+
+
+def items_under(parent: Dataset, name: Code) -> Iterator[Dataset]:
+    for child in parent.get("ContentSequence", ()):
+        if text(child.ConceptNameCodeSequence[0], "CodeValue") == name.value:
+            yield child
+        yield from items_under(child, name)
+
+
+def is_report(header: Dataset) -> bool:
+    return is_own_result(header) and text(header, "SOPClassUID") == uid.ComprehensiveSRStorage
+
+
+@dataclass(frozen=True)
+class Report:
+    """A machine's report, a review of one, or a withdrawal."""
+
+    dataset: Dataset
+
+    @property
+    def uid(self) -> str:
+        return text(self.dataset, "SOPInstanceUID")
+
+    def texts(self, name: Code) -> list[str]:
+        return [text(item, "TextValue") for item in items_under(self.dataset, name)]
+
+    def text(self, name: Code) -> str:
+        return next(iter(self.texts(name)), "")
+
+    def code(self, name: Code) -> Code | None:
+        return next(
+            (own for item in items_under(self.dataset, name) for own in codes_in(item, "ConceptCodeSequence")), None
+        )
+
+    @property
+    def is_withdrawal(self) -> bool:
+        return bool(name_of(self.dataset) == codes.WITHDRAWN)
+
+    @property
+    def verdict(self) -> str | None:
+        code = self.code(codes.VERDICT)
+        return next((name for name, own in codes.VERDICTS.items() if code and own == code), None)
+
+    @property
+    def is_ungradable(self) -> bool:
+        return (grade := self.code(codes.IMAGE_QUALITY)) is not None and grade == codes.UNUSABLE
+
+    @property
+    def eye(self) -> Eye | None:
+        return next((eye for eye, name in EYE_NAMES.items() if name == self.text(codes.WHICH_EYE).lower()), None)
+
+    @property
+    def kind(self) -> Kind:
+        return Kind(self.text(codes.ALGORITHM).rpartition(" ")[2])
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        return {own.partition(": ")[0]: own.partition(": ")[2] for own in self.texts(codes.PARAMETERS)}
+
+    @property
+    def predecessors(self) -> list[str]:
+        return [instance for _, instance in cited_in(self.dataset, "PredecessorDocumentsSequence")]
+
+    def evidence(self, segmentations: bool) -> list[str]:
+        """The SOP Instance UIDs of its SEGs, or of its sources."""
+        lists = "CurrentRequestedProcedureEvidenceSequence", "PertinentOtherEvidenceSequence"
+        cited = (own for keyword in lists for own in cited_in(self.dataset, keyword))
+        return [instance for sop_class, instance in cited if (sop_class == uid.SegmentationStorage) is segmentations]
+
+    @property
+    def groups(self) -> dict[str, Dataset]:
+        found = items_under(self.dataset, codes.GROUP)
+        return {text(next(items_under(group, codes.TRACKING)), "TextValue"): group for group in found}
+
+    @property
+    def numbers(self) -> list[Number]:
+        return [
+            Number(
+                name, name_of(item), float(value.NumericValue), next(codes_in(value, "MeasurementUnitsCodeSequence"))
+            )
+            for name, group in self.groups.items()
+            for item in group.ContentSequence
+            for value in item.get("MeasuredValueSequence", ())
+        ]
+
+    def segment_of(self, group: str) -> tuple[str, int] | None:
+        """The SEG behind a group's numbers, and the segment."""
+        for item in items_under(self.groups[group], codes.SEGMENT):
+            cited = item.ReferencedSOPSequence[0]
+            return text(cited, "ReferencedSOPInstanceUID"), int(cited.ReferencedSegmentNumber)
+        return None
+
+
+def cited_in(dataset: Dataset, keyword: str) -> Iterator[tuple[str, str]]:
+    for study in dataset.get(keyword, ()):
+        for series in study.ReferencedSeriesSequence:
+            for own in series.ReferencedSOPSequence:
+                yield text(own, "ReferencedSOPClassUID"), text(own, "ReferencedSOPInstanceUID")
+
+
+def sources_of(segmentation: Dataset) -> list[str]:
+    """In the order of their frames."""
+    return [text(own, "ReferencedSOPInstanceUID") for own in segmentation.SourceImageSequence]
+
+
+def masks_of(segmentation: Dataset, frames: int) -> dict[Structure, Mask]:
+    """In the order of the segments, with the frames of the source. Frames go by their references, not by geometry."""
+    labelled, sources = {structure.label: structure for structure in STRUCTURES}, sources_of(segmentation)
+    shape = frames, segmentation.Rows, segmentation.Columns
+    try:
+        structures = {own.SegmentNumber: labelled[own.SegmentLabel] for own in segmentation.SegmentSequence}
+        masks = {structure: np.zeros(shape, bool) for structure in structures.values()}
+        for plane, groups in zip(iter_pixels(segmentation), segmentation.PerFrameFunctionalGroupsSequence, strict=True):
+            cited = groups.DerivationImageSequence[0].SourceImageSequence[0]
+            frame = sources.index(cited.ReferencedSOPInstanceUID) + int(cited.get("ReferencedFrameNumber", 1)) - 1
+            masks[structures[groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber]][frame] |= plane > 0
+    except (AttributeError, LookupError, RuntimeError, ValueError) as error:
+        raise Unreadable(f"The SEG cannot be read ({type(error).__name__}: {error}).") from error
+    return masks

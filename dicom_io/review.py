@@ -1,0 +1,76 @@
+"""A reviewer's verdict, as a verified report that follows the machine's."""
+
+import copy
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from highdicom import sr
+from pydicom import Dataset
+from pydicom.uid import generate_uid
+
+from dicom_io import codes
+from dicom_io.header import item, text
+from dicom_io.origin import EYE_NAMES, NOTICE, join_study, own_series, patient_and_study
+from dicom_io.read_back import Report
+from dicom_io.sr import as_evidence, now_with_offset
+
+SERIES_NUMBER = 9006
+EVIDENCE = ("CurrentRequestedProcedureEvidenceSequence", "PertinentOtherEvidenceSequence")
+
+
+class Verdict(NamedTuple):
+    verdict: str  # a key of `codes.VERDICTS`
+    reason: str | None  # a key of `codes.REASONS`
+    comment: str
+    reviewer: str
+    organization: str
+
+
+def review_report(machine: Report, earlier_reviews: Sequence[Dataset], given: Verdict, version: str) -> Dataset:
+    """An accepted report is repeated whole, since an archive may show only the last version. A rejected one is not."""
+    source, accepted = machine.dataset, given.verdict == "accepted"
+    name = given.reviewer.translate(str.maketrans("\\=", "/ "))[:64]
+    items = [
+        sr.TextContentItem(codes.WHICH_EYE, EYE_NAMES[machine.eye].capitalize(), "CONTAINS"),
+        sr.CodeContentItem(codes.VERDICT, codes.VERDICTS[given.verdict], "CONTAINS"),
+        *([sr.CodeContentItem(codes.REASON, codes.REASONS[given.reason], "CONTAINS")] if given.reason else []),
+        *([sr.TextContentItem(codes.COMMENT, given.comment, "CONTAINS")] if given.comment else []),
+        sr.TextContentItem(codes.REVIEWER, given.reviewer, "CONTAINS"),
+    ]
+    if not accepted:
+        words = f'Disregard "{text(source, "SeriesDescription")}" and its overlays.'
+        items += [
+            sr.TextContentItem(codes.SUMMARY, words, "CONTAINS"),
+            sr.TextContentItem(codes.NOTICE, NOTICE, "CONTAINS"),
+        ]
+    review = sr.ContainerContentItem(codes.REVIEW, is_content_continuous=False, relationship_type="CONTAINS")
+    review.ContentSequence = sr.ContentSequence(items)
+    root = sr.ContainerContentItem(codes.TITLE, is_content_continuous=False)
+    root.ContentSequence = sr.ContentSequence([review])
+    what = text(source, "SeriesDescription").partition(", ")[2]
+    description = f"report {'accepted' if accepted else 'REJECTED'}, {what}"
+    earlier = [as_evidence(own) for own in (source, *earlier_reviews)]
+    document = sr.ComprehensiveSR(
+        earlier[:1],
+        root,
+        is_complete=True,
+        is_final=True,
+        is_verified=True,
+        verifying_observer_name="^",
+        verifying_organization=given.organization,
+        previous_versions=earlier,
+        **own_series(generate_uid(None), generate_uid(None), SERIES_NUMBER, description, version),
+    )
+    document.VerifyingObserverSequence[0].VerifyingObserverName = name if "^" in name else f"{name[:63]}^"
+    for keyword in EVIDENCE:
+        document.pop(keyword, None)
+        if keyword in source:
+            document.add(copy.deepcopy(source[keyword]))
+    if accepted:
+        document.update(item(ContentSequence=[*document.ContentSequence, *copy.deepcopy(source.ContentSequence)]))
+    join_study(now_with_offset(document), source)
+    # The source's character set may lack the reviewer's letters. Orthanc files a patient by their ID alone.
+    if not "".join(map(str, given)).isascii() and text(source, "PatientID").isascii():
+        del (decoded := patient_and_study(source)).PatientID
+        document.update(decoded)
+    return document

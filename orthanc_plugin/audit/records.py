@@ -1,0 +1,189 @@
+"""The rows of an export. Each image has one `outcome` row, so those rows are the denominator of any rate."""
+
+import datetime
+import io
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from dicom_io import codes
+from dicom_io.header import text
+from dicom_io.provenance import NOT_STATED, in_iso
+from dicom_io.read import parse
+from dicom_io.read_back import Report, is_report
+from dicom_io.values import LANDMARKS, PROVENANCE
+from orthanc_plugin.audit.holdings import Holdings, fetch
+from orthanc_plugin.jobs.orthanc import Orthanc
+from orthanc_plugin.ledger import reviews, trail
+from orthanc_plugin.ledger.ledger import Ledger
+from orthanc_plugin.ledger.tables import Event, Job, State
+from orthanc_plugin.ledger.views import WITHDRAWN, Filter
+from orthanc_plugin.results import Result, Status
+
+Record = dict[str, Any]
+
+COLUMNS = (
+    *("record", "standing", "status", "study_date", "patient_id", "patient_name", "birth_date", "accession"),
+    *("eye", "pipeline", "device", "finding", "measurement", "value", "unit", "code", "code_scheme"),
+    *("reason", "verdict", "verdict_reason", "reviewer", "comment", "time"),
+    *("model", "version", "report_uid", "study_uid", "file"),
+)
+
+
+def written_at(report: Report) -> str:
+    return datetime.datetime.strptime(text(report.dataset, "ObservationDateTime"), "%Y%m%d%H%M%S%z").isoformat()
+
+
+def study_of(report: Report) -> Record:
+    header = report.dataset
+    return {
+        "study_date": in_iso(text(header, "StudyDate")),
+        "patient_id": text(header, "PatientID"),
+        "patient_name": text(header, "PatientName"),
+        "birth_date": in_iso(text(header, "PatientBirthDate")),
+        "accession": text(header, "AccessionNumber"),
+        "study_uid": text(header, "StudyInstanceUID"),
+    }
+
+
+def of_report(report: Report, its_reviews: Sequence[Report], known: Record) -> Iterator[Record]:
+    """`known` gives the standing, and what the report itself may leave empty."""
+    stated = study_of(report) | {
+        "status": Status.UNGRADABLE if report.is_ungradable else Status.ANALYZED,
+        "eye": report.eye,
+        "pipeline": report.kind,
+        "device": report.text(codes.CAMERA).replace(NOT_STATED, ""),
+        "model": report.parameters["model"],
+        "version": report.text(codes.VERSION),
+        "report_uid": report.uid,
+        "verdict": its_reviews[-1].verdict if its_reviews else None,
+    }
+    taken = {"study_date": in_iso(report.text(codes.ACQUIRED)[:10])}
+    image = taken | known | {key: value for key, value in stated.items() if value}
+    reason = report.text(codes.SUMMARY).removeprefix("Ungradable. ") if report.is_ungradable else None
+    yield image | {"record": "outcome", "reason": reason, "time": written_at(report)}
+    for group, name, value, unit in report.numbers:
+        if group not in (LANDMARKS, PROVENANCE):
+            yield image | {
+                "record": "measurement",
+                "finding": group,
+                "measurement": name.meaning,
+                "value": int(value) if value.is_integer() else value,
+                "unit": unit.value,
+                "code": name.value,
+                "code_scheme": name.scheme_designator,
+            }
+    yield from (of_review(review, image) for review in its_reviews)
+
+
+def of_review(review: Report, image: Record) -> Record:
+    reason = review.code(codes.REASON)
+    return image | {
+        "record": "review",
+        "verdict": review.verdict,
+        "verdict_reason": reason and reason.meaning,
+        "reviewer": review.text(codes.REVIEWER),
+        "comment": review.text(codes.COMMENT),
+        "time": written_at(review),
+    }
+
+
+def from_folders(holdings: Holdings) -> Iterator[Record]:
+    """Copies of one report count once."""
+    unique = {held.uid: held for held in holdings.ours if is_report(held.header)}
+    following: defaultdict[str, list[Report]] = defaultdict(list)
+    for held in unique.values():
+        if predecessors := Report(held.header).predecessors:
+            following[predecessors[0]].append(Report(held.header))
+    for held in unique.values():
+        if not (report := Report(held.header)).predecessors:
+            later = following.pop(held.uid, [])
+            its_reviews = sorted((own for own in later if own.verdict), key=lambda own: len(own.predecessors))
+            standing = "withdrawn" if len(its_reviews) < len(later) else "current"
+            yield from (records := list(of_report(report, its_reviews, {"standing": standing, "file": held.name})))
+            if standing == "withdrawn":
+                yield records[0] | {"record": "withdrawal", "reason": None, "time": None}
+    for report_uid, later in following.items():  # their reports are elsewhere
+        for own in later:
+            image = study_of(own) | {"report_uid": report_uid}
+            yield of_review(own, image) if own.verdict else image | {"record": "withdrawal", "standing": "withdrawn"}
+    for result in holdings.results.values():
+        if result and result.status in (Status.SKIPPED, Status.FAILED):
+            yield of_result(result)
+
+
+def of_result(result: Result) -> Record:
+    kept = result.model_dump(
+        mode="json", include={"status", "reason", "pipeline", "device", "model", "version", "study_uid"}
+    )
+    more = {
+        "study_date": (result.acquired or "")[:10],
+        "eye": result.laterality,
+        "file": next(iter(result.files), None),
+    }
+    return kept | more | {"record": "outcome", "standing": "current"}
+
+
+def jobs_after(session: Session, wanted: Filter, number: int) -> Sequence[Job]:
+    query = select(Job).where(Job.number > number, Job.status.is_not(None), *wanted.conditions())
+    return session.scalars(query.order_by(Job.number).limit(500)).all()
+
+
+def erased_withdrawals(session: Session) -> Sequence[Event]:
+    query = select(Event).outerjoin(Job, Job.id == Event.job_id).where(Event.action == "withdrawn", Job.id.is_(None))
+    return session.scalars(query.order_by(Event.number)).all()
+
+
+def from_orthanc(orthanc: Orthanc, ledger: Ledger, wanted: Filter) -> Iterator[Record]:
+    number = 0
+    while jobs := ledger.read(jobs_after, wanted, number):
+        for job in jobs:
+            yield from of_job(job, orthanc, ledger)
+        number = jobs[-1].number
+    for event in ledger.read(erased_withdrawals):  # of their studies only this is left, so they go by its date
+        gone = {"record": "withdrawal", "standing": "withdrawn", "reason": "The study was deleted."}
+        yield gone | {"report_uid": event.details["report"], "study_date": event.at[:10], "time": event.at}
+
+
+def of_job(job: Job, orthanc: Orthanc, ledger: Ledger) -> Iterator[Record]:
+    keys = (
+        "status",
+        "patient_id",
+        "patient_name",
+        "accession",
+        "eye",
+        "pipeline",
+        "device",
+        "model",
+        "report_uid",
+        "study_uid",
+    )
+    image = {key: getattr(job, key) for key in keys} | {
+        "study_date": in_iso(job.study_date),
+        "birth_date": in_iso(job.birth_date),
+    }
+    image["standing"] = (
+        "withdrawn" if job.state in WITHDRAWN else "current" if job.state is State.DONE else "superseded"
+    )
+    if job.state is not State.DONE and (not job.report_uid or ledger.read(has_a_repeat, job)):
+        return
+    its_reviews = [Report(parse(io.BytesIO(own.content))) for own in ledger.read(reviews.of_report, job.report_uid)]
+    if job.state in WITHDRAWN:
+        times = (event.at for event, _ in ledger.read(trail.events_of, job.id) if event.action == "withdrawn")
+        yield image | {"record": "withdrawal", "time": next(times, None)}
+        yield from (of_review(review, image) for review in its_reviews)
+    elif job.report_uid and (instance_id := orthanc.find_in(job.study_id, job.report_uid)):
+        yield from of_report(Report(fetch(orthanc, instance_id)), its_reviews, image)
+    else:
+        yield image | {
+            "record": "outcome",
+            "reason": "Its report is missing from Orthanc." if job.report_uid else job.reason,
+        }
+
+
+def has_a_repeat(session: Session, job: Job) -> bool:
+    """Whether a later job gave the same report."""
+    return max(session.scalars(select(Job.number).where(Job.report_uid == job.report_uid))) > job.number

@@ -1,0 +1,217 @@
+"""Holds each report against its SEGs, its image, and what else was recorded of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydicom import Dataset
+
+from dicom_io import codes
+from dicom_io.geometry import geometry_of
+from dicom_io.header import eye_of, text
+from dicom_io.provenance import digest_of_content, digest_of_masks, digest_of_pixels
+from dicom_io.read import Unreadable, read_scan
+from dicom_io.read_back import Report, is_report, masks_of, sources_of
+from dicom_io.recognise import group
+from dicom_io.values import PROVENANCE, geometry_values
+from dicom_io.wording import in_words
+from orthanc_plugin.analysis import analyze
+from orthanc_plugin.audit import recompute
+from orthanc_plugin.audit.holdings import Held, Holdings, where_it_was
+from orthanc_plugin.audit.recompute import compare, key_of
+from orthanc_plugin.inputs import printable
+from orthanc_plugin.results import Result
+from pipelines.runner import Models
+from pipelines.types import HYPERREFLECTIVE_FOCUS, LESIONS, Geometry, Mask, Structure
+
+IDENTITY = ("PatientID", "StudyInstanceUID")
+
+
+@dataclass
+class Verdict:
+    name: str
+    agreed: int = 0
+    differences: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+    rerun_failed: bool = False
+
+
+def verify(holdings: Holdings, models: Models | None) -> Iterator[Verdict]:
+    """With `models`, each image is analysed again."""
+    cited: set[str] = set()
+    for path, result in holdings.results.items():
+        if not result or (lacking := [name for name in result.series if not path.with_name(name).is_file()]):
+            yield Verdict(
+                printable(path),
+                differences=[f"{name} is missing." for name in lacking] if result else ["It is damaged."],
+            )
+        holdings.add_files(filter(None, (where_it_was(file, path) for file in (result.files if result else ()))))
+    for held in [held for held in holdings.ours if is_report(held.header)]:
+        verdict = Verdict(held.name)
+        try:
+            report = Report(held.read())
+            cited.update(report.evidence(segmentations=True))
+            if report.verdict:
+                verdict.differences += review_differences(report, holdings)
+            elif report.is_withdrawal:
+                verdict.unchecked.append(f"It withdraws report {report.predecessors[0]}.")
+            else:
+                Check(report, held, holdings, verdict).run(models)
+        except Unreadable as reason:
+            verdict.differences.append(str(reason))
+        except Exception as error:  # a file that was tampered with can be wrong in any way
+            verdict.differences.append(f"It is not as we write it ({type(error).__name__}: {error}).")
+        yield verdict
+    for held in holdings.ours:
+        if text(held.header, "Modality") == "SEG" and held.uid not in cited:
+            yield Verdict(held.name, differences=["No report cites this SEG: its report is missing."])
+    for path, result in holdings.results.items():
+        file = path.with_name("sr.dcm")
+        if result and file.is_file() and printable(file) not in [held.name for held in holdings.ours]:
+            yield Verdict(printable(file), differences=["It is damaged, or is not our report."])
+
+
+def against_the_trail(holdings: Holdings, digests: dict[str, str | None]) -> Iterator[Verdict]:
+    """Whoever changes a report can write its digest anew, but not the one in the trail."""
+    for uid, digest in digests.items():
+        if not (held := holdings.find(uid)):
+            yield Verdict(uid, differences=["The ledger has this report, but it is missing from the study."])
+        elif digest and digest_of_content(held.read().ContentSequence) != digest:
+            yield Verdict(held.name, differences=["It is not the report that the audit trail records."])
+
+
+def review_differences(review: Report, holdings: Holdings) -> Iterator[str]:
+    if not (machine := holdings.find(review.predecessors[0])):
+        yield f"The report that it reviews, {review.predecessors[0]}, is missing."
+    elif review.verdict == "accepted" and review.numbers != Report(machine.read()).numbers:
+        yield "Its numbers are not those of the report that it accepts."
+
+
+@dataclass(frozen=True)
+class Check:
+    report: Report
+    held: Held
+    holdings: Holdings
+    verdict: Verdict
+
+    @property
+    def result_json(self) -> Result | None:
+        return self.holdings.results.get(self.held.place / "result.json") if isinstance(self.held.place, Path) else None
+
+    def differs(self, *differences: str) -> None:
+        self.verdict.differences += differences
+
+    def run(self, models: Models | None) -> None:
+        report, sources = self.report, self.sources()
+        if digest_of_content(report.dataset.ContentSequence) != report.text(codes.CONTENT_DIGEST):
+            self.differs("Its content was changed after it was written.")
+        numbers = {}
+        if masks := self.masks():
+            numbers = recompute.recomputed(report, masks, self.geometry(sources))
+            self.differs(*compare(report, numbers, "the SEG"), *self.differences_in_words(masks))
+        if models and (again := self.rerun(sources, models)):
+            numbers = {key_of(number): number for number in again.numbers}
+        stated = [number for number in report.numbers if number.group != PROVENANCE]
+        self.verdict.agreed = sum(key_of(number) in numbers for number in stated)
+        if masks and (rest := [number for number in stated if key_of(number) not in numbers]):
+            self.verdict.unchecked.append(f"Not recomputed: {'; '.join(map(recompute.in_words, rest))}.")
+
+    def sources(self) -> list[Dataset]:
+        """None unless all are at hand."""
+        report, near = self.report, self.result_json.files if self.result_json else ()
+        found = {uid: self.holdings.find(uid, self.held.place, *near) for uid in report.evidence(segmentations=False)}
+        if lacking := [uid for uid, held in found.items() if not held]:
+            words = f"Its image {lacking[0]}{f' (and {len(lacking) - 1} more)' * (len(lacking) > 1)}"
+            was_here = self.holdings.is_whole or any(where_it_was(own, Path(self.held.name)) for own in near)
+            if was_here:
+                self.differs(f"{words} is missing, or another has taken its place.")
+            else:
+                self.verdict.unchecked.append(f"{words} is not at hand, and was not checked. Name its folder too.")
+            return []
+        datasets = [held.read() for held in found.values() if held]
+        sources = [dataset for members in group((own, own) for own in datasets) for dataset in members]
+        if digest_of_pixels(read_scan(report.kind, sources).pixels) != report.text(codes.PIXEL_DIGEST):
+            self.differs("Its image has other pixels than those that were analysed.")
+        if any(text(source, key) != text(report.dataset, key) for source in sources for key in IDENTITY):
+            self.differs("Its image is of another patient or study.")
+        if eye_of(sources[0]) != report.eye:
+            self.differs("Its image is of another eye.")
+        return sources
+
+    def masks(self) -> dict[Structure, Mask]:
+        """None unless every SEG is there."""
+        report, whole = self.report, True
+        masks: dict[Structure, Mask] = {}
+        for uid in report.evidence(segmentations=True):
+            if not (held := self.holdings.find(uid, self.held.place)):
+                self.differs(f"Its SEG {uid} is missing.")
+                whole = False
+                continue
+            own = masks_of(segmentation := held.read(), recompute.frames_of(report))
+            role = text(segmentation, "ContentLabel")
+            if digest_of_masks(own.values()) != report.text(codes.MASK_DIGESTS[role]):
+                self.differs(f"The masks of its {role.lower()} were changed.")
+            if set(sources_of(segmentation)) != set(report.evidence(segmentations=False)):
+                self.differs(f"The SEG of its {role.lower()} cites another image.")
+            if any(text(segmentation, key) != text(report.dataset, key) for key in IDENTITY):
+                self.differs(f"The SEG of its {role.lower()} is of another patient or study.")
+            for number, structure in enumerate(own, 1):
+                if structure in LESIONS and report.segment_of(structure.label) != (uid, number):
+                    self.differs(f"{structure.label}: the report cites another segment.")
+            masks |= own
+        return masks if whole else {}
+
+    def geometry(self, sources: Sequence[Dataset]) -> Geometry:
+        """The image's own where it is at hand, unless the report found it unsound."""
+        stated = recompute.stated_geometry(self.report)
+        if not sources or self.report.text(codes.SCALE_FROM) not in ("", "geometry"):
+            return stated
+        own = geometry_of(self.report.kind, sources)
+        values = ([round(value or 0, 9) for _, value, _ in geometry_values(one)] for one in (own, stated))
+        if next(values) != next(values):
+            self.differs("Its image states another geometry than the report does.")
+        return own
+
+    def differences_in_words(self, masks: dict[Structure, Mask]) -> Iterator[str]:
+        numbers = {key_of(number): number.value for number in self.report.numbers}
+        for lesion in (own for own in LESIONS if own in masks):
+            count, area_px, area_mm2 = (
+                numbers.get((lesion.label, name.value, unit.value))
+                for name, unit in (
+                    (codes.COUNT, codes.LESIONS),
+                    (codes.AREA, codes.PIXELS),
+                    (codes.AREA, codes.SQUARE_MM),
+                )
+            )
+            if f"{in_words(lesion.label, int(count or 0))}." not in self.report.text(codes.SUMMARY):
+                yield f"{lesion.label}: the summary gives another count."
+            found = self.result_json.lesions.get(lesion.key) if self.result_json else None
+            if self.result_json and (
+                not found or (found.count, found.area_px, found.area_mm2) != (count, area_px, area_mm2)
+            ):
+                yield f"{lesion.label}: result.json gives other numbers."
+        if HYPERREFLECTIVE_FOCUS in masks:
+            yield from recompute.foci_differences(self.report, masks[HYPERREFLECTIVE_FOCUS])
+
+    def rerun(self, sources: Sequence[Dataset], models: Models) -> Report | None:
+        report, was = self.report, self.report.parameters
+        analysis = analyze(sources, models, {report.kind: was["method"]}, report.kind) if sources else None
+        if not analysis or analysis.result.model != was["model"]:
+            cause = (
+                f"it is of the model {was['model']}, and this is {analysis.result.model}"
+                if analysis
+                else "its image is needed"
+            )
+            self.verdict.unchecked.append(f"It was not analysed again: {cause}.")
+            self.verdict.rerun_failed = True
+            return None
+        if "sr.dcm" not in analysis.objects:
+            self.differs(f"Analysed again, the image is {analysis.result.status}. {analysis.result.reason}")
+            return None
+        again = Report(analysis.objects["sr.dcm"])
+        name = "a rerun" + f" on {models.provider}, and not {was['provider']}," * (models.provider != was["provider"])
+        self.differs(*compare(report, {key_of(number): number for number in again.numbers}, name))
+        for code in (codes.SUMMARY, *codes.MASK_DIGESTS.values()):
+            if again.text(code) != report.text(code):
+                self.differs(f"{code.meaning}: {name} gives another.")
+        return again

@@ -1,0 +1,49 @@
+"""Storing our objects in Orthanc."""
+
+import io
+from dataclasses import dataclass
+
+from dicom_io.read import parse
+from dicom_io.withdrawal import Cited
+from orthanc_plugin.jobs.orthanc import Orthanc
+from orthanc_plugin.jobs.watcher import Watcher
+from orthanc_plugin.ledger import reviews, withdrawals
+from orthanc_plugin.ledger.tables import Job
+
+
+class Rejected(Exception):
+    """Orthanc did not take a result as it was meant."""
+
+
+@dataclass(frozen=True)
+class Made:
+    kind: str
+    cited: Cited
+    content: bytes
+
+    @classmethod
+    def of(cls, content: bytes) -> "Made":
+        header = parse(io.BytesIO(content), header_only=True)
+        return cls("PDF" if header.Modality == "DOC" else header.Modality, Cited.of(header), content)
+
+
+def upload(orthanc: Orthanc, made: Made, job: Job) -> str:
+    """One that is there already stays as it is: it may have been reviewed or forwarded."""
+    if instance_id := orthanc.find_in(job.study_id, made.cited.instance_uid):
+        return instance_id
+    stored = orthanc.upload(made.content)
+    if stored.get("Status") not in ("Success", "AlreadyStored"):
+        raise Rejected(f"Orthanc did not store the {made.kind} ({stored.get('Status')}). Check its filters.")
+    if stored["ParentStudy"] != job.study_id:
+        raise Rejected(f"Orthanc filed the {made.kind} under another patient or study than its image.")
+    return stored["ID"]
+
+
+def store_reviews(watcher: Watcher) -> None:
+    ledger = watcher.ledger
+    for review in ledger.read(reviews.to_store):
+        for job in ledger.read(withdrawals.owners, review.uid):
+            watcher.confirm(job.id)
+        if owners := ledger.read(withdrawals.owners, review.uid):
+            upload(watcher.orthanc, Made.of(review.content), owners[0])
+        ledger.write(reviews.mark_stored, review.number)

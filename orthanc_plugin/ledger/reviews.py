@@ -1,0 +1,74 @@
+"""Verdicts, and what they mean for each destination."""
+
+import io
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from dicom_io.provenance import digest_of_content
+from dicom_io.read import parse
+from dicom_io.withdrawal import Cited
+from orthanc_plugin.ledger import trail
+from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose, Review, State, Upload
+
+
+def of_report(session: Session, report_uid: str | None) -> Sequence[Review]:
+    return session.scalars(select(Review).where(Review.report_uid == report_uid).order_by(Review.number)).all()
+
+
+def add(session: Session, job_id: str, review: Review, seen: int) -> bool:
+    """False if the result is no longer current, or has more than the `seen` reviews that this one follows."""
+    job = session.scalar(select(Job).where(Job.id == job_id))
+    if not job or job.state is not State.DONE or len(of_report(session, job.report_uid)) != seen:
+        return False
+    session.add(review)
+    details = {"verdict": review.verdict, "reason": review.reason, "model": job.model}
+    details["digest"] = digest_of_content(parse(io.BytesIO(review.content)).ContentSequence)
+    trail.record(session, "reviewed", job_id, review.reviewer, report=job.report_uid, review=review.uid, **details)
+    apply(session, job)
+    return True
+
+
+def apply(session: Session, job: Job) -> None:
+    """Also for a job that has given a report anew, whose reviews then return with it."""
+    if not (reviews := of_report(session, job.report_uid)):
+        return
+    job.verdict = reviews[-1].verdict
+    for review in reviews:
+        session.merge(Upload(uid=review.uid, job_id=job.id, wanted=True))
+        review.is_stored = False
+    deliveries = session.scalars(select(Delivery).where(Delivery.report_uid == job.report_uid)).all()
+    for result in (own for own in deliveries if own.purpose is Purpose.RESULT):
+        told = [own for own in deliveries if (own.destination, own.purpose) == (result.destination, Purpose.REVIEW)]
+        if result.needs_acceptance and not result.left:
+            result.progress = Progress.WAITING if job.verdict == "accepted" else Progress.WITHHELD
+        if result.progress is Progress.WITHHELD:
+            for unsent in (own for own in told if not own.left):
+                session.delete(unsent)
+        elif reviews[-1].number not in [own.items[0]["review"] for own in told]:
+            session.add(delivery_of(reviews[-1], result.destination))
+
+
+def delivery_of(review: Review, destination: str) -> Delivery:
+    return Delivery(
+        report_uid=review.report_uid,
+        destination=destination,
+        purpose=Purpose.REVIEW,
+        progress=Progress.WAITING,
+        items=[{"kind": "SR", "review": review.number, "cited": Cited.of(parse(io.BytesIO(review.content)))}],
+        due_at=time.time(),
+    )
+
+
+def content_of(session: Session, number: int) -> bytes:
+    return session.get_one(Review, number).content
+
+
+def to_store(session: Session) -> Sequence[Review]:
+    return session.scalars(select(Review).where(Review.is_stored.is_(False)).order_by(Review.number)).all()
+
+
+def mark_stored(session: Session, number: int) -> None:
+    session.execute(update(Review).where(Review.number == number).values(is_stored=True))

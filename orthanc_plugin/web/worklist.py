@@ -1,0 +1,27 @@
+"""The worklist: a row for each eye and visit, set by its worst image."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Response
+
+from orthanc_plugin.ledger import clinical
+from orthanc_plugin.ledger.clinical import PAGE, Image, Worklist
+from orthanc_plugin.triage import b_scan_that_matters, urgency_in_words
+from orthanc_plugin.web.ohif import link_to
+from orthanc_plugin.web.site import TEMPLATES, AnyUser, TheSite, page, query_as, query_of
+
+router = APIRouter()
+
+
+def viewer_link(image: Image) -> str | None:
+    return link_to(image.result, b_scan_that_matters(image.job.urgency, image.result))
+
+
+TEMPLATES.globals.update(viewer_link=viewer_link, urgency_in_words=urgency_in_words)
+
+
+@router.get("/worklist")
+def worklist(site: TheSite, user: AnyUser, wanted: Annotated[Worklist, Depends(query_as(Worklist))]) -> Response:
+    rows = site.ledger.read(clinical.worklist, wanted)
+    more = query_of(wanted, page=wanted.page + 1) if len(rows) > PAGE else None
+    return page("worklist.html", user, rows=rows[:PAGE], wanted=wanted, more=more)
