@@ -1,30 +1,28 @@
 """Follow-up, on real photographs under known warps and lighting, with lesions painted in and out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from pipelines.evaluation import metrics
-from pipelines.evaluation.datasets import Sample, Split, samples
+from pipelines.evaluation import metrics, pairs
+from pipelines.evaluation.datasets import Split, samples
 from pipelines.evaluation.metrics import Evaluation, Rows
 from pipelines.evaluation.painted import Take, visits_of
+from pipelines.evaluation.pairs import change_of, visit_of
 from pipelines.evaluation.retakes import moved_mask
 from pipelines.evaluation.threads import each
-from pipelines.followup.change import Change, Fate, Mark, NotRegistered, Visit, compare
+from pipelines.followup.change import Fate, Mark, Visit
 from pipelines.regions import centres, circle, grow
-from pipelines.registry import DEFAULT, METHODS
 from pipelines.resampling import resize
 from pipelines.runner import Models
-from pipelines.types import OUTLINED_LESIONS, Array, Kind, Mask, Scan, Ungradable
+from pipelines.types import OUTLINED_LESIONS, Array, Mask
 
 FATES = list(Fate)
 NEAR_PX = 3
-FELLOW_EYES = 10
 
 
 class Tally(NamedTuple):
@@ -34,24 +32,8 @@ class Tally(NamedTuple):
     lesions: Array  # painted or true: marked right, marked at all, in the shared area, and shown by both visits
 
 
-def visit_of(rgb: Array, models: Models, kind: Kind = Kind.FUNDUS) -> Visit:
-    try:
-        found = METHODS[kind][DEFAULT].analyze(Scan(kind, rgb[None]), models)
-    except Ungradable:
-        return Visit(rgb, {}, {})
-    lesions = {lesion: own.mask[0] for lesion, own in found.lesions.items()}
-    return Visit(rgb, lesions, {part: mask[0] for part, mask in found.anatomy.items()})
-
-
 def with_true_masks(visit: Visit, take: Take) -> Visit:
     return replace(visit, lesions={lesion: take.labels == number for number, lesion in enumerate(OUTLINED_LESIONS, 1)})
-
-
-def change_of(earlier: Visit, later: Visit) -> Change | None:
-    try:
-        return compare(earlier, later)
-    except NotRegistered:
-        return None
 
 
 def as_seen_in(later: Take, earlier: Take, mask: Mask) -> Mask:
@@ -125,42 +107,6 @@ def label_figures(tallies: Sequence[tuple[str, Tally]]) -> Rows:
     yield "True lesions labelled right, of all", metrics.figure(lesions, lambda t: share(t[0], t[3]))
 
 
-def mirrored(visit: Visit) -> Visit:
-    return Visit(visit.pixels[:, ::-1].copy(), {}, {part: mask[:, ::-1] for part, mask in visit.anatomy.items()})
-
-
-def with_camera_marks(rgb: Array) -> Array:
-    """The same dust, hairs and caption on every photograph."""
-    rng, marked, width = np.random.default_rng(0), rgb.copy(), rgb.shape[1]
-    for x, y in (rng.uniform(0.15, 0.75, (30, 2)) * width).astype(int).tolist():
-        cv2.circle(marked, (x, y), int(rng.uniform(0.003, 0.012) * width), (60, 25, 15), cv2.FILLED)
-    for hair in (rng.uniform(0.2, 0.7, (3, 1, 2)) + rng.normal(0, 0.02, (3, 8, 2)).cumsum(axis=1)) * width:
-        cv2.polylines(marked, [hair.astype(np.int32)], False, (70, 25, 15), width // 300)
-    return cv2.putText(marked, "CLINIC 45 OD", (width // 4, width // 6), 0, width / 700, (255, 255, 255), width // 400)
-
-
-def fellow_eyes(data: Path, split: Split) -> list[list[Sample]]:
-    every = [*samples(data, "fundus/chase_db1", split), *samples(data, "fundus/odir", split)]
-    patients = ([s for s in every if s.patient == patient] for patient in dict.fromkeys(s.patient for s in every))
-    return [eyes for eyes in patients if len(eyes) == 2][:FELLOW_EYES]
-
-
-def stranger_figures(data: Path, models: Models, split: Split, visits: Sequence[Visit]) -> Rows:
-    def registered(pairs: Iterator[tuple[Visit, Visit]]) -> metrics.Figure:
-        outcomes = each(lambda pair: change_of(*pair) is not None, pairs)
-        return metrics.mean((str(number), own) for number, own in enumerate(outcomes))
-
-    def neighbours(eyes: Sequence[Visit]) -> Iterator[tuple[Visit, Visit]]:
-        """Each with the next, as it is and mirrored, so that one of the two is on the same side."""
-        return ((a, b) for a, other in pairwise(eyes) for b in (other, mirrored(other)))
-
-    yield "Different eyes registered", registered(neighbours(visits))
-    dusty = each(lambda visit: visit_of(with_camera_marks(visit.pixels), models), visits[:FELLOW_EYES])
-    yield "Different eyes with the same dust and caption registered", registered(pairwise(dusty))
-    fellows = each(lambda eyes: [visit_of(eye.photograph(), models) for eye in eyes], fellow_eyes(data, split))
-    yield "Fellow eyes registered, also mirrored", registered(pair for eyes in fellows for pair in neighbours(eyes))
-
-
 def evaluate(data: Path, models: Models, split: Split) -> Evaluation:
     eyes = samples(data, "fundus/idrid_seg", split)
 
@@ -173,9 +119,10 @@ def evaluate(data: Path, models: Models, split: Split) -> Evaluation:
     detected, outlined, visits = zip(*each(followed, range(len(eyes))), strict=True)
     patients = [eye.patient for eye in eyes]
     product = dict(label_figures(list(zip(patients, detected, strict=True))))
+    named = {eye.path.stem: visit for eye, visit in zip(eyes, visits, strict=True)}
     return Evaluation(
         {
-            "detected masks": product | dict(stranger_figures(data, models, split, visits)),
+            "detected masks": product | dict(pairs.figures(data, models, split, named)),
             "true masks": dict(label_figures(list(zip(patients, outlined, strict=True)))),
         }
     )

@@ -9,8 +9,9 @@ from orthanc_plugin.cli.evaluate import run_repeatability
 from orthanc_plugin.config import Settings
 from pipelines.evaluation import repeatability
 from pipelines.evaluation.datasets import read_index, samples
-from pipelines.evaluation.followup import mirrored, tally_of, visit_of, with_camera_marks, with_true_masks
+from pipelines.evaluation.followup import tally_of, with_true_masks
 from pipelines.evaluation.painted import visits_of
+from pipelines.evaluation.pairs import mirrored, visit_of, with_camera_marks
 from pipelines.evaluation.retakes import gaze, moved, moved_mask
 from pipelines.followup.change import Fate, NotRegistered, Visit, compare
 from pipelines.followup.picture import picture_of
