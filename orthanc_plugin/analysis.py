@@ -22,6 +22,7 @@ from orthanc_plugin.results import VERSION, Analysis, Result, Status
 from pipelines.measurements import measure_all
 from pipelines.registry import METHODS
 from pipelines.runner import Models, OutOfGpuMemory
+from pipelines.stages import stage
 from pipelines.types import Findings, Kind, Ungradable, Unsupported
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,8 @@ def analyze(
         origin = Origin(datasets, read_scan(kind, datasets), algorithm, history or History())
         result.scan_pattern = scan_pattern(origin.scan)
         try:
-            findings = METHODS[kind][methods[kind]].analyze(origin.scan, models)
+            with stage("between networks"):
+                findings = METHODS[kind][methods[kind]].analyze(origin.scan, models)
             analysis = with_findings(result.model_copy(), origin, findings)
         except Ungradable as reason:
             result.quality, findings = reason.quality, Findings({}, {}, ())
@@ -116,7 +118,8 @@ def short_digest(value: object, length: int) -> str:
 
 
 def with_findings(result: Result, origin: Origin, findings: Findings) -> Analysis:
-    measurements = measure_all(findings, origin.scan.geometry, origin.eye)
+    with stage("measuring"):
+        measurements = measure_all(findings, origin.scan.geometry, origin.eye)
     result.lesions = {lesion.key: measurement for lesion, measurement in measurements.lesions.items()}
     result.nearest_exudate, result.retinopathy = measurements.nearest_exudate, measurements.retinopathy
     result.foci, result.macula = measurements.foci, measurements.macula
@@ -127,12 +130,17 @@ def with_findings(result: Result, origin: Origin, findings: Findings) -> Analysi
     if result.macula and result.macula.fovea.uncertain:
         result.warnings.append(UNCERTAIN_FOVEA)
     masks = {lesion: found.mask for lesion, found in findings.lesions.items()}
-    lesions = seg.lesion_segmentation(origin, masks) if masks else None  # an empty one would read as "none detected"
-    anatomy = seg.anatomy_segmentation(origin, findings.anatomy)
-    report = sr.lesion_report(origin, findings, measurements, (lesions, anatomy), result.not_assessed, result.warnings)
+    with stage("SEG"):
+        lesions = seg.lesion_segmentation(origin, masks) if masks else None  # an empty one reads as "none detected"
+        anatomy = seg.anatomy_segmentation(origin, findings.anatomy)
+    with stage("SR"):
+        report = sr.lesion_report(
+            origin, findings, measurements, (lesions, anatomy), result.not_assessed, result.warnings
+        )
     return Analysis(result, {**({"seg.dcm": lesions} if lesions else {}), "anatomy.dcm": anatomy, "sr.dcm": report})
 
 
+@stage("picture")
 def illustrate(analysis: Analysis, origin: Origin, findings: Findings, extras: Collection[str]) -> None:
     result, made = analysis.result, {}
     if "overlay.png" in extras and result.status is Status.ANALYZED:

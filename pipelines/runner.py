@@ -14,6 +14,7 @@ import numpy as np
 import onnxruntime
 
 from pipelines.manifest import SHIPPED, Manifest, ModelError
+from pipelines.stages import NETWORKS, stage
 from pipelines.types import Array, Mask
 
 log = logging.getLogger(__name__)
@@ -76,7 +77,7 @@ class Network:
             self.session = session_of(weights, provider)
 
     def run(self, planes: Array) -> Array:
-        with minding_memory(self.provider):
+        with stage(NETWORKS), minding_memory(self.provider):
             (output,) = self.session.run(None, {"image": np.ascontiguousarray(planes[None], np.float32)})
         return np.asarray(output)
 

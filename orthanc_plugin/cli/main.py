@@ -245,6 +245,20 @@ def evaluate(
         run_repeatability(pipeline, data, settings, record)
 
 
+@app.command()
+def benchmark(
+    paths: Annotated[
+        list[Path] | None, Argument(help="DICOM files to time.", show_default="generated", exists=True)
+    ] = None,
+    repeats: Annotated[int, Option(help="Warm runs of each.", min=1)] = 3,
+    config: Config = None,
+) -> None:
+    """Time whole jobs by stage, with their memory, against U-Net with ResNet-34 in PyTorch."""
+    from orthanc_plugin.cli.benchmark import run
+
+    run(paths or [], repeats, load_settings(config, secrets=False))
+
+
 def require_data(target: str, data: Path | None, of_site: Path | None, folds: object) -> None:
     if (of_site or folds) and not target.startswith(Kind.UWF):
         raise CannotRun("--grades, --boxes, --hold-out and --folds are for uwf alone.")

@@ -1,0 +1,1 @@
+"""Speed and memory, as `benchmark` measures them."""

@@ -1,0 +1,58 @@
+"""Times a job as the server's analyser does it, from a DICOM file to the saved results."""
+
+import multiprocessing
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple, ParamSpec, TypeVar
+
+from dicom_io.origin import History
+from orthanc_plugin.analysis import load_models
+from orthanc_plugin.config.methods import Methods
+from orthanc_plugin.errors import CannotRun
+from orthanc_plugin.jobs.analyser import Request
+from orthanc_plugin.jobs.analyser_process import analysis_of
+from orthanc_plugin.logs import log_to_stderr
+from orthanc_plugin.results import Status
+from pipelines import stages
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Timing(NamedTuple):
+    seconds: float  # the median of warm runs
+    shares: dict[str, float]  # of the time that threads worked, by stage
+    peak_gb: float
+    provider: str
+
+
+def apart(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """In a fresh process, so that its memory and its threads are its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), log_to_stderr) as pool:
+        return pool.submit(function, *args, **kwargs).result()
+
+
+def time_job(files: list[Path], settings: Methods, repeats: int) -> Timing:
+    models, times = load_models(settings), []
+    with tempfile.TemporaryDirectory() as out:
+        for run in range(repeats + 1):
+            started, request = time.perf_counter(), Request(files=files, out=Path(out), vouched=None, history=History())
+            with stages.stage("reading"):
+                analysis = analysis_of(request, models, settings)
+            with stages.stage("saving"):
+                analysis.save(request.out)
+            times.append(time.perf_counter() - started)
+            if (result := analysis.result).status is not Status.ANALYZED:
+                raise CannotRun(f"{files[0].name} is {result.status}, so it cannot be timed. {result.reason}")
+            del analysis
+            if not run:  # it loads the networks
+                stages.seconds.clear()
+    worked = {name: spent for name, spent in stages.seconds.items() if name != stages.WAITING}
+    shares = {name: spent / sum(worked.values()) for name, spent in worked.items()}
+    peak_kb = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    return Timing(statistics.median(times[1:]), shares, peak_kb * 1024 / 1e9, str(result.provider))

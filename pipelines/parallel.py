@@ -1,0 +1,24 @@
+"""The stages between the networks use one core each, so independent ones run side by side."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from pipelines.stages import WAITING, stage
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CORES = len(os.sched_getaffinity(0))
+MOST_THREADS = 8  # beyond that they wait for Python's lock
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T], name: str = "between networks") -> list[R]:
+    """In order. The first item's error is raised first."""
+    with stage(WAITING), ThreadPoolExecutor(min(CORES, MOST_THREADS)) as pool:
+        return list(pool.map(stage(name)(function), items))
+
+
+def side_by_side(*tasks: Callable[[], Any]) -> list[Any]:
+    return in_parallel(lambda task: task(), tasks)
