@@ -175,7 +175,7 @@ def report(
     origin: Origin, description: str, groups: Sequence[Group], statements: list[Statement], cited: list[Dataset]
 ) -> Dataset:
     device = sr.DeviceObserverIdentifyingAttributes(derived_uid("observer"), name=PRODUCT)
-    content = sr.MeasurementReport(
+    (root,) = sr.MeasurementReport(
         sr.ObservationContext(
             observer_device_context=sr.ObserverContext(sr.CodedConcept.from_code(codes.DEVICE), device)
         ),
@@ -183,7 +183,7 @@ def report(
         groups,
         title=codes.TITLE,
     )
-    root, algorithm = content[0], origin.algorithm
+    algorithm = origin.algorithm
     *context, measurements = root.ContentSequence
     parameters = [f"{name}: {value}" for name, value in algorithm.parameters.items()]
     measurements.ContentSequence = [
@@ -200,12 +200,15 @@ def report(
     for container in (root, summary, measurements, *measurements.ContentSequence[: len(groups)]):
         container.ContinuityOfContent = "SEPARATE"  # CONTINUOUS hides the items' names
 
+    # highdicom copies and searches the content that it is given, which takes longer than writing it.
+    content, root.ContentSequence = root.ContentSequence, [summary]
     document = sr.ComprehensiveSR(
         evidence=[*map(as_evidence, origin.sources), *cited],
         content=root,
         is_complete=True,
         **origin.series("report", SERIES_NUMBER, description),
     )
+    document.ContentSequence = content
     return origin.finish(now_with_offset(document))
 
 

@@ -16,6 +16,7 @@ from pipelines.types import Array
 
 # What OHIF assumes of an image that states no orientation, and of every single-frame instance.
 UPRIGHT = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0]
+SIDE_PX = 8  # highdicom is slow on whole masks, so it lays the frames out on tokens, and `seg` fills them
 
 
 def decimals(values: Array | list[float]) -> list[str]:
@@ -44,7 +45,7 @@ def raster_positions(source: Dataset) -> list[list[float]] | None:
 
 def stand_in(origin: Origin) -> Dataset:
     source = origin.sources[0]
-    frames, rows, columns = origin.scan.shape
+    frames = origin.scan.shape[0]
     cosines = orientation_of(source)
     thickness = number(functional_group(source, 0, "PixelMeasuresSequence"), "SliceThickness")
     thickness = thickness if 0.001 < thickness < 100 else 1.0
@@ -62,8 +63,8 @@ def stand_in(origin: Origin) -> Dataset:
             FrameOfReferenceUID=own_space or origin.uid("frame of reference"),
             PositionReferenceIndicator="",
             NumberOfFrames=frames,
-            Rows=rows,
-            Columns=columns,
+            Rows=SIDE_PX,
+            Columns=SIDE_PX,
         )
     )
     if any(text(dataset, "LossyImageCompression") == "01" for dataset in origin.sources):
@@ -86,17 +87,19 @@ def reference(source: Dataset) -> Dataset:
     return item(ReferencedSOPClassUID=source.SOPClassUID, ReferencedSOPInstanceUID=source.SOPInstanceUID)
 
 
-def cite_sources(segmentation: Dataset, origin: Origin) -> None:
-    """Turn each reference to the stand-in into one to the real instance and frame."""
+def cite_sources(segmentation: Dataset, origin: Origin) -> list[int]:
+    """Turn each reference to the stand-in into one to the real instance and frame. Gives the scan's frames, from 0."""
     sources = origin.sources
     citations = [
         g.DerivationImageSequence[0].SourceImageSequence[0] for g in segmentation.PerFrameFunctionalGroupsSequence
     ]
     # The segments of one frame share a citation, so all are read before any is changed.
-    for cited, frame in [(cited, int(cited.get("ReferencedFrameNumber", 1))) for cited in citations]:
+    frames = [int(cited.get("ReferencedFrameNumber", 1)) for cited in citations]
+    for cited, frame in zip(citations, frames, strict=True):
         source = sources[frame - 1] if len(sources) > 1 else sources[0]
         cited.update(reference(source))
         if frame_count(source) == 1:
             cited.pop("ReferencedFrameNumber", None)
     segmentation.SourceImageSequence = [reference(source) for source in sources]
     segmentation.ReferencedSeriesSequence[0].ReferencedInstanceSequence = [reference(source) for source in sources]
+    return [frame - 1 for frame in frames]

@@ -22,7 +22,7 @@ from orthanc_plugin.results import VERSION, Analysis, Result, Status
 from pipelines.measurements import measure_all
 from pipelines.registry import METHODS
 from pipelines.runner import Models, OutOfGpuMemory
-from pipelines.stages import stage
+from pipelines.stages import BETWEEN, stage
 from pipelines.types import Findings, Kind, Ungradable, Unsupported
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def analyze(
         origin = Origin(datasets, read_scan(kind, datasets), algorithm, history or History())
         result.scan_pattern = scan_pattern(origin.scan)
         try:
-            with stage("between networks"):
+            with stage(BETWEEN):
                 findings = METHODS[kind][methods[kind]].analyze(origin.scan, models)
             analysis = with_findings(result.model_copy(), origin, findings)
         except Ungradable as reason:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from pipelines.stages import WAITING, stage
+from pipelines.stages import BETWEEN, WAITING, stage
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -14,10 +14,10 @@ CORES = len(os.sched_getaffinity(0))
 MOST_THREADS = 8  # beyond that they wait for Python's lock
 
 
-def in_parallel(function: Callable[[T], R], items: Iterable[T], name: str = "between networks") -> list[R]:
+def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """In order. The first item's error is raised first."""
     with stage(WAITING), ThreadPoolExecutor(min(CORES, MOST_THREADS)) as pool:
-        return list(pool.map(stage(name)(function), items))
+        return list(pool.map(stage(BETWEEN)(function), items))
 
 
 def side_by_side(*tasks: Callable[[], Any]) -> list[Any]:

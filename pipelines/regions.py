@@ -8,15 +8,35 @@ import numpy as np
 from pipelines.types import Array, Mask
 
 
+def as_bytes(mask: Mask) -> Array:
+    """For OpenCV, without a copy."""
+    return np.ascontiguousarray(mask, bool).view(np.uint8)
+
+
+def around(mask: Mask, margin_px: int = 0) -> tuple[slice, slice]:
+    """The rows and columns that hold all of it. Lesions are sparse, so most work can be done there alone."""
+    x, y, width, height = cv2.boundingRect(as_bytes(mask))
+    return slice(max(y - margin_px, 0), y + height + margin_px), slice(max(x - margin_px, 0), x + width + margin_px)
+
+
+def places_in(mask: Mask) -> Array:
+    """The x and y of each pixel."""
+    return np.column_stack(np.divmod(np.flatnonzero(mask), mask.shape[1])[::-1])
+
+
 def label(mask: Mask) -> tuple[int, Array]:
     """The number of 8-connected regions, and an image of their numbers, from 1."""
-    count, labels = cv2.connectedComponents(mask.astype(np.uint8), connectivity=8)
+    count, labels = cv2.connectedComponents(as_bytes(mask), connectivity=8)
     return count - 1, labels
 
 
 def centres(mask: Mask) -> Array:
     """The x and y of each region."""
-    return np.asarray(cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)[3][1:])
+    rows, columns = box = around(mask, 1)
+    (x, y), (_, labels) = places_in(mask[box]).T, label(mask[box])
+    regions = labels[y, x] - 1
+    sums = np.bincount(regions, x + columns.start), np.bincount(regions, y + rows.start)
+    return np.column_stack(sums) / np.bincount(regions)[:, None]
 
 
 def circle(shape: tuple[int, ...], centre: Sequence[float], radius_px: float) -> Mask:
@@ -27,7 +47,7 @@ def circle(shape: tuple[int, ...], centre: Sequence[float], radius_px: float) ->
 
 def largest_filled(mask: Mask) -> Mask:
     """The largest region, without its holes."""
-    outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    outlines, _ = cv2.findContours(as_bytes(mask), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     filled = np.zeros(mask.shape, np.uint8)
     if outlines:
         cv2.drawContours(filled, [max(outlines, key=cv2.contourArea)], 0, 1, cv2.FILLED)
@@ -36,11 +56,13 @@ def largest_filled(mask: Mask) -> Mask:
 
 def shrink(mask: Mask, radius_px: float) -> Mask:
     """Erode by a disc. The image's own border is no edge."""
-    return np.asarray(cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 5) > radius_px)
+    return np.asarray(cv2.distanceTransform(as_bytes(mask), cv2.DIST_L2, 5) > radius_px)
 
 
 def grow(mask: Mask, radius_px: float) -> Mask:
-    return ~shrink(~mask, radius_px)
+    grown, box = np.zeros(mask.shape, bool), around(mask, int(1.05 * radius_px) + 2)
+    grown[box] = ~shrink(~mask[box], radius_px)
+    return grown
 
 
 def touching(mask: Mask, seeds: Mask) -> Mask:

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 
-NETWORKS, WAITING = "networks", "waiting"
+NETWORKS, BETWEEN, WAITING = "networks", "between networks", "waiting"
 seconds: defaultdict[str, float] = defaultdict(float)  # summed over threads
 _lock, _thread = threading.Lock(), threading.local()
 

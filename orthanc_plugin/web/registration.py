@@ -30,6 +30,7 @@ class Comparison(NamedTuple):
     shape: tuple[int, ...]
     shared_share: float
     marks: list[Mark]
+    too_faint: int
 
 
 def fetch(orthanc: Orthanc, study_id: str, uid: str) -> Dataset:
@@ -62,4 +63,4 @@ def comparison(orthanc: Orthanc, earlier: Stored, later: Stored) -> Comparison |
         except NotRegistered as reason:
             return str(reason)
     pictures = {"earlier": as_jpeg(change.earlier, change.shared), "later": as_jpeg(change.later, change.shared)}
-    return Comparison(pictures, change.shared.shape, change.shared_share, change.marks)
+    return Comparison(pictures, change.shared.shape, change.shared_share, change.marks, change.too_faint)

@@ -29,9 +29,12 @@ class Anatomy(NamedTuple):
     disc: Mask
     readable: float  # the share of the aperture that is lit and near a vessel
 
+    def vessels_in_source(self, view: View) -> Mask:
+        return view.in_source(self.vessel_map * grow(self.vessels, 2), lambda own: own > 0.5)[None]
+
     def in_source(self, view: View) -> dict[Structure, Mask]:
-        vessels = self.vessel_map * grow(self.vessels, 2)
-        return {VESSELS: view.to_source(vessels)[None] > 0.5, OPTIC_DISC: view.to_source(self.disc)[None] >= 0.5}
+        disc = view.in_source(self.disc, lambda own: own >= 0.5)
+        return {VESSELS: self.vessels_in_source(view), OPTIC_DISC: disc[None]}
 
 
 def reduced(image: Array, fineness: float = 1.0) -> Array:

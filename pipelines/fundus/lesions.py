@@ -1,5 +1,6 @@
 """From the lesion network's maps to scores, and to the masks that are drawn."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -86,8 +87,8 @@ def read(view: View, maps: Maps, models: Models) -> Reading:
     for lesion in PHOTOGRAPH_LESIONS:
         if lesion is MICROANEURYSM and view.scale > COARSEST_FOR_MICROANEURYSMS:
             continue
-        mask = view.to_source(maps[lesion]) > model.thresholds[lesion.key]
+        mask = view.in_source(maps[lesion], partial(np.less, model.thresholds[lesion.key]))
         # Other classes alone must not bring a score to 0.5, from which the class is drawn.
         own = class_score(lesion, evidence, model.scores) * (1 if mask.any() else 0.5)
-        lesions[lesion] = Lesions(mask[None] & (own >= 0.5), own)
+        lesions[lesion] = Lesions((mask if own >= 0.5 else np.zeros(mask.shape, bool))[None], own)
     return Reading(maps, lesions, score(evidence, model.scores[RETINOPATHY]))

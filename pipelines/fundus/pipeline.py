@@ -8,6 +8,7 @@ from pipelines.fundus.knn import method as knn
 from pipelines.fundus.landmarks import landmarks_of
 from pipelines.fundus.view import View, view_of_photograph
 from pipelines.pages import require_no_page, require_one_picture
+from pipelines.parallel import side_by_side
 from pipelines.runner import Models
 from pipelines.types import REVIEW_FROM, Findings, Landmarks, Quality, Scan
 
@@ -26,14 +27,17 @@ class Examined(NamedTuple):
 
 
 def examine(scan: Scan, models: Models) -> Examined:
-    view = view_of_photograph(scan.pixels[0], scan.field_of_view_deg)
-    require_no_page(scan.pixels[0])
-    require_colour(scan.pixels[0])
+    rgb = scan.pixels[0]
+    view, *_ = side_by_side(
+        lambda: view_of_photograph(rgb, scan.field_of_view_deg),
+        lambda: require_no_page(rgb),
+        lambda: require_colour(rgb),
+    )
     parts = anatomy.find_anatomy(view, models)
     centre = fovea.find_fovea(view, models)
-    grade = quality.assess(view, parts, centre)
-    require_one_picture(scan.pixels[0])
-    require_no_tint(scan.pixels[0])
+    grade, *_ = side_by_side(
+        lambda: quality.assess(view, parts, centre), lambda: require_one_picture(rgb), lambda: require_no_tint(rgb)
+    )
     landmarks = landmarks_of(view, parts.disc, centre if centre and quality.shows_macula(view, centre) else None)
     return Examined(view, parts, landmarks, grade, lesions.lesion_maps(view, parts.disc, models))
 

@@ -1,5 +1,6 @@
 """A photograph as the networks see it: its field, at one scale, as contrast against the background."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,7 +8,8 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from pipelines.regions import circle, largest_filled, shrink
+from pipelines.parallel import in_parallel
+from pipelines.regions import around, as_bytes, circle, largest_filled, shrink
 from pipelines.resampling import rescale, resize
 from pipelines.types import RETAKE, Array, Mask, Ungradable
 
@@ -51,10 +53,22 @@ class View:
         placed[self.box] = resize(image.astype(np.float32), *placed[self.box].shape)
         return placed
 
+    def in_source(self, image: Array, passes: Callable[[Array], Mask]) -> Mask:
+        """The same, through a threshold. Resizing raises no value, so a map that passes nowhere need not be resized."""
+        mask = np.zeros(self.source_shape, bool)
+        if passes(image).any():
+            mask[self.box] = passes(resize(image.astype(np.float32), *mask[self.box].shape))
+        return mask
+
+
+def brightest(rgb: Array) -> Array:
+    """Several times quicker than `max` over the last axis."""
+    return np.asarray(np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2]))
+
 
 def find_field(rgb: Array) -> Mask:
     """The lit aperture of the camera."""
-    small = cv2.medianBlur(rescale(rgb, 512 / max(rgb.shape)).max(axis=2), 5)
+    small = cv2.medianBlur(brightest(rescale(rgb, 512 / max(rgb.shape))), 5)
     lit = float(np.percentile(small, 90))
     if lit < DARKEST_FIELD:
         raise Ungradable(f"The image is too dark to show a retina. Check the lens cap and flash. {RETAKE}")
@@ -66,7 +80,7 @@ def find_field(rgb: Array) -> Mask:
 
 def view_of_photograph(rgb: Array, field_of_view_deg: float | None = None) -> View:
     field = find_field(rgb)
-    _, _, width, height = cv2.boundingRect(field.astype(np.uint8))
+    _, _, width, height = cv2.boundingRect(as_bytes(field))
     if min(width, height) < max(rgb.shape) / 4:
         raise Ungradable(f"Only a small part of the image is lit. Check the alignment and the pupil. {RETAKE}")
     across_px = FIELD_PX * (field_of_view_deg or FIELD_DEG) / FIELD_DEG
@@ -78,14 +92,13 @@ def view_of_photograph(rgb: Array, field_of_view_deg: float | None = None) -> Vi
 
 def aperture_of(field: Mask) -> tuple[float, float]:
     """The diameter of the circle around the field, and how much of it, as far as it is in the image, is lit."""
-    outlines, _ = cv2.findContours(field.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    outlines, _ = cv2.findContours(as_bytes(field), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     (x, y), radius = cv2.minEnclosingCircle(np.concatenate(outlines))
-    return 2 * radius, float(field.sum() / circle(field.shape, (y, x), radius).sum())
+    return 2 * radius, np.count_nonzero(field) / np.count_nonzero(circle(field.shape, (y, x), radius))
 
 
 def view_of_field(rgb: Array, field: Mask, scale: float, fineness: float = 1.0) -> View:
-    x, y, width, height = cv2.boundingRect(field.astype(np.uint8))
-    box = slice(y, y + height), slice(x, x + width)
+    box = around(field)
     lit = rescale(field[box].astype(np.uint8) * 255, scale) > 127
     inside = shrink(np.pad(lit, 1), RIM_PX * fineness)[1:-1, 1:-1]  # the rim is dark where it touches the box too
     if not inside[::4, ::4].any():
@@ -112,11 +125,14 @@ def local_contrast(rgb: Array, field: Mask, fineness: float = 1.0) -> Array:
     distances = np.hypot(*(sampled - sampled.mean(axis=0)).T)
     pole = tuple(sampled[distances <= distances.min() + 0.55 * FIELD_PX * fineness].T)
     contrast = np.empty(rgb.shape, np.float32)
-    for channel in range(3):
+
+    def fill(channel: int) -> None:
         background = blur(rgb[..., channel] * weight) / coverage
         relative = (rgb[..., channel] - background) / (background + 10) * weight
         usual = float(np.percentile(np.abs(relative[pole]), 75))
         contrast[..., channel] = np.clip(relative / (3 * max(usual, 0.015)), -8, 8)
+
+    in_parallel(fill, range(3))
     return contrast
 
 

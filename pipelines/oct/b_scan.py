@@ -62,7 +62,8 @@ def wedges_of(pixels: Array) -> Mask:
     """The white that registration leaves at the top and bottom."""
     border = np.ones(pixels.shape, bool)
     border[1:-1] = False
-    return grow(touching(pixels >= 248, border), 3)
+    white = pixels >= 248
+    return grow(touching(white, border), 3) if (white & border).any() else np.zeros(pixels.shape, bool)
 
 
 def normalise(pixels: Array, wedges: Mask) -> Array:

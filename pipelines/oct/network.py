@@ -11,12 +11,12 @@ CONTEXT_MM = 0.1  # above and below the band
 DEPTH_UNIT_MM = 0.2
 
 
-def network_input(b_scan: BScan) -> Array:
+def network_input(b_scan: BScan, rows: slice = slice(None)) -> Array:
     """The image, and each pixel's depth below the ILM, below the outer plexiform layer, and above the RPE."""
-    rows, layers = np.arange(len(b_scan.image))[:, None] + 0.5, b_scan.layers
-    depths = np.dstack([rows - layers.ilm, rows - layers.outer_nuclear, layers.rpe - rows])
-    scaled = np.clip(depths * b_scan.spacing.row_mm / DEPTH_UNIT_MM, -0.5, (2.5, 0.5, 2.5))
-    return np.dstack([b_scan.image, scaled.astype(np.float32)])
+    at, layers = np.arange(len(b_scan.image))[rows, None] + 0.5, b_scan.layers
+    depths = (at - layers.ilm, 2.5), (at - layers.outer_nuclear, 0.5), (layers.rpe - at, 2.5)
+    scaled = (np.clip(depth * b_scan.spacing.row_mm / DEPTH_UNIT_MM, -0.5, most) for depth, most in depths)
+    return np.stack([b_scan.image[rows], *scaled], dtype=np.float32).transpose(1, 2, 0)
 
 
 def foci_map(b_scan: BScan, models: Models) -> Array:
@@ -24,5 +24,5 @@ def foci_map(b_scan: BScan, models: Models) -> Array:
     context = round(CONTEXT_MM / b_scan.spacing.row_mm)
     rows = slice(max(depths[0] - context, 0), depths[-1] + context)
     found = np.zeros(b_scan.image.shape, np.float32)
-    found[rows] = models[MODELS[0]](network_input(b_scan)[rows]).mean(axis=2)  # of a strict and a liberal reader
+    found[rows] = models[MODELS[0]](network_input(b_scan, rows)).mean(axis=2)  # of a strict and a liberal reader
     return found

@@ -10,6 +10,7 @@ from pipelines.oct import foci, macula, network, patches, quality, retina, trees
 from pipelines.oct.b_scan import BScan, usual_spacing
 from pipelines.oct.raster import Raster
 from pipelines.pages import require_plain_b_scan
+from pipelines.parallel import in_parallel
 from pipelines.runner import Models
 from pipelines.types import (
     HYPERREFLECTIVE_FOCUS,
@@ -51,6 +52,14 @@ DETECTORS = {
 }
 
 
+class Reading(NamedTuple):
+    """Of one B-scan."""
+
+    fault: str | None  # for which it is left out
+    doubts: tuple[str, ...] = ()
+    score: float = 0.0
+
+
 def spacing_of(scan: Scan, index: int) -> Spacing:
     stated = None if isinstance(scan.geometry, Curved) else scan.geometry
     return stated[index] if stated else usual_spacing(*scan.shape[1:])
@@ -59,28 +68,31 @@ def spacing_of(scan: Scan, index: int) -> Spacing:
 def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"]) -> Findings:
     frames, _, columns = scan.shape
     require_plain_b_scan(scan.pixels[frames // 2])
-    bands, found, score = np.zeros(scan.shape, bool), np.zeros(scan.shape, bool), 0.0
+    bands, found = np.zeros(scan.shape, bool), np.zeros(scan.shape, bool)
     # By B-scan and column:
     thickness_um, inner_um, outer_retina = np.full((3, frames, columns), np.nan)
     disc: Mask = np.zeros((frames, columns), bool)
-    left_out, doubted = {}, defaultdict(list)
-    for index, pixels in enumerate(scan.pixels):
-        b_scan = retina.segment(pixels, spacing_of(scan, index), models)
+
+    def read(index: int) -> Reading:
+        b_scan = retina.segment(scan.pixels[index], spacing_of(scan, index), models)
         if fault := quality.fault_of(b_scan):
-            left_out[index] = fault
-            continue
-        for doubt in quality.doubts_about(b_scan):
-            doubted[doubt].append(index)
-        found[index], own_score = detector.find(b_scan, models)
-        bands[index], disc[index], score = b_scan.band, b_scan.disc, max(score, own_score)
-        outer_retina[index] = b_scan.layers.outer_nuclear
+            return Reading(fault)
+        found[index], score = detector.find(b_scan, models)
+        bands[index], disc[index], outer_retina[index] = b_scan.band, b_scan.disc, b_scan.layers.outer_nuclear
         thickness_um[index], inner_um[index] = macula.thicknesses_um(b_scan)
+        return Reading(None, tuple(quality.doubts_about(b_scan)), score)
+
+    readings, doubted = in_parallel(read, range(frames)), defaultdict(list)
+    left_out = {index: own.fault for index, own in enumerate(readings) if own.fault}
+    for index, own in enumerate(readings):
+        for doubt in own.doubts:
+            doubted[doubt].append(index)
     grade, warnings = quality.assess(left_out, doubted, frames)
 
     raster = Raster.of(scan.lines, columns) if scan.geometry else None
     thickness = macula.thickness_map(raster, thickness_um, inner_um, disc) if raster else None
     return Findings(
-        lesions={HYPERREFLECTIVE_FOCUS: Lesions(found, score)},
+        lesions={HYPERREFLECTIVE_FOCUS: Lesions(found, max(own.score for own in readings))},
         anatomy={RETINA: bands},
         not_assessed=(*NOT_ASSESSED, *detector.not_assessed),
         warnings=warnings,

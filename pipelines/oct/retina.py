@@ -1,5 +1,6 @@
 """The retina band, from the inner limiting membrane (ILM) to Bruch's membrane, and the surfaces inside it."""
 
+import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 
@@ -33,16 +34,19 @@ def segment(pixels: Array, spacing: Spacing, models: Models) -> BScan:
 
 def layers_of(maps: list[Array], spacing: Spacing) -> Layers:
     """In each column, the one run of rows that agrees best with each map, so that fluid leaves no hole."""
-    _, labels = label(maps[BAND] > 0.5)
-    areas = np.bincount(labels.ravel())
-    # A detached vitreous face can pass for a piece of retina.
-    retina = maps[BAND] * ((areas >= SMALLEST_PIECE * areas[1:].max(initial=0))[labels] | (labels == 0))
-    votes = [own - 0.5 for own in (retina, *maps[1:])]
+    (pieces, labels), retina = label(maps[BAND] > 0.5), maps[BAND]
+    if pieces > 1:  # a detached vitreous face can pass for one
+        areas = np.bincount(labels.ravel())
+        retina = retina * ((areas >= SMALLEST_PIECE * areas[1:].max())[labels] | (labels == 0))
+    # Columns first, since sums along rows of memory are several times quicker.
+    votes = [cv2.transpose(own) - 0.5 for own in (retina, *maps[1:])]
     votes[INNER_SEGMENTS] = np.maximum(votes[INNER_SEGMENTS], -0.1)  # or deep fluid under them would outvote them
-    totals = [np.pad(np.cumsum(own, axis=0), ((1, 0), (0, 0))) for own in votes]
-    rows = np.arange(len(retina) + 1)[:, None]
-    bruch = np.argmax(totals[BAND] - np.minimum.accumulate(totals[BAND]), axis=0)
-    tops = [np.argmin(np.where(rows <= bruch, total, np.inf), axis=0) for total in totals]
+    totals = np.zeros((len(votes), retina.shape[1], len(retina) + 1), retina.dtype)
+    for own, total in zip(votes, totals, strict=True):
+        np.cumsum(own, axis=1, out=total[:, 1:])
+    bruch = np.argmax(totals[BAND] - np.minimum.accumulate(totals[BAND], axis=1), axis=1)
+    np.copyto(totals, np.inf, where=np.arange(len(retina) + 1) > bruch[:, None])
+    tops = np.argmin(totals, axis=2)
     surfaces = smoothed(np.array([*tops, bruch]), bruch > tops[BAND], spacing)
     return Layers(*np.minimum(np.maximum.accumulate(surfaces), surfaces[-1]))
 

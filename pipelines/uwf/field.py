@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from pipelines.fundus.view import brightest
 from pipelines.regions import grow, largest_filled, shrink, touching
 from pipelines.resampling import resize
 from pipelines.runner import Models
@@ -51,8 +52,8 @@ def find_field(rgb: Array, small: Array, retina: Array) -> Mask:
 def share_of(field: Mask, rgb: Array) -> float:
     """Of the picture, without the black that an export adds around it."""
     step = max(field.shape) // 500 + 1
-    _, _, width, height = cv2.boundingRect((rgb[::step, ::step].max(axis=2) >= DARKEST).astype(np.uint8))
-    return float(field.sum() / max(width * height * step**2, field.size / 4))
+    _, _, width, height = cv2.boundingRect((brightest(rgb[::step, ::step]) >= DARKEST).astype(np.uint8))
+    return float(np.count_nonzero(field) / max(width * height * step**2, field.size / 4))
 
 
 def lettering(rgb: Array) -> Mask:

@@ -90,7 +90,7 @@ def read(placed: Placed, maps: Maps, thresholds: dict[str, float]) -> dict[Struc
     lesions = {}
     for lesion, (labels, peaks) in found.items():
         kept = (peaks >= thresholds[lesion.key]) & (scores[lesion] >= 0.5)
-        mask = (placed.view.to_source(kept[labels]) >= LEAST_COVER) & placed.field
+        mask = placed.view.in_source(kept[labels], lambda own: own >= LEAST_COVER) & placed.field
         # A dot can be lost on the way to a coarser source, and a score of a half says that something is drawn.
         lesions[lesion] = Lesions(mask[None], scores[lesion] if mask.any() else min(scores[lesion], 0.49))
     return lesions

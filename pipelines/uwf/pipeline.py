@@ -8,12 +8,14 @@ from pipelines.fundus.colour import require_colour, require_no_tint
 from pipelines.fundus.lesions import Maps
 from pipelines.fundus.quality import NO_MACULA, doubts
 from pipelines.pages import require_no_page, require_one_picture
+from pipelines.parallel import side_by_side
 from pipelines.runner import Models
 from pipelines.types import (
     HEMORRHAGE,
     MICROANEURYSM,
     OPTIC_DISC,
     RETINA,
+    VESSELS,
     Array,
     Findings,
     Lesions,
@@ -41,13 +43,12 @@ class Examined(NamedTuple):
 
 
 def examine(scan: Scan, models: Models) -> Examined:
-    require_no_page(scan.pixels[0])
-    require_colour(scan.pixels[0])
-    placed = place(scan, models)
+    rgb = scan.pixels[0]
+    *_, placed = side_by_side(lambda: require_no_page(rgb), lambda: require_colour(rgb), lambda: place(scan, models))
     parts = anatomy.find_anatomy(placed.view, models)
-    grade = quality.assess(placed, parts)
-    require_one_picture(scan.pixels[0])
-    require_no_tint(scan.pixels[0])
+    grade, *_ = side_by_side(
+        lambda: quality.assess(placed, parts), lambda: require_one_picture(rgb), lambda: require_no_tint(rgb)
+    )
     if quality.HIDDEN_MACULA in grade.faults:
         placed = placed._replace(landmarks=replace(placed.landmarks, fovea=None))
     return Examined(placed, parts, grade, gate.outputs(placed.view, models))
@@ -88,5 +89,9 @@ def findings_of(seen: Examined, pdr: Proliferative, found: dict[Structure, Lesio
         not_assessed, warnings = ("macula", *not_assessed), (*warnings, NO_MACULA)
     if placed.scale.source == "assumed":
         warnings += (ASSUMED_SCALE,)
-    masks = seen.anatomy.in_source(placed.view) | {OPTIC_DISC: placed.disc[None], RETINA: placed.field[None]}
+    masks = {
+        VESSELS: seen.anatomy.vessels_in_source(placed.view),
+        OPTIC_DISC: placed.disc[None],
+        RETINA: placed.field[None],
+    }
     return Findings(found, masks, not_assessed, warnings, seen.quality, placed.landmarks, scale=placed.scale, pdr=pdr)

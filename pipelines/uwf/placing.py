@@ -6,6 +6,7 @@ import numpy as np
 
 from pipelines.fundus.view import View
 from pipelines.measurements.sphere import centre_pixel_mm
+from pipelines.parallel import side_by_side
 from pipelines.regions import circle, shrink
 from pipelines.runner import Models
 from pipelines.types import Landmarks, Mask, Scale, Scan
@@ -43,6 +44,8 @@ def place(scan: Scan, models: Models) -> Placed:
     landmarks, disc = find_landmarks(rgb, field, maps[..., DISC], models)
     scale = scale_of(scan, landmarks.disc_diameter_px)
     pixel_mm = centre_pixel_mm(scale.projection, field.shape)
-    gradable = shrink(np.pad(field, 1), RIM * max(field.shape))[1:-1, 1:-1] & (disc | ~lettering(rgb))
-    view = view_at(rgb, field, pixel_mm)
+    view, gradable = side_by_side(
+        lambda: view_at(rgb, field, pixel_mm),
+        lambda: shrink(np.pad(field, 1), RIM * max(field.shape))[1:-1, 1:-1] & (disc | ~lettering(rgb)),
+    )
     return Placed(gradable, share_of(gradable, rgb), disc & gradable, landmarks, scale, pixel_mm, view)

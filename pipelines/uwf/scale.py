@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from pipelines.fundus import view as fundus
@@ -46,4 +47,4 @@ def scale_of(scan: Scan, disc_diameter_px: float | None) -> Scale:
 
 def view_at(rgb: Array, field: Mask, pixel_mm: float) -> View:
     scale = min(pixel_mm / PIXEL_MM, LONGEST_VIEW_PX / max(field.shape))
-    return view_of_field(rgb * RED_GREEN, field, scale, FINENESS)
+    return view_of_field(cv2.transform(rgb, np.diag(RED_GREEN).astype(np.float32)), field, scale, FINENESS)
