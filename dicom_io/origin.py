@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.charset import convert_encodings
+from pydicom.charset import convert_encodings, default_encoding
 from pydicom.uid import UID
 
 from dicom_io.files import text_as_sent
@@ -107,7 +107,10 @@ class Origin:
     def series(self, role: str, number: int, description: str) -> dict[str, Any]:
         """highdicom's arguments for an object in a series of its own: OHIF reads only a series' last instance."""
         edition = [*self.history.standing, self.uid("report")].index(self.uid("report")) + 1
-        description = f"{description}, {EYE_NAMES[self.eye]}" + f", analysis {edition}" * (edition > 1)
+        clock = (acquired(self.sources[0]) or "").partition("T")[2]  # which tells two images of one eye apart
+        description = ", ".join(
+            filter(None, (description, EYE_NAMES[self.eye], clock, f"analysis {edition}" * (edition > 1)))
+        )
         return own_series(self.uid(role), self.uid(role, "series"), number, description, self.algorithm.version)
 
     def finish(self, result: Dataset) -> Dataset:
@@ -120,7 +123,7 @@ def own_series(instance_uid: str, series_uid: str, number: int, description: str
         "sop_instance_uid": instance_uid,
         "series_number": number,
         "instance_number": 1,
-        "series_description": f"AI {description}",
+        "series_description": f"AI {description}"[:64],
         "manufacturer": PRODUCT,
         "manufacturer_model_name": PRODUCT,
         "software_versions": version,
@@ -135,6 +138,15 @@ def character_set_of(source: Dataset) -> str:
         if stated and NOTICE.encode(convert_encodings(stated.split("\\"))[0]) == NOTICE.encode():
             return stated
     return "ISO_IR 100"
+
+
+def writable(words: str, source: Dataset) -> str:
+    """In the source's character set, with each letter that it lacks as its number in Unicode."""
+    # pydicom's default is Latin-1, where the standard's is ASCII.
+    encodings = set(convert_encodings(character_set_of(source).split("\\"))) - {default_encoding} | {"ascii"}
+    return "".join(
+        own if any(own.encode(one, "ignore") for one in encodings) else f"<U+{ord(own):04X}>" for own in words
+    )
 
 
 def join_study(result: Dataset, source: Dataset) -> Dataset:

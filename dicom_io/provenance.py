@@ -2,12 +2,10 @@
 
 import datetime
 import hashlib
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from pydicom import Dataset
+from pydicom import DataElement, Dataset
 
 from dicom_io import codes
 from dicom_io.header import text, valid_date, valid_time
@@ -18,12 +16,6 @@ NOT_STATED = "Not stated"
 
 def device_of(header: Dataset) -> str:
     return " ".join(filter(None, (text(header, "Manufacturer"), text(header, "ManufacturerModelName"))))
-
-
-def in_ascii(words: str) -> str:
-    """A report has its source's character set, and only this is in all of them."""
-    plain = "".join(own for own in unicodedata.normalize("NFKD", words) if not unicodedata.combining(own))
-    return re.sub(r"[^ -\[\]-}]", "?", plain)
 
 
 def in_iso(date: str) -> str:
@@ -89,11 +81,20 @@ def digest_of_content(items: Sequence[Dataset]) -> str:
 
 def lines_of(items: Sequence[Dataset]) -> Iterator[str]:
     for own in items:
-        name = text(own.ConceptNameCodeSequence[0], "CodeValue")
-        if name != codes.CONTENT_DIGEST.value:
-            values = [text(own, "TextValue"), *(text(code, "CodeValue") for code in own.get("ConceptCodeSequence", ()))]
-            values += [text(cited, "ReferencedSOPInstanceUID") for cited in own.get("ReferencedSOPSequence", ())]
-            for value in own.get("MeasuredValueSequence", ()):
-                values += [f"{float(value.NumericValue):.9g}", text(value.MeasurementUnitsCodeSequence[0], "CodeValue")]
-            yield "\t".join([name, *values])
+        if text(own.ConceptNameCodeSequence[0], "CodeValue") != codes.CONTENT_DIGEST.value:
+            for element in own:
+                if element.VR == "SQ" and element.keyword != "ContentSequence":
+                    yield from (line_of(inner) for one in element.value for inner in one.iterall() if is_value(inner))
+                elif is_value(element):
+                    yield line_of(element)
             yield from lines_of(own.get("ContentSequence", ()))
+
+
+def is_value(element: DataElement) -> bool:
+    """An archive may add the lengths of groups."""
+    return element.VR != "SQ" and element.tag.element != 0
+
+
+def line_of(element: DataElement) -> str:
+    value = f"{float(element.value):.9g}" if element.VR in ("DS", "FD") else str(element.value).strip("\0 ")
+    return f"{element.tag} {value}"

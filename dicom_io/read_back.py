@@ -1,5 +1,7 @@
 """Our own SR and SEG, read as an auditor finds them."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,10 +13,14 @@ from pydicom.sr.coding import Code
 
 from dicom_io import codes
 from dicom_io.header import codes_in, text
-from dicom_io.origin import EYE_NAMES
+from dicom_io.origin import EYE_NAMES, patient_and_study
+from dicom_io.provenance import digest_of_content
 from dicom_io.read import Unreadable
 from dicom_io.recognise import is_own_result
 from pipelines.types import STRUCTURES, Eye, Kind, Mask, Structure
+
+IDENTITY = ("PatientID", "PatientName", "PatientBirthDate", "StudyInstanceUID", "StudyDate", "AccessionNumber")
+OBSERVER = ("VerifyingObserverName", "VerifyingOrganization", "VerificationDateTime")
 
 
 class Number(NamedTuple):
@@ -35,6 +41,12 @@ def items_under(parent: Dataset, name: Code) -> Iterator[Dataset]:
         yield from items_under(child, name)
 
 
+def identity_of(dataset: Dataset) -> list[str]:
+    """Its patient and study, as we copy them."""
+    header = patient_and_study(dataset)
+    return [text(header, keyword) for keyword in IDENTITY]
+
+
 def is_report(header: Dataset) -> bool:
     return is_own_result(header) and text(header, "SOPClassUID") == uid.ComprehensiveSRStorage
 
@@ -48,6 +60,18 @@ class Report:
     @property
     def uid(self) -> str:
         return text(self.dataset, "SOPInstanceUID")
+
+    @property
+    def digest(self) -> str:
+        """Of its content, and of whose it is, what it is called and who verified it. The audit trail records this."""
+        observers = [[text(own, key) for key in OBSERVER] for own in self.dataset.get("VerifyingObserverSequence", ())]
+        header = (
+            identity_of(self.dataset),
+            text(self.dataset, "SeriesDescription"),
+            text(self.dataset, "VerificationFlag"),
+        )
+        described = header, observers, self.predecessors, digest_of_content(self.dataset.ContentSequence)
+        return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
     def texts(self, name: Code) -> list[str]:
         return [text(item, "TextValue") for item in items_under(self.dataset, name)]

@@ -1,6 +1,7 @@
 """A reviewer's verdict, as a verified report that follows the machine's."""
 
 import copy
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from pydicom.uid import generate_uid
 
 from dicom_io import codes
 from dicom_io.header import item, text
-from dicom_io.origin import EYE_NAMES, NOTICE, join_study, own_series, patient_and_study
+from dicom_io.origin import EYE_NAMES, NOTICE, join_study, own_series, patient_and_study, writable
 from dicom_io.read_back import Report
 from dicom_io.sr import as_evidence, now_with_offset
 
@@ -29,6 +30,11 @@ class Verdict(NamedTuple):
 def review_report(machine: Report, earlier_reviews: Sequence[Dataset], given: Verdict, version: str) -> Dataset:
     """An accepted report is repeated whole, since an archive may show only the last version. A rejected one is not."""
     source, accepted = machine.dataset, given.verdict == "accepted"
+    in_unicode = not "".join(map(str, given)).isascii() and may_be_recoded(source)
+    if not in_unicode:
+        given = given._replace(
+            **{key: writable(getattr(given, key), source) for key in ("comment", "reviewer", "organization")}
+        )
     name = given.reviewer.translate(str.maketrans("\\=", "/ "))[:64]
     items = [
         sr.TextContentItem(codes.WHICH_EYE, EYE_NAMES[machine.eye].capitalize(), "CONTAINS"),
@@ -37,6 +43,8 @@ def review_report(machine: Report, earlier_reviews: Sequence[Dataset], given: Ve
         *([sr.TextContentItem(codes.COMMENT, given.comment, "CONTAINS")] if given.comment else []),
         sr.TextContentItem(codes.REVIEWER, given.reviewer, "CONTAINS"),
     ]
+    if earlier_reviews:
+        items.append(sr.TextContentItem(codes.WARNING, "This replaces each earlier review of that report.", "CONTAINS"))
     if not accepted:
         words = f'Disregard "{text(source, "SeriesDescription")}" and its overlays.'
         items += [
@@ -48,7 +56,8 @@ def review_report(machine: Report, earlier_reviews: Sequence[Dataset], given: Ve
     root = sr.ContainerContentItem(codes.TITLE, is_content_continuous=False)
     root.ContentSequence = sr.ContentSequence([review])
     what = text(source, "SeriesDescription").partition(", ")[2]
-    description = f"report {'accepted' if accepted else 'REJECTED'}, {what}"
+    number = f" ({len(earlier_reviews) + 1})" if earlier_reviews else ""
+    description = f"report {'accepted' if accepted else 'REJECTED'}{number}, {what}"
     earlier = [as_evidence(own) for own in (source, *earlier_reviews)]
     document = sr.ComprehensiveSR(
         earlier[:1],
@@ -57,7 +66,7 @@ def review_report(machine: Report, earlier_reviews: Sequence[Dataset], given: Ve
         is_final=True,
         is_verified=True,
         verifying_observer_name="^",
-        verifying_organization=given.organization,
+        verifying_organization=given.organization[:64],
         previous_versions=earlier,
         **own_series(generate_uid(None), generate_uid(None), SERIES_NUMBER, description, version),
     )
@@ -67,10 +76,17 @@ def review_report(machine: Report, earlier_reviews: Sequence[Dataset], given: Ve
         if keyword in source:
             document.add(copy.deepcopy(source[keyword]))
     if accepted:
+        source.decode()  # or its text would be copied as bytes, perhaps into another character set
         document.update(item(ContentSequence=[*document.ContentSequence, *copy.deepcopy(source.ContentSequence)]))
     join_study(now_with_offset(document), source)
-    # The source's character set may lack the reviewer's letters. Orthanc files a patient by their ID alone.
-    if not "".join(map(str, given)).isascii() and text(source, "PatientID").isascii():
-        del (decoded := patient_and_study(source)).PatientID
-        document.update(decoded)
+    if in_unicode:
+        document.update(patient_and_study(source))
+        document.PatientID = text(source, "PatientID")
     return document
+
+
+def may_be_recoded(source: Dataset) -> bool:
+    """Orthanc files a patient by their ID, which must read as it did. Decoders differ on Japanese and Korean."""
+    patient_id, character_set = text(source, "PatientID"), text(source, "SpecificCharacterSet")
+    is_plain = bool(re.fullmatch(r"ISO_IR 1\d\d|GB18030|GBK", character_set)) and "\ufffd" not in patient_id
+    return patient_id.isascii() or is_plain

@@ -8,14 +8,13 @@ from pydicom import Dataset
 from pydicom.sr.coding import Code
 
 from dicom_io import codes
-from dicom_io.origin import CITED, EYE_NAMES, NOTICE, Origin, derived_uid, patient_and_study
+from dicom_io.origin import CITED, EYE_NAMES, NOTICE, Origin, derived_uid, patient_and_study, writable
 from dicom_io.provenance import (
     NOT_STATED,
     acquired,
     device_of,
     digest_of_content,
     digest_of_masks,
-    in_ascii,
     millimetres_from,
     scan_pattern,
 )
@@ -151,7 +150,7 @@ def provenance_group(origin: Origin, findings: Findings) -> Group:
     made = group(origin, PROVENANCE, values if findings.anatomy else ())
     masks = {"LESIONS": [own.mask for own in findings.lesions.values()], "ANATOMY": list(findings.anatomy.values())}
     statements = [
-        (codes.CAMERA, in_ascii(device_of(source)) or NOT_STATED),
+        (codes.CAMERA, writable(" ".join(device_of(source).split()), source) or NOT_STATED),
         (codes.ACQUIRED, (acquired(source) or NOT_STATED).replace("T", " ")),
         (codes.PATTERN, scan_pattern(scan)),
         (codes.MM_FROM, millimetres_from(geometry)),
@@ -195,10 +194,10 @@ def report(
     summary = sr.ContainerContentItem(codes.EVALUATIONS, relationship_type="CONTAINS")
     summary.ContentSequence = sr.ContentSequence(text_items(statements))
     root.ContentSequence = [summary, measurements, *context]  # TID 1500 leaves the order free
-    provenance = measurements.ContentSequence[len(groups) - 1].ContentSequence
-    provenance.extend(text_items([(codes.CONTENT_DIGEST, digest_of_content(root.ContentSequence))]))
     for container in (root, summary, measurements, *measurements.ContentSequence[: len(groups)]):
         container.ContinuityOfContent = "SEPARATE"  # CONTINUOUS hides the items' names
+    provenance = measurements.ContentSequence[len(groups) - 1].ContentSequence
+    provenance.extend(text_items([(codes.CONTENT_DIGEST, digest_of_content(root.ContentSequence))]))
 
     # highdicom copies and searches the content that it is given, which takes longer than writing it.
     content, root.ContentSequence = root.ContentSequence, [summary]

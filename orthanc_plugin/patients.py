@@ -1,4 +1,4 @@
-"""When two visits may be taken for one patient's."""
+"""A patient's name, and when two visits may be taken for one patient's."""
 
 import hashlib
 import re
@@ -15,9 +15,22 @@ PLACEHOLDER = re.compile(
 )
 
 
+def spellings_of(name: str) -> list[str]:
+    """A DICOM name may be given in letters, in ideographs, and by its sound."""
+    return [words for own in name.split("=") if (words := " ".join(own.replace("^", " ").split()))]
+
+
+def name_in_words(name: str) -> str:
+    return " / ".join(spellings_of(name))
+
+
 def patient_key(header: Dataset) -> str | None:
     patient_id = text(header, "PatientID")
     if PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", patient_id).upper()):
         return None
-    parts = patient_id, text(header, "IssuerOfPatientID"), valid_date(text(header, "PatientBirthDate"))
+    # Two devices may each number their patients from 1, so with no birth date the name must agree.
+    born_or_named = (
+        valid_date(text(header, "PatientBirthDate")) or name_in_words(text(header, "PatientName")).casefold()
+    )
+    parts = patient_id, text(header, "IssuerOfPatientID"), born_or_named
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

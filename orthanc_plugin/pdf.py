@@ -21,6 +21,7 @@ from dicom_io.header import text
 from dicom_io.origin import EYE_NAMES, NOTICE
 from dicom_io.provenance import in_iso
 from dicom_io.wording import INTENDED_USE
+from orthanc_plugin.patients import spellings_of
 from orthanc_plugin.results import KIND_NAMES, Result
 from pipelines.types import STRUCTURES
 
@@ -55,9 +56,10 @@ def letters() -> set[int]:
     return set(fonts[0].face.charToGlyph) - set(range(0x590, 0x900))  # right-to-left scripts would be set backwards
 
 
-def line(words: str, size: float = 9, font: str = REGULAR) -> Paragraph:
+def line(words: str, size: float = 9, font: str = REGULAR, colour: colors.Color = colors.black) -> Paragraph:
     return Paragraph(
-        escape(words), ParagraphStyle("", fontName=font, fontSize=size, leading=1.3 * size, spaceAfter=size / 3)
+        escape(words),
+        ParagraphStyle("", fontName=font, textColor=colour, fontSize=size, leading=1.3 * size, spaceAfter=size / 3),
     )
 
 
@@ -82,12 +84,16 @@ def table_of(result: Result) -> Table:
     return Table(rows, [6 * mm, 60 * mm, 35 * mm, 35 * mm], style=style, hAlign="LEFT", spaceAfter=3 * mm)  # type: ignore[arg-type]
 
 
-def one_page(result: Result, patient: Patient, picture: bytes | None, review: str | None = None) -> bytes:
-    name, patient_id, born, accession = map(legible, (patient.name.replace("^", " ").strip(), *patient[1:]))
+def one_page(result: Result, patient: Patient, picture: bytes | None, review: str = "", is_void: bool = False) -> bytes:
+    name = min(map(legible, spellings_of(patient.name) or [""]), key=lambda own: own == LACKING)
+    patient_id, born, accession = map(legible, patient[1:])
     assert result.pipeline
     story: list[Flowable] = [
         line(f"{EYE_NAMES[result.laterality].capitalize()}: {KIND_NAMES[result.pipeline]}", 16, BOLD),
-        line(f"{NOTICE}. {review or 'Not verified by a person.'}", 10, BOLD),
+        line(f"{NOTICE}.", 10, BOLD),
+        line(f"DISREGARD THIS RESULT. {review}", 13, BOLD, colors.firebrick)
+        if is_void
+        else line(review or "Not verified by a person."),
         line(f"Patient: {name}.  ID: {patient_id}.  Born: {born}.  Accession: {accession}."),
         line(f"Taken: {(result.acquired or 'not stated').replace('T', ' ')}.  Device: {legible(result.device or '')}."),
     ]

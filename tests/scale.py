@@ -17,7 +17,7 @@ from sqlalchemy import insert, select
 from orthanc_plugin.demo.samples import SAMPLES
 from orthanc_plugin.ledger import trail
 from orthanc_plugin.ledger.ledger import Ledger
-from orthanc_plugin.ledger.tables import Event, Instance, Job, Outcome, Source
+from orthanc_plugin.ledger.tables import Event, Instance, Job, Outcome, Review, Source
 from tests.soak import memory_of
 from tests.support.instances import fresh, photograph
 from tests.support.server import Server, run, until
@@ -26,15 +26,16 @@ PAGES = (
     *("", "?q=no+such+name", "?show=failed", "?first=2020-01-01&last=2020-01-31", "health", "metrics"),
     *("worklist", "worklist?order=date", "worklist?unreviewed=on", "worklist?q=no+such+name", "rates"),
 )
+REVIEW = {"comment": "", "content": b"", "is_stored": True}
 
 
 def fill(session, outcomes):
-    """Four images a study, over ten years. Each has its instance, its three results' rows and two events."""
+    """Four images a study, over ten years. Each has three results and three events, and most have a review."""
     job, outcome = (session.execute(select(table.__table__)).mappings().one() for table in (Job, Outcome))
     last = session.execute(select(Event.__table__).order_by(Event.number.desc())).first()
-    number, previous = last.number, last.hash
+    number, previous, ada = last.number, last.hash, trail.actor_of(session, "ada")
     for start in range(0, outcomes, 20_000):
-        rows = {table: [] for table in (Job, Outcome, Source, Instance, Event)}
+        rows = {table: [] for table in (Job, Outcome, Source, Instance, Review, Event)}
         for n in range(start, min(start + 20_000, outcomes)):
             own, study = hashlib.md5(str(n).encode()).hexdigest(), hashlib.md5(f"s{n // 4}".encode()).hexdigest()
             day = datetime.date(2016, 1, 1) + datetime.timedelta(days=3650 * (n // 4 * 4) // outcomes)
@@ -47,18 +48,22 @@ def fill(session, outcomes):
                 | {"verdict": "accepted" if n < 0.999 * outcomes else None, "device": f"Camera {n % 5}"}
             )
             rows[Outcome].append({"job_id": own, "result": outcome["result"]})
+            if rows[Job][-1]["verdict"]:
+                rows[Review].append(
+                    {"uid": own, "report_uid": own, "at": 0, "reviewer": "ada", "verdict": "accepted"} | REVIEW
+                )
             rows[Source].append({"job_id": own, "instance_id": own})
             for suffix in ("", "a", "b", "c"):
                 role = "RESULT" if suffix else "SOURCE"
                 rows[Instance].append({"id": own + suffix, "role": role, "uid": own + suffix, "study_id": study})
-            for action in ("received", "analysed"):
+            for action in ("received", "analysed", "reviewed"):
                 event = {
                     "number": (number := number + 1),
                     "at": last.at,
                     "action": action,
                     "job_id": own,
-                    "actor": None,
-                    "details": {},
+                    "actor": ada,
+                    "details": {"review": own, "verdict": "accepted"},
                 }
                 previous = trail.hash_of(argparse.Namespace(**event), previous)
                 rows[Event].append(event | {"hash": previous})

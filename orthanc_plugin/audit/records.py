@@ -15,7 +15,7 @@ from dicom_io.provenance import NOT_STATED, in_iso
 from dicom_io.read import parse
 from dicom_io.read_back import Report, is_report
 from dicom_io.values import LANDMARKS, PROVENANCE
-from orthanc_plugin.audit.holdings import Holdings, fetch
+from orthanc_plugin.audit.holdings import Held, Holdings, fetch
 from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.ledger import reviews, trail
 from orthanc_plugin.ledger.ledger import Ledger
@@ -91,28 +91,44 @@ def of_review(review: Report, image: Record) -> Record:
     }
 
 
+def readable(records: Iterator[Record], known: Record) -> list[Record]:
+    """One damaged report must not cost the whole export, nor drop out of the denominator."""
+    try:
+        return list(records)
+    except Exception:  # it can be wrong in any way
+        return [known | {"record": "outcome", "status": Status.FAILED, "reason": "Its report is damaged."}]
+
+
 def from_folders(holdings: Holdings) -> Iterator[Record]:
-    """Copies of one report count once."""
+    """Copies of one result count once."""
     unique = {held.uid: held for held in holdings.ours if is_report(held.header)}
     following: defaultdict[str, list[Report]] = defaultdict(list)
+    machines = []
     for held in unique.values():
         if predecessors := Report(held.header).predecessors:
             following[predecessors[0]].append(Report(held.header))
-    for held in unique.values():
-        if not (report := Report(held.header)).predecessors:
-            later = following.pop(held.uid, [])
-            its_reviews = sorted((own for own in later if own.verdict), key=lambda own: len(own.predecessors))
-            standing = "withdrawn" if len(its_reviews) < len(later) else "current"
-            yield from (records := list(of_report(report, its_reviews, {"standing": standing, "file": held.name})))
-            if standing == "withdrawn":
-                yield records[0] | {"record": "withdrawal", "reason": None, "time": None}
+        else:
+            machines.append(held)
+    for held in machines:
+        yield from readable(
+            with_its_sequels(held, following.pop(held.uid, [])), {"standing": "current", "file": held.name}
+        )
     for report_uid, later in following.items():  # their reports are elsewhere
         for own in later:
             image = study_of(own) | {"report_uid": report_uid}
             yield of_review(own, image) if own.verdict else image | {"record": "withdrawal", "standing": "withdrawn"}
-    for result in holdings.results.values():
-        if result and result.status in (Status.SKIPPED, Status.FAILED):
-            yield of_result(result)
+    unread = (own for own in holdings.results.values() if own and own.status in (Status.SKIPPED, Status.FAILED))
+    yield from map(
+        of_result, {tuple(filter(None, own.source_uids)) or tuple(own.files): own for own in unread}.values()
+    )
+
+
+def with_its_sequels(held: Held, later: Sequence[Report]) -> Iterator[Record]:
+    its_reviews = sorted((own for own in later if own.verdict), key=lambda own: len(own.predecessors))
+    standing = "withdrawn" if len(its_reviews) < len(later) else "current"
+    yield from (records := list(of_report(Report(held.header), its_reviews, {"standing": standing, "file": held.name})))
+    if standing == "withdrawn":
+        yield records[0] | {"record": "withdrawal", "reason": None, "time": None}
 
 
 def of_result(result: Result) -> Record:
@@ -176,7 +192,7 @@ def of_job(job: Job, orthanc: Orthanc, ledger: Ledger) -> Iterator[Record]:
         yield image | {"record": "withdrawal", "time": next(times, None)}
         yield from (of_review(review, image) for review in its_reviews)
     elif job.report_uid and (instance_id := orthanc.find_in(job.study_id, job.report_uid)):
-        yield from of_report(Report(fetch(orthanc, instance_id)), its_reviews, image)
+        yield from readable(of_report(Report(fetch(orthanc, instance_id)), its_reviews, image), image)
     else:
         yield image | {
             "record": "outcome",

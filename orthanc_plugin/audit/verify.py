@@ -8,10 +8,11 @@ from pydicom import Dataset
 
 from dicom_io import codes
 from dicom_io.geometry import geometry_of
-from dicom_io.header import eye_of, text
+from dicom_io.header import codes_in, eye_of, text
+from dicom_io.origin import EYE_NAMES
 from dicom_io.provenance import digest_of_content, digest_of_masks, digest_of_pixels
 from dicom_io.read import Unreadable, read_scan
-from dicom_io.read_back import Report, is_report, masks_of, sources_of
+from dicom_io.read_back import Report, identity_of, is_report, masks_of, sources_of
 from dicom_io.recognise import group
 from dicom_io.values import PROVENANCE, geometry_values
 from dicom_io.wording import in_words
@@ -23,8 +24,6 @@ from orthanc_plugin.inputs import printable
 from orthanc_plugin.results import Result
 from pipelines.runner import Models
 from pipelines.types import HYPERREFLECTIVE_FOCUS, LESIONS, Geometry, Mask, Structure
-
-IDENTITY = ("PatientID", "StudyInstanceUID")
 
 
 @dataclass
@@ -46,9 +45,12 @@ def verify(holdings: Holdings, models: Models | None) -> Iterator[Verdict]:
                 differences=[f"{name} is missing." for name in lacking] if result else ["It is damaged."],
             )
         holdings.add_files(filter(None, (where_it_was(file, path) for file in (result.files if result else ()))))
-    for held in [held for held in holdings.ours if is_report(held.header)]:
+    for held in [held for held in holdings.ours if is_report(held.header) or text(held.header, "Modality") == "DOC"]:
         verdict = Verdict(held.name)
         try:
+            if not is_report(held.header):
+                yield of_page(held, holdings)
+                continue
             report = Report(held.read())
             cited.update(report.evidence(segmentations=True))
             if report.verdict:
@@ -73,18 +75,34 @@ def verify(holdings: Holdings, models: Models | None) -> Iterator[Verdict]:
 
 def against_the_trail(holdings: Holdings, digests: dict[str, str | None]) -> Iterator[Verdict]:
     """Whoever changes a report can write its digest anew, but not the one in the trail."""
-    for uid, digest in digests.items():
-        if not (held := holdings.find(uid)):
-            yield Verdict(uid, differences=["The ledger has this report, but it is missing from the study."])
-        elif digest and digest_of_content(held.read().ContentSequence) != digest:
+    for uid in digests.keys() - holdings.by_uid.keys():
+        yield Verdict(uid, differences=["The audit trail records this object, but it is missing from the study."])
+    for held in holdings.ours:
+        if held.uid not in digests:
+            yield Verdict(held.name, differences=["The audit trail does not record this object."])
+        elif digests[held.uid] and Report(held.read()).digest != digests[held.uid]:
             yield Verdict(held.name, differences=["It is not the report that the audit trail records."])
 
 
 def review_differences(review: Report, holdings: Holdings) -> Iterator[str]:
-    if not (machine := holdings.find(review.predecessors[0])):
+    if not (held := holdings.find(review.predecessors[0])):
         yield f"The report that it reviews, {review.predecessors[0]}, is missing."
-    elif review.verdict == "accepted" and review.numbers != Report(machine.read()).numbers:
-        yield "Its numbers are not those of the report that it accepts."
+        return
+    machine, repeated = Report(held.read()), review.dataset.ContentSequence[1:]
+    if (identity_of(review.dataset), review.eye) != (identity_of(machine.dataset), machine.eye):
+        yield "It is of another patient, study or eye than the report that it reviews."
+    if review.verdict == "accepted" and digest_of_content(repeated) != digest_of_content(
+        machine.dataset.ContentSequence
+    ):
+        yield "Its words or numbers are not those of the report that it accepts."
+
+
+def of_page(page: Held, holdings: Holdings) -> Verdict:
+    dataset, verdict = page.read(), Verdict(page.name, unchecked=["What its PDF shows is not checked."])
+    report = holdings.find(text(dataset.SourceInstanceSequence[-1], "ReferencedSOPInstanceUID"))
+    if not report or identity_of(report.read()) != identity_of(dataset):
+        verdict.differences.append("Its report is missing, or is of another patient or study.")
+    return verdict
 
 
 @dataclass(frozen=True)
@@ -105,6 +123,10 @@ class Check:
         report, sources = self.report, self.sources()
         if digest_of_content(report.dataset.ContentSequence) != report.text(codes.CONTENT_DIGEST):
             self.differs("Its content was changed after it was written.")
+        if text(report.dataset, "VerificationFlag") != "UNVERIFIED":
+            self.differs("It claims to be verified, but is no review.")
+        if EYE_NAMES[report.eye] not in text(report.dataset, "SeriesDescription"):
+            self.differs("Its description names another eye.")
         numbers = {}
         if masks := self.masks():
             numbers = recompute.recomputed(report, masks, self.geometry(sources))
@@ -132,7 +154,7 @@ class Check:
         sources = [dataset for members in group((own, own) for own in datasets) for dataset in members]
         if digest_of_pixels(read_scan(report.kind, sources).pixels) != report.text(codes.PIXEL_DIGEST):
             self.differs("Its image has other pixels than those that were analysed.")
-        if any(text(source, key) != text(report.dataset, key) for source in sources for key in IDENTITY):
+        if identity_of(sources[0]) != identity_of(report.dataset):
             self.differs("Its image is of another patient or study.")
         if eye_of(sources[0]) != report.eye:
             self.differs("Its image is of another eye.")
@@ -153,9 +175,12 @@ class Check:
                 self.differs(f"The masks of its {role.lower()} were changed.")
             if set(sources_of(segmentation)) != set(report.evidence(segmentations=False)):
                 self.differs(f"The SEG of its {role.lower()} cites another image.")
-            if any(text(segmentation, key) != text(report.dataset, key) for key in IDENTITY):
+            if identity_of(segmentation) != identity_of(report.dataset):
                 self.differs(f"The SEG of its {role.lower()} is of another patient or study.")
             for number, structure in enumerate(own, 1):
+                segment = segmentation.SegmentSequence[number - 1]
+                if next(codes_in(segment, "SegmentedPropertyTypeCodeSequence"))[:3] != codes.code_of(structure)[:3]:
+                    self.differs(f"{structure.label}: its segment has another code.")
                 if structure in LESIONS and report.segment_of(structure.label) != (uid, number):
                     self.differs(f"{structure.label}: the report cites another segment.")
             masks |= own

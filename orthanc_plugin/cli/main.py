@@ -26,6 +26,7 @@ HttpPort = Annotated[int | None, Option(help="For the viewer and the REST API.",
 DicomPort = Annotated[int | None, Option(help="For C-STORE.", show_default="4242", min=1, max=65535)]
 WorkerFolder = Annotated[Path, Option(help="Without PostgreSQL, it holds the ledger.", file_okay=False)]
 ServerFolder = Annotated[Path | None, Option(help="The server's or the worker's.", file_okay=False)]
+NewOrthanc = Annotated[bool, Option("--new-orthanc", help="Forget images that are gone, and withdraw nothing.")]
 DATES = ["%Y-%m-%d", "%Y%m%d"]
 Pictures = Annotated[Kind | None, Option("--as", help="What JPEG, PNG, TIFF and WebP files show.")]
 Data = Annotated[Path | None, Option(help="The folder of public data sets.", exists=True, file_okay=False)]
@@ -67,19 +68,20 @@ def serve(
     http_port: HttpPort = None,
     dicom_port: DicomPort = None,
     config: Config = None,
+    new_orthanc: NewOrthanc = False,
 ) -> None:
     """Run Orthanc, the plugin, a worker and the viewer. Unconfigured, it serves this host only."""
     from orthanc_plugin.cli.serve import run_server
 
-    run_server(data_dir, load_settings(config).with_ports(http_port, dicom_port))
+    run_server(data_dir, load_settings(config).with_ports(http_port, dicom_port), new_orthanc)
 
 
 @app.command()
-def worker(config: Config, data_dir: WorkerFolder) -> None:
+def worker(config: Config, data_dir: WorkerFolder, new_orthanc: NewOrthanc = False) -> None:
     """Attach to a running Orthanc, and analyse its new images. With PostgreSQL, run as many as you need."""
     from orthanc_plugin.cli.serve import run_worker
 
-    run_worker(data_dir, load_settings(config))
+    run_worker(data_dir, load_settings(config), new_orthanc)
 
 
 @app.command()

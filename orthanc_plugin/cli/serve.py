@@ -38,13 +38,13 @@ def stay_up(service: Service) -> NoReturn:
         service.supervise(0.5)
 
 
-def run_server(data_dir: Path, settings: Settings) -> None:
-    with interruptible(), serving(data_dir, settings) as service:
+def run_server(data_dir: Path, settings: Settings, new_orthanc: bool) -> None:
+    with interruptible(), serving(data_dir, settings, new_orthanc) as service:
         announce(service)
         stay_up(service)
 
 
-def run_worker(data_dir: Path, settings: Settings) -> None:
-    with interruptible(), attaching(data_dir, settings) as service:
+def run_worker(data_dir: Path, settings: Settings, new_orthanc: bool) -> None:
+    with interruptible(), attaching(data_dir, settings, new_orthanc) as service:
         console.print(f"Worker {service.worker.id} is attached to {service.url}", soft_wrap=True)
         stay_up(service)

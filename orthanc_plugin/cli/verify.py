@@ -38,7 +38,8 @@ def run(
         if study:
             for study_id in studies_called(study, orthanc := running_orthanc(folder, settings)):
                 yield from verify(holdings := in_study(orthanc, study_id), models)
-                yield from against_the_trail(holdings, ledger.read(trail.reports_of, study_id) if ledger else {})
+                if ledger:
+                    yield from against_the_trail(holdings, ledger.read(trail.objects_of, study_id))
 
     found = []
     for verdict in verdicts():

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.host.attachment import attached, client_of, require_orthanc
-from orthanc_plugin.host.script_setup import SCRIPT, SCRIPT_SETTINGS, script_files
+from orthanc_plugin.host.script_setup import SCRIPT, SCRIPT_SETTINGS, page_secret, script_files
 from orthanc_plugin.web.ohif import viewer_folder
 
 TEXT = r'"(?:\\.|[^"\\])*"'
@@ -65,6 +65,13 @@ def named_script(configuration: Path) -> Named | None:
     return None
 
 
+def script_in_section(configuration: Path) -> str | None:
+    """Newer plugins also read Python.Path, over which our PythonScript takes precedence."""
+    section = rf'"Python"\s*:\s*\{{(?:{TEXT}|[^"{{}}])*?"Path"\s*:\s*({TEXT})'
+    found = (re.search(section, without_comments(read(file))) for file in files_of(configuration))
+    return next((json.loads(own[1]) for own in found if own), None)
+
+
 def naming(named: Named, script: str) -> Change:
     text, (start, end) = read(named.file), named.span
     words = f"In {named.file}, change PythonScript from {named.script!r} to {script!r}"
@@ -83,17 +90,17 @@ def adding(configuration: Path, script: str) -> Change:
     return Change(f"In {file}, add PythonScript {script!r}", lambda: rewrite(file, added))
 
 
-def existing_script(named: Named | None) -> str | None:
+def existing_script(named: Named) -> str | None:
     """The hospital's own. Once we are installed, only our settings still name it."""
-    if named and Path(named.script).name == SCRIPT.name:
+    if Path(named.script).name == SCRIPT.name:
         existing: str | None = json.loads(Path(named.script).with_name(SCRIPT_SETTINGS).read_bytes())["existing_script"]
         return existing
-    return named.script if named else None
+    return named.script
 
 
 def installation(settings: Settings, configuration: Path, folder: Path, orthanc_user: str) -> Iterator[Change]:
     to, named = attached(settings), named_script(configuration)
-    existing, script = existing_script(named), str(folder / SCRIPT.name)
+    existing, script = existing_script(named) if named else script_in_section(configuration), str(folder / SCRIPT.name)
     require_orthanc(orthanc := client_of(settings))
     if "python" not in (plugins := orthanc.get("/plugins")):
         raise CannotRun("This Orthanc has no Python plugin: apt install orthanc-python, and restart it.")
@@ -106,7 +113,7 @@ def installation(settings: Settings, configuration: Path, folder: Path, orthanc_
             f"There is no user {orthanc_user}. Name the one that runs Orthanc with --orthanc-user."
         ) from None
     viewer = folder / "ohif" if "dicom-web" in plugins and "ohif" not in plugins else None
-    files = script_files(settings, to.password, to.page_port, viewer, existing)
+    files = script_files(settings, page_secret(to.url, to.password), to.page_port, viewer, existing)
 
     def write_script() -> None:
         os.umask(0o022)
@@ -138,10 +145,10 @@ def removal(configuration: Path) -> Iterator[Change]:
     if not named or Path(named.script).name != SCRIPT.name:
         raise CannotRun(f"{configuration} does not name our script, so there is nothing to undo.")
     existing, folder, text = existing_script(named), Path(named.script).parent, read(named.file)
-    if existing is not None:
-        yield naming(named, existing)
-    elif ADDED.search(text):
+    if ADDED.search(text):
         yield Change(f"In {named.file}, remove PythonScript", lambda: rewrite(named.file, ADDED.sub("", text)))
+    elif existing is not None:
+        yield naming(named, existing)
     else:
         raise CannotRun(f"The PythonScript line in {named.file} was edited. Remove it by hand, and then {folder}.")
 

@@ -13,14 +13,14 @@ SCRIPT = Path(script.__file__).with_name("retina_plugin.py")
 SCRIPT_SETTINGS = SCRIPT.with_suffix(".json").name
 
 
-def page_secret(password: str | None) -> str:
+def page_secret(url: str, password: str | None) -> str:
     """Shows the pages that a request came through Orthanc. Only who knows the worker's password can make it."""
-    return hmac.new((password or "").encode(), b"pages", hashlib.sha256).hexdigest()
+    return hmac.new((password or "").encode(), url.encode(), hashlib.sha256).hexdigest()
 
 
 def script_files(
     settings: Settings,
-    password: str | None,
+    secret: str,
     page_port: int,
     viewer: Path | None,
     existing_script: str | None = None,
@@ -32,7 +32,7 @@ def script_files(
         "guards_orthanc": bool(own_account),
         "roles": roles | ({own_account: "administrator"} if own_account and settings.passwords else {}),
         "proxy": settings.proxy and settings.proxy.model_dump(mode="json", exclude={"password"}),
-        "secret": page_secret(password),
+        "secret": secret,
         "page_port": page_port,
         "viewer": viewer and str(viewer),
         "existing_script": existing_script,

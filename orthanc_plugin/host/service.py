@@ -45,31 +45,34 @@ class Service:
 
 
 @contextlib.contextmanager
-def working(worker: Worker, listener: socket.socket, password: str | None) -> Iterator[None]:
+def working(worker: Worker, listener: socket.socket, secret: str) -> Iterator[None]:
     worker.analyser.await_ready()
     log.info("Networks run on %s", worker.analyser.provider)
     worker.folder.health_url.write_text(f"http://127.0.0.1:{listener.getsockname()[1]}/retina/health")
     try:
         worker.start()
-        serve_pages(
-            Site(worker.ledger, worker.orthanc, worker.settings, worker.folder), listener, page_secret(password)
-        )
+        serve_pages(Site(worker.ledger, worker.orthanc, worker.settings, worker.folder), listener, secret)
         yield
     finally:
         worker.stop()
 
 
 @contextlib.contextmanager
-def serving(root: Path, settings: Settings) -> Iterator[Service]:
+def serving(root: Path, settings: Settings, new_orthanc: bool = False) -> Iterator[Service]:
     """Yields once it takes work."""
     own = OwnOrthanc(folder := DataFolder(root), settings)
+    if not settings.proxy and (unsigned := [user.name for user in settings.user if not user.password]):
+        raise CannotRun(
+            f"user.password: missing for {unsigned[0]}; only `worker` leaves signing in to another Orthanc."
+        )
     require_usable(settings.tls)
     require_free_ports(settings.server)
     viewer = viewer_folder()
     with folder.claimed(), contextlib.ExitStack() as stack:
         analyser = stack.enter_context(contextlib.closing(Analyser(settings, settings.jobs.timeout_seconds)))
         ledger = ledger_of(folder, settings)
-        ledger.write(instances.attach, 0, [])  # all that our own Orthanc holds is analysed
+        if ledger.read(instances.cursor) is None:  # before another worker can attach: all that it holds is analysed
+            ledger.write(instances.attach, 0, [])
         listener = socket.create_server(("127.0.0.1", 0))
         own.configure(viewer, listener.getsockname()[1])
         own.start()
@@ -78,7 +81,8 @@ def serving(root: Path, settings: Settings) -> Iterator[Service]:
         if settings.tls.http:
             serve_https(settings, own.plain_port)
         worker = Worker(folder, settings, own.client, ledger, analyser)
-        with working(worker, listener, own.account[1]):
+        worker.watcher.attach(is_ours=True, is_new=new_orthanc)
+        with working(worker, listener, own.page_secret):
             if days := settings.retention.days:
                 pause_s = min(RETENTION_EVERY_S, days * 86400 / 4)
                 worker.repeat("retention", lambda: expire_studies(worker.watcher, days), pause_s)
@@ -86,7 +90,7 @@ def serving(root: Path, settings: Settings) -> Iterator[Service]:
 
 
 @contextlib.contextmanager
-def attaching(root: Path, settings: Settings) -> Iterator[Service]:
+def attaching(root: Path, settings: Settings, new_orthanc: bool) -> Iterator[Service]:
     """Yields once it takes work."""
     to, folder = attached(settings), DataFolder(root)
     require_orthanc(orthanc := client_of(settings))
@@ -94,10 +98,10 @@ def attaching(root: Path, settings: Settings) -> Iterator[Service]:
         if not settings.database and has_pages(orthanc):
             raise CannotRun(f"A worker already serves {to.url}. To add another, give all the same PostgreSQL database.")
         try:
-            listener = socket.create_server(("127.0.0.1", to.page_port), reuse_port=True)  # any worker can answer
+            listener = socket.create_server(("127.0.0.1", to.page_port), reuse_port=bool(settings.database))  # shared
         except OSError as error:
             raise CannotRun(f"Port {to.page_port} cannot be used ({error.strerror}). Set orthanc.page_port.") from None
         worker = Worker(folder, settings, orthanc, ledger_of(folder, settings), analyser)
-        worker.watcher.attach()
-        with working(worker, listener, to.password):
+        worker.watcher.attach(is_ours=False, is_new=new_orthanc)
+        with working(worker, listener, page_secret(to.url, to.password)):
             yield Service(worker)

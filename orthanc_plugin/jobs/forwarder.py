@@ -4,6 +4,9 @@ import contextlib
 import logging
 from typing import Any
 
+import httpx
+from sqlalchemy.exc import DBAPIError
+
 from dicom_io.read import encoded
 from dicom_io.withdrawal import Cited, withdrawal
 from orthanc_plugin.config import Settings
@@ -54,6 +57,8 @@ class Forwarder:
                 break
             except (Delayed, Outage) as error:
                 delay = f"{item['kind']}: {error}"
+            except (DBAPIError, httpx.HTTPStatusError):
+                delay = f"{item['kind']}: It could not be read from Orthanc or the database."
             except Exception as error:  # one strange object must not hold up the destination
                 item.update(sent=False, reason=f"It could not be prepared for sending ({type(error).__name__}).")
             tried = True

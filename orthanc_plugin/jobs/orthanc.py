@@ -18,7 +18,7 @@ BRIEF_HEADER = (
     *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "StudyDate", "AccessionNumber"),
     *("PatientID", "PatientName", "IssuerOfPatientID", "PatientBirthDate"),
     *("Modality", "Manufacturer", "ManufacturerModelName"),
-    *("StudyDescription", "SeriesDescription"),
+    *("StudyDescription", "SeriesDescription", "AcquisitionDateTime", "AcquisitionDate", "ContentDate"),
 )
 
 

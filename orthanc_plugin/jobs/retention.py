@@ -17,7 +17,7 @@ def expire_studies(watcher: Watcher, days: float) -> None:
         if ledger.write(withdrawals.expire, study_id, before):
             log.info("Study %s is past its retention", study_id)
     for instance_id in ledger.read(withdrawals.to_delete):
-        watcher.look_at_each([instance_id])  # it may have been sent again since
+        watcher.look_at(instance_id)  # it may have been sent again since
         if ledger.read(withdrawals.to_delete, instance_id):
             orthanc.delete("instances", instance_id)
-            watcher.look_at_each([instance_id])
+            watcher.look_at(instance_id)

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dicom_io import codes
 from dicom_io.read import parse
 from dicom_io.read_back import Report
 from dicom_io.withdrawal import stub_of
@@ -78,7 +77,8 @@ class Steps:
             ending = replace(
                 ending,
                 report_uid=report.cited.instance_uid,
-                digest=Report(parse(io.BytesIO(report.content))).text(codes.CONTENT_DIGEST),
+                digest=Report(parse(io.BytesIO(report.content))).digest,
+                objects=[made.cited.instance_uid for made in objects],
                 picture=(saved / "picture.jpg").read_bytes(),
                 deliveries=list(self.deliveries(task, report, stored)),
             )

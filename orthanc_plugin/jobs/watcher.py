@@ -6,21 +6,22 @@ import hashlib
 import io
 import logging
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import httpx
 from pydicom import Dataset
 
 from dicom_io.header import text, valid_date
-from dicom_io.provenance import device_of, in_iso
+from dicom_io.provenance import acquired, device_of, in_iso
 from dicom_io.read import parse
 from dicom_io.recognise import is_own_result, is_single_b_scan, volume_of
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.routing import Priority
+from orthanc_plugin.errors import Outage
 from orthanc_plugin.jobs.orthanc import PAGE, Orthanc, Stored
 from orthanc_plugin.jobs.rules import route
-from orthanc_plugin.ledger import instances, intake, jobs, withdrawals
+from orthanc_plugin.ledger import instances, intake, withdrawals
 from orthanc_plugin.ledger.intake import Arrival, Label, Plan
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.tables import Instance, Role
@@ -29,6 +30,7 @@ from orthanc_plugin.patients import patient_key
 log = logging.getLogger(__name__)
 
 BACKFILL_RANK = Priority.LOW.rank + 1
+SAMPLE, TELLING_SAMPLE = 100, 10  # identifiers are hashes, so the first are a fair sample
 ORTHANCS_UIDS = "1.2.276.0.7230010.3.1.4."  # DCMTK's root for instances
 ASKED_AT_ONCE = 20  # so that a backfill does not keep new images waiting
 
@@ -37,14 +39,51 @@ class Watcher:
     def __init__(self, orthanc: Orthanc, ledger: Ledger, settings: Settings) -> None:
         self.orthanc, self.ledger, self.settings = orthanc, ledger, settings
         self.in_doubt = threading.Event()  # something may have been missed, so all must be compared
-        self.looking = threading.Lock()
+        self.looking = threading.RLock()
         self.deletions_read = "", 0
 
-    def attach(self) -> None:
-        """What Orthanc holds the first time is left alone. An image that arrives meanwhile is in the change log."""
-        if self.ledger.read(instances.cursor) is None:
+    def attach(self, is_ours: bool, is_new: bool) -> None:
+        """What another's Orthanc holds the first time is left alone. What arrives meanwhile is in the change log."""
+        if is_new:
+            self.forget_lost()
+            self.ledger.write(instances.detach)
+        if self.ledger.read(instances.cursor) is not None:
+            self.require_same_orthanc()
+        elif is_ours:
+            self.ledger.write(instances.attach, 0, [])
+        else:
             position = self.orthanc.get("/changes", last="")["Last"]
             self.ledger.write(instances.attach, position, self.orthanc.get("/instances"))
+
+    def went_back(self) -> int | None:
+        """Where the change log now ends, if that is before what we have read."""
+        cursor = self.ledger.read(instances.cursor) or 0
+        return last if (last := self.orthanc.changes(cursor).last) < cursor else None
+
+    def require_same_orthanc(self) -> None:
+        """An empty or a wrong one would look as if every image had been deleted, and all would be withdrawn."""
+        with self.looking:
+            sample, last = self.ledger.read(instances.ids_after, "", SAMPLE), self.went_back()
+            telling = len(sample) >= TELLING_SAMPLE or (sample and last is not None)
+            if telling and not any(map(self.orthanc.instance, sample)):
+                raise Outage(
+                    "This Orthanc holds none of the images that the ledger knows. Check its address and its storage. "
+                    "If it is meant to be so, start once with --new-orthanc."
+                )
+            if last is not None:
+                log.warning("Orthanc is older than the ledger, as after a restore. The images since then are lost")
+                self.forget_lost()
+                self.ledger.write(instances.save_cursor, last)
+
+    def forget_lost(self) -> None:
+        for instance_id in self.not_among(set(self.orthanc.get("/instances"))):
+            self.ledger.write(withdrawals.forget, instance_id, is_lost=True)
+
+    def not_among(self, held: set[str]) -> Iterator[str]:
+        last = ""
+        while ids := self.ledger.read(instances.ids_after, last, PAGE):
+            yield from (instance_id for instance_id in ids if instance_id not in held)
+            last = ids[-1]
 
     def follow_changes(self) -> None:
         """The cursor moves only past what is in the ledger, so a crash repeats work and loses none."""
@@ -53,9 +92,12 @@ class Watcher:
             new_instances, last, done, whole = self.orthanc.changes(cursor)
             if not whole:
                 self.in_doubt.set()
+            if last < cursor:
+                return self.require_same_orthanc()
             self.look_at_each(new_instances, arrived=True)
             if last != cursor:
                 self.ledger.write(instances.save_cursor, cursor := last)
+        return None
 
     def follow_deletions(self) -> None:
         """The change log leaves them out, so our script lists them. Without it, they wait for `reconcile`."""
@@ -73,38 +115,54 @@ class Watcher:
 
     def reconcile(self) -> None:
         """Finds what the change log does not tell: deletions, and arrivals whose entries were cleared."""
+        self.require_same_orthanc()
         held: set[str] = set()
         for page in self.orthanc.pages_of_instances():
             held.update(stored.id for stored in page)
             known = self.ledger.read(instances.known, [stored.id for stored in page])
             self.look_at_each(stored.id for stored in page if is_news(stored, known.get(stored.id), arrived=False))
-        last = ""
-        while ids := self.ledger.read(instances.ids_after, last, PAGE):
-            self.look_at_each(instance_id for instance_id in ids if instance_id not in held)
-            last = ids[-1]
+        self.look_at_each(self.not_among(held))
 
     def confirm(self, job_id: str) -> None:
         """Brings the ledger up to date on a job's sources, which may end the job."""
-        self.look_at_each(self.ledger.read(jobs.files_of, job_id))
+        for instance_id in self.ledger.read(intake.sources_of, job_id):
+            self.look_at(instance_id)
 
     def look_at_each(self, instance_ids: Iterable[str], arrived: bool = False) -> None:
         for instance_id in instance_ids:
-            with self.looking:
+            try:
                 self.look_at(instance_id, arrived)
+            except httpx.HTTPStatusError as error:  # it must not hold up the rest
+                log.warning("Orthanc answers %d of instance %s", error.response.status_code, instance_id)
+                self.in_doubt.set()
 
-    def look_at(self, instance_id: str, arrived: bool) -> None:
+    def look_at(self, instance_id: str, arrived: bool = False) -> None:
+        with self.looking:
+            self.compare(instance_id, arrived)
+
+    def compare(self, instance_id: str, arrived: bool) -> None:
         stored = self.orthanc.instance(instance_id)
         known = self.ledger.read(instances.known, [instance_id]).get(instance_id)
         if stored is None:
             if known:
+                if self.went_back() is not None:
+                    self.require_same_orthanc()
                 self.ledger.write(withdrawals.forget, instance_id)
         elif is_news(stored, known, arrived) and (arrival := self.describe(stored, known)):
             if arrival.plan or not self.is_stray(arrival):
                 self.ledger.write(intake.notice, arrival)
+                if known and not known.asked:  # its study may have been deleted, results and all, and then resent
+                    self.require_results(instance_id)
             else:
                 self.orthanc.delete("instances", instance_id)
                 self.ledger.write(withdrawals.mend, arrival.uid, arrival.label.study_id)
                 log.info("Instance %s deleted: a withdrawn result, or a copy that cites another image", instance_id)
+
+    def require_results(self, instance_id: str) -> None:
+        for job, uid in self.ledger.read(withdrawals.results_of, instance_id):
+            if not self.orthanc.find_in(job.study_id, uid):
+                return self.ledger.write(instances.ask_again, job.id)
+        return None
 
     def is_stray(self, result: Arrival) -> bool:
         """Orthanc's modify, anonymize, merge and split copy our results under UIDs of its own making."""
@@ -154,14 +212,15 @@ def is_news(stored: Stored, known: Instance | None, arrived: bool) -> bool:
 
 
 def label_of(header: Dataset, study_id: str, calling_aet: str) -> Label:
-    date = valid_date(text(header, "StudyDate")) or datetime.date.today().strftime("%Y%m%d")
+    stated = valid_date(text(header, "StudyDate")) or valid_date(acquired(header) or "")
+    date = stated or datetime.date.today().strftime("%Y%m%d")
     return Label(
         study_id=study_id,
         study_uid=text(header, "StudyInstanceUID"),
         series_uid=text(header, "SeriesInstanceUID"),
         study_date=date,
         month=in_iso(date)[:7],
-        patient=patient_key(header),
+        patient=patient_key(header) if stated else None,  # an undated image has no place among visits
         birth_date=valid_date(text(header, "PatientBirthDate")),
         patient_id=text(header, "PatientID"),
         patient_name=text(header, "PatientName"),

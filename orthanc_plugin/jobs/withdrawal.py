@@ -1,8 +1,12 @@
 """Results of an image that was replaced or deleted must not pass for current."""
 
+import contextlib
 import logging
 from collections.abc import Iterable
 
+import httpx
+
+from orthanc_plugin.errors import Outage
 from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.ledger import intake, withdrawals
 from orthanc_plugin.ledger.ledger import Ledger
@@ -11,15 +15,26 @@ log = logging.getLogger(__name__)
 
 
 def withdraw_stale(orthanc: Orthanc, ledger: Ledger) -> None:
-    while stale := ledger.read(withdrawals.stale):
-        for job in stale:
-            remove(uploads := ledger.read(withdrawals.uploads_of, job.id), orthanc, ledger)
-            if uploads:  # they kept the study alive through a resend, and with it the old name in Orthanc's index
-                orthanc.index_again(ledger.read(intake.sources_of, job.id)[0])
-            ledger.write(withdrawals.mark_removed, job.id)
-            log.info("Job %s withdrawn: a source was added, replaced or deleted", job.id)
+    """One that fails is tried again in the next round, and holds up no other."""
+    failure = None
+    for job in ledger.read(withdrawals.stale):
+        try:
+            withdraw(job.id, orthanc, ledger)
+        except httpx.HTTPStatusError as error:
+            failure = error
     if ledger.read(withdrawals.removed):
         ledger.write(withdrawals.settle)
+    if failure:
+        raise failure
+
+
+def withdraw(job_id: str, orthanc: Orthanc, ledger: Ledger) -> None:
+    remove(uploads := ledger.read(withdrawals.uploads_of, job_id), orthanc, ledger)
+    if uploads:  # they kept the study alive through a resend, and with it the old name in Orthanc's index
+        with contextlib.suppress(httpx.HTTPStatusError, Outage):  # our account may not be allowed to mend that
+            orthanc.index_again(ledger.read(intake.sources_of, job_id)[0])
+    ledger.write(withdrawals.mark_removed, job_id)
+    log.info("Job %s withdrawn: a source was added, replaced or deleted", job_id)
 
 
 def remove(uids: Iterable[str], orthanc: Orthanc, ledger: Ledger) -> None:

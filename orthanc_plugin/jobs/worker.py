@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 POLL_S = 0.25
 AFTER_TROUBLE_S = 2
+IDLE_S = 5
 QUEUED_PER_WORKER = 4
 RECONCILE_REST = 10  # times as long as the last comparison took
 SHARED_SETTINGS = {"report", "fundus", "oct", "uwf", "rule"}
@@ -55,7 +56,7 @@ class Worker:
         self.stopping, self.running = threading.Event(), threading.Lock()
         self.troubles: dict[str, str] = {}  # by duty
         self.alive: Sequence[str] = ()
-        self.alive_until = self.reconcile_at = 0.0
+        self.alive_until = self.reconcile_at = self.ran_at = 0.0
 
     @property
     def leads(self) -> bool:
@@ -122,6 +123,8 @@ class Worker:
     def upkeep(self) -> None:
         if self.running.acquire(blocking=False):
             try:
+                if time.monotonic() > self.ran_at + IDLE_S:  # the job that met the trouble has gone
+                    self.troubles.pop("jobs", None)
                 self.analyser.await_ready()
             finally:
                 self.running.release()
@@ -131,8 +134,10 @@ class Worker:
         self.watcher.follow_changes()
         self.watcher.follow_deletions()
         more = self.watcher.follow_requests()
-        withdraw_stale(self.orthanc, self.ledger)
-        self.queue.refill(self.ledger.read(jobs.due, QUEUED_PER_WORKER * len(self.alive)), self.alive)
+        try:
+            withdraw_stale(self.orthanc, self.ledger)
+        finally:
+            self.queue.refill(self.ledger.read(jobs.due, QUEUED_PER_WORKER * len(self.alive)), self.alive)
         return more
 
     def reconcile(self) -> None:
@@ -156,6 +161,7 @@ class Worker:
                 self.troubles.pop("jobs", None)
             except Exception as error:
                 self.report("jobs", error)
+            self.ran_at = time.monotonic()
 
     def clear_spool(self) -> None:
         """Of jobs that ended, or were taken over, while we were down."""

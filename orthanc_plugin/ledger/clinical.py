@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, exists, func, select, tuple_
 from sqlalchemy.orm import Session, aliased
 
-from orthanc_plugin.ledger.tables import Job, Outcome, Picture, State
+from orthanc_plugin.ledger.tables import Job, Outcome, Picture, Source, State
 from orthanc_plugin.ledger.views import Filter
 from orthanc_plugin.results import Result, Status
 
@@ -45,6 +45,13 @@ def images(session: Session, jobs: Sequence[Job]) -> list[Image]:
     return [image for job in jobs if (image := image_of(session, job))]
 
 
+def jobs_of_its_image(session: Session, job: Job) -> Sequence[str]:
+    """This one, and those before it."""
+    own = select(Source.instance_id).where(Source.job_id == job.id)
+    shared = select(Source.job_id).where(Source.instance_id.in_(own))
+    return session.scalars(select(Job.id).where(Job.id.in_(shared), Job.number <= job.number)).all()
+
+
 def picture_of(session: Session, job_id: str) -> bytes | None:
     return session.scalar(select(Picture.content).where(Picture.job_id == job_id))
 
@@ -55,11 +62,12 @@ def worklist(session: Session, wanted: Worklist) -> list[Row]:
     def listed(job: type[Job]) -> list[ColumnElement[bool]]:
         return [job.urgency.is_not(None), *([job.verdict.is_(None)] if wanted.unreviewed else [])]
 
+    def rank(job: type[Job]) -> ColumnElement[Any]:
+        return tuple_(job.verdict.is_distinct_from("rejected"), job.severity, job.number)
+
     other = aliased(Job)
     same = other.study_id == Job.study_id, other.eye == Job.eye, other.state.not_in(set(State) - {State.DONE})
-    worse = exists().where(
-        *same, *listed(other), tuple_(other.severity, other.number) > tuple_(Job.severity, Job.number)
-    )
+    worse = exists().where(*same, *listed(other), rank(other) > rank(Job))
     order = [*[Job.urgency] * (wanted.order == "urgency"), Job.study_date, Job.number]
     query = select(Job).where(Job.state == State.DONE, *listed(Job), *wanted.conditions(), ~worse)
     page = query.order_by(*(own.desc() for own in order)).offset((wanted.page - 1) * PAGE).limit(PAGE + 1)

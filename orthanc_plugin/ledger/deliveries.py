@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
 from orthanc_plugin.ledger import trail
@@ -57,7 +57,7 @@ def conclude(session: Session, number: int, job_id: str | None, items: list[dict
     refusals = dict.fromkeys(f"{item['kind']}: {item['reason']}" for item in items if not item["sent"])
     delivery.progress, delivery.reason = Progress.REFUSED if refusals else Progress.SENT, " ".join(refusals) or None
     sent, refused = (sorted({item["kind"] for item in items if item["sent"] is was}) for was in (True, False))
-    delivery.is_enough = bool(sent) and set(refused) <= {"SEG"}
+    delivery.is_enough = bool(sent) and set(refused) <= {"SEG", "KO"}
     what: dict[str, Any] = {
         "report": delivery.report_uid,
         "purpose": delivery.purpose,
@@ -65,8 +65,11 @@ def conclude(session: Session, number: int, job_id: str | None, items: list[dict
         "refused": refused,
     }
     trail.record(session, "forwarded", job_id, destination=delivery.destination, **what)
-    if delivery.purpose is Purpose.WITHDRAWAL and "SR" in sent:
-        session.delete(delivery)  # it names the patient, whose study may be gone
+    if delivery.purpose is Purpose.WITHDRAWAL:  # its stub names the patient, whose study may be gone
+        if not refused:
+            session.delete(delivery)
+        elif delivery.is_enough and not session.scalar(select(exists().where(Job.report_uid == delivery.report_uid))):
+            delivery.stub = None
     return None
 
 
@@ -74,7 +77,9 @@ def retry(session: Session, user: str | None, destination: str | None = None, jo
     """Sends at once what waits or was refused, of one destination or of one job."""
     owed = select(Delivery).where(Delivery.progress.in_([Progress.WAITING, Progress.REFUSED]))
     own = Delivery.report_uid == job.report_uid if job else Delivery.destination == destination
-    for delivery in session.scalars(owed.where(own)):
-        delivery.items = [item if item.get("sent") else item | {"sent": None} for item in delivery.items]
-        delivery.progress, delivery.tries, delivery.due_at = Progress.WAITING, 0, time.time()
+    for delivery in session.scalars(owed.where(own)).all():
+        if delivery.purpose is Purpose.WITHDRAWAL and not delivery.stub:  # it can no longer be written
+            session.delete(delivery)
+        else:
+            delivery.try_again()
     trail.record(session, "retried", job.id if job else None, user, destination=destination or "all")

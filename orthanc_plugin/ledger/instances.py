@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from orthanc_plugin.ledger import trail
@@ -23,8 +23,12 @@ def save_cursor(session: Session, position: int) -> None:
 def attach(session: Session, position: int, earlier: Sequence[str]) -> None:
     if cursor(session) is None:
         save_cursor(session, position)
-        if earlier:
-            session.execute(insert(Instance), [{"id": instance_id, "role": Role.EARLIER} for instance_id in earlier])
+        if unknown := set(earlier).difference(session.scalars(select(Instance.id))):
+            session.execute(insert(Instance), [{"id": instance_id, "role": Role.EARLIER} for instance_id in unknown])
+
+
+def detach(session: Session) -> None:
+    session.execute(delete(Cursor))
 
 
 def known(session: Session, ids: Sequence[str]) -> dict[str, Instance]:

@@ -77,11 +77,11 @@ def notice(session: Session, arrival: Arrival) -> None:
     if not arrival.plan:
         return
     job = next(iter(jobs_of(session, [arrival.id], CURRENT)), None)
-    if not (same and job):
+    if not same:
         release(session, arrival.id)
-    elif asked or (resent and job.status in (Status.FAILED, Status.SKIPPED)):
+    elif job and (asked or (resent and job.status in (Status.FAILED, Status.SKIPPED))):
         set_aside(session, job, arrival.id, asked)
-    else:
+    elif job:
         return  # the very same file again
     job = place(session, arrival, arrival.plan, late=not same)
     if resent:

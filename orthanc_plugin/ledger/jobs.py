@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -19,7 +20,6 @@ from orthanc_plugin.ledger.tables import (
     Progress,
     Purpose,
     Retraction,
-    Source,
     State,
     Upload,
 )
@@ -41,7 +41,8 @@ class Ending:
     result: Result
     triage: Triage | None = None
     report_uid: str | None = None
-    digest: str | None = None  # of the report's content
+    digest: str | None = None  # of the report
+    objects: Sequence[str] = ()
     picture: bytes | None = None
     deliveries: Sequence[Delivery] = ()
 
@@ -72,11 +73,6 @@ def held_by(session: Session, job_id: str, worker: str) -> Job | None:
     """A worker that was taken for dead, and is not, must leave the job to the one that took it over."""
     job = by_id(session, job_id)
     return job if job and job.state is State.OPEN and job.worker == worker else None
-
-
-def files_of(session: Session, job_id: str) -> dict[str, str | None]:
-    query = select(Instance.id, Instance.file_uuid).join(Source, Source.instance_id == Instance.id)
-    return dict(session.execute(query.where(Source.job_id == job_id)).all())
 
 
 def count_try(session: Session, job_id: str, worker: str, cause: str) -> Job | None:
@@ -120,11 +116,14 @@ def finish(session: Session, job_id: str, worker: str, ending: Ending) -> bool:
             held = Delivery.report_uid == earlier.report_uid, Delivery.progress == Progress.HELD
             session.execute(update(Delivery).where(*held).values(progress=Progress.WITHHELD))
     shaping = result.model_dump(mode="json", include={"status", "version", "provider", "model", "models", "thresholds"})
-    trail.record(session, "analysed", job_id, report=job.report_uid, digest=ending.digest, worker=worker, **shaping)
+    made: dict[str, Any] = {"report": job.report_uid, "digest": ending.digest, "objects": list(ending.objects)}
+    trail.record(session, "analysed", job_id, worker=worker, **made, **shaping)
     if job.report_uid:
         # A destination that routes images back to us would otherwise get their results for ever.
         own = Delivery.report_uid == job.report_uid, Delivery.purpose == Purpose.RESULT
-        served = session.scalars(select(Delivery.destination).where(*own)).all()
+        served = {delivery.destination: delivery for delivery in session.scalars(select(Delivery).where(*own))}
+        for refused in (delivery for delivery in served.values() if delivery.progress is Progress.REFUSED):
+            refused.try_again()
         session.add_all(delivery for delivery in ending.deliveries if delivery.destination not in served)
         reviews.apply(session, job)
     return True

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from dicom_io.provenance import digest_of_content
 from dicom_io.read import parse
+from dicom_io.read_back import Report
 from dicom_io.withdrawal import Cited
 from orthanc_plugin.ledger import trail
 from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose, Review, State, Upload
@@ -25,7 +25,7 @@ def add(session: Session, job_id: str, review: Review, seen: int) -> bool:
         return False
     session.add(review)
     details = {"verdict": review.verdict, "reason": review.reason, "model": job.model}
-    details["digest"] = digest_of_content(parse(io.BytesIO(review.content)).ContentSequence)
+    details["digest"] = Report(parse(io.BytesIO(review.content))).digest
     trail.record(session, "reviewed", job_id, review.reviewer, report=job.report_uid, review=review.uid, **details)
     apply(session, job)
     return True
@@ -35,7 +35,7 @@ def apply(session: Session, job: Job) -> None:
     """Also for a job that has given a report anew, whose reviews then return with it."""
     if not (reviews := of_report(session, job.report_uid)):
         return
-    job.verdict = reviews[-1].verdict
+    job.verdict, job.verdict_reason = reviews[-1].verdict, reviews[-1].reason
     for review in reviews:
         session.merge(Upload(uid=review.uid, job_id=job.id, wanted=True))
         review.is_stored = False

@@ -1,5 +1,6 @@
 """The ledger's tables. A change here needs a migration. Times are seconds since 1970."""
 
+import time
 from enum import StrEnum
 from typing import Any, ClassVar
 
@@ -9,6 +10,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from pipelines.types import Kind
 
 Serial = BigInteger().with_variant(Integer, "sqlite")  # SQLite counts up only its own INTEGER
+NEVER_REUSED = {"sqlite_autoincrement": True}  # a number is held across transactions, while its row may go
 
 
 class Table(DeclarativeBase):
@@ -99,6 +101,7 @@ class Job(Table):
     positive: Mapped[bool | None]
     score: Mapped[float | None]  # for retinopathy
     verdict: Mapped[str | None]  # of the last review
+    verdict_reason: Mapped[str | None]
 
     study_id: Mapped[str] = mapped_column(index=True)
     study_uid: Mapped[str]
@@ -143,6 +146,7 @@ class Review(Table):
     """It is of a report and not of a job, since a repeat of an analysis gives the same report."""
 
     __tablename__ = "reviews"
+    __table_args__ = NEVER_REUSED
 
     number: Mapped[int] = mapped_column(Serial, primary_key=True)
     uid: Mapped[str]
@@ -184,7 +188,7 @@ class Delivery(Table):
     """What one destination is to get of one report."""
 
     __tablename__ = "deliveries"
-    __table_args__ = (Index("ix_deliveries_queue", "destination", "progress", "due_at"),)
+    __table_args__ = (Index("ix_deliveries_queue", "destination", "progress", "due_at"), NEVER_REUSED)
 
     number: Mapped[int] = mapped_column(Serial, primary_key=True)
     report_uid: Mapped[str] = mapped_column(index=True)
@@ -195,10 +199,14 @@ class Delivery(Table):
     stub: Mapped[bytes | None]  # the report's patient and study, for a withdrawal
     left: Mapped[bool] = mapped_column(default=False)  # some of it may have reached the destination
     needs_acceptance: Mapped[bool] = mapped_column(default=False)
-    is_enough: Mapped[bool] = mapped_column(default=False)  # all but the SEG has arrived
+    is_enough: Mapped[bool] = mapped_column(default=False)  # all has arrived but a SEG or a rejection note
     tries: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[float]
     reason: Mapped[str | None]
+
+    def try_again(self) -> None:
+        self.items = [item if item.get("sent") else item | {"sent": None} for item in self.items]
+        self.progress, self.tries, self.due_at = Progress.WAITING, 0, time.time()
 
 
 class Retraction(Table):

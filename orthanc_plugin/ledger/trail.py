@@ -4,13 +4,13 @@ import datetime
 import hashlib
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import Row, select
 from sqlalchemy.orm import Session
 
-from orthanc_plugin.ledger.tables import STANDING, Actor, Event, Job, Outcome, Review
+from orthanc_plugin.ledger.tables import STANDING, Actor, Event, Job, Outcome, Review, State
 
 
 def record(session: Session, action: str, job_id: str | None, user: str | None = None, **details: Any) -> None:
@@ -44,19 +44,20 @@ def id_of(actor: Actor) -> str:
     return hashlib.sha256(f"{actor.salt}{actor.name}".encode()).hexdigest()[:32]
 
 
-def events_of(session: Session, job_id: str) -> Sequence[tuple[Event, str | None]]:
-    query = select(Event, Actor.name).outerjoin(Actor, Actor.id == Event.actor).where(Event.job_id == job_id)
+def events_of(session: Session, *job_ids: str) -> Sequence[tuple[Event, str | None]]:
+    query = select(Event, Actor.name).outerjoin(Actor, Actor.id == Event.actor).where(Event.job_id.in_(job_ids))
     return [(event, name) for event, name in session.execute(query.order_by(Event.number))]
 
 
-def reports_of(session: Session, study_id: str) -> dict[str, str | None]:
-    """The reports and reviews that a study should hold, each with the digest that was recorded."""
-    jobs = [job.id for job in session.scalars(select(Job).where(Job.study_id == study_id)) if job.state in STANDING]
-    events = [
-        event for job_id in jobs for event, _ in events_of(session, job_id) if event.action in ("analysed", "reviewed")
-    ]
-    named = ((event.details.get("review") or event.details["report"], event.details.get("digest")) for event in events)
-    return {uid: digest for uid, digest in named if uid}
+def objects_of(session: Session, study_id: str) -> dict[str, str | None]:
+    """Those that a study should hold, and of each SR the digest that was recorded."""
+    jobs = session.scalars(select(Job).where(Job.study_id == study_id)).all()
+    standing = {job.report_uid for job in jobs if job.state in STANDING and job.report_uid}
+    found: dict[str, str | None] = {}
+    for event, _ in events_of(session, *(job.id for job in jobs)):
+        if event.action in ("analysed", "reviewed") and (own := event.details)["report"] in standing:
+            found |= dict.fromkeys(own.get("objects", ())) | {own.get("review", own["report"]): own["digest"]}
+    return found
 
 
 def check(session: Session, earlier_head: str | None) -> tuple[int, str, list[str]]:
@@ -77,7 +78,17 @@ def check(session: Session, earlier_head: str | None) -> tuple[int, str, list[st
     recorded = select(Event.job_id).where(Event.action == "analysed")
     for job_id in session.scalars(select(Outcome.job_id).except_(recorded).limit(100)):
         faults.append(f"Job {job_id} has an outcome, but no event.")
-    reviewed = select(Event.details["review"].as_string()).where(Event.action == "reviewed")
-    for uid in session.scalars(select(Review.uid).except_(reviewed).limit(100)):
-        faults.append(f"Review {uid} has no event.")
-    return count, previous, faults
+    return count, previous, [*faults, *faults_of_reviews(session)]
+
+
+def faults_of_reviews(session: Session) -> Iterator[str]:
+    stated = (Event.details[key].as_string() for key in ("review", "verdict", "reason"))
+    recorded = select(*stated, Actor.name).join(Actor, Actor.id == Event.actor).where(Event.action == "reviewed")
+    for uid in session.scalars(
+        select(Review.uid, Review.verdict, Review.reason, Review.reviewer).except_(recorded).limit(100)
+    ):
+        yield f"Review {uid} is not as the trail records it."
+    last = select(Review.verdict).where(Review.report_uid == Job.report_uid).order_by(Review.number.desc()).limit(1)
+    differs = Job.state == State.DONE, Job.verdict.is_distinct_from(last.scalar_subquery())
+    for job_id in session.scalars(select(Job.id).where(*differs).limit(100)):
+        yield f"Job {job_id} has another verdict than its last review."

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
 from orthanc_plugin.ledger import workers
@@ -24,6 +24,7 @@ from orthanc_plugin.ledger.tables import (
     Purpose,
     Role,
     State,
+    Upload,
     Worker,
 )
 from orthanc_plugin.results import Status
@@ -83,7 +84,8 @@ class Search(Filter):
         ]
 
 
-Row = tuple[Job, dict[str, Any] | None, list[Delivery]]
+Row = tuple[Job, dict[str, Any] | None, list[Delivery], bool]  # the last: whether it lacks an object in Orthanc
+NOTICED_WITHIN_S = 5
 
 
 def listing(session: Session, search: Search) -> list[Row]:
@@ -96,7 +98,12 @@ def listing(session: Session, search: Search) -> list[Row]:
         select(Delivery).where(Delivery.report_uid.in_([job.report_uid for job, _ in rows]))
     ):
         deliveries[delivery.report_uid].append(delivery)
-    return [(job, result, deliveries[job.report_uid]) for job, result in rows]
+    settled = [
+        job.id for job, _ in rows if job.state is State.DONE and (job.finished_at or 0) < time.time() - NOTICED_WITHIN_S
+    ]
+    gone = Upload.job_id.in_(settled), Upload.wanted, ~exists().where(Instance.uid == Upload.uid)
+    lacking = set(session.scalars(select(Upload.job_id).where(*gone)))
+    return [(job, result, deliveries[job.report_uid], job.id in lacking) for job, result in rows]
 
 
 def tally(session: Session) -> Sequence[tuple[str, str | None, int, int]]:

@@ -27,23 +27,34 @@ from orthanc_plugin.ledger.tables import (
 )
 
 
-def forget(session: Session, instance_id: str) -> None:
-    """Orthanc no longer holds it."""
+def forget(session: Session, instance_id: str, is_lost: bool = False) -> None:
+    """Orthanc no longer holds it. The results of one that `is_lost` remain true, so no destination is told."""
     if instance := session.get(Instance, instance_id):
+        if is_lost:
+            reports = [job.report_uid for job in jobs_of(session, [instance_id], STANDING)]
+            sent = Delivery.report_uid.in_(reports), Delivery.purpose == Purpose.RESULT
+            session.execute(update(Delivery).where(*sent).values(stub=None))
         release(session, instance_id)
         session.delete(instance)
         if instance.role is Role.SOURCE and instance.study_id:
-            trail.record(session, "deleted", None, instance=instance_id)
+            trail.record(session, "lost" if is_lost else "deleted", None, instance=instance_id)
             mark_twins(session, instance.uid)
             erase_if_gone(session, instance.study_id)
 
 
 def stale(session: Session) -> Sequence[Job]:
-    return session.scalars(select(Job).where(Job.state == State.STALE).order_by(Job.number).limit(100)).all()
+    return session.scalars(select(Job).where(Job.state == State.STALE).order_by(Job.number)).all()
 
 
 def uploads_of(session: Session, job_id: str) -> Sequence[str]:
     return session.scalars(select(Upload.uid).where(Upload.job_id == job_id)).all()
+
+
+def results_of(session: Session, instance_id: str) -> list[tuple[Job, str]]:
+    """The objects that should stand beside it, each with its job."""
+    done = jobs_of(session, [instance_id], [State.DONE])
+    wanted = select(Upload.uid).where(Upload.wanted)
+    return [(job, uid) for job in done for uid in session.scalars(wanted.where(Upload.job_id == job.id))]
 
 
 def owners(session: Session, uid: str) -> list[Job]:
@@ -125,6 +136,8 @@ def erase(session: Session, job_ids: Sequence[str]) -> None:
     for table in (Source, Outcome, Picture):
         session.execute(delete(table).where(table.job_id.in_(job_ids)))
     session.execute(delete(Job).where(Job.id.in_(job_ids)))
+    told = Delivery.report_uid.in_(reports), Delivery.purpose == Purpose.WITHDRAWAL, Delivery.is_enough
+    session.execute(update(Delivery).where(*told).values(stub=None))
     of_no_job = ~exists().where(Job.report_uid == Review.report_uid)
     session.execute(delete(Review).where(Review.report_uid.in_(reports), of_no_job))
 

@@ -39,7 +39,7 @@ class Measure(NamedTuple):
 def obstacle_to(chosen: Image) -> str | None:
     job, result = chosen
     if not job.patient:
-        return "The patient ID is empty or a placeholder, so this image is linked to no other."
+        return "The patient ID is empty or a placeholder, or no date is stated, so this image is linked to no other."
     if not job.eye:
         return "The eye is not stated, so this image is linked to no other."
     if job.verdict == "rejected":

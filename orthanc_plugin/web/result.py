@@ -53,7 +53,7 @@ def result_page(site: TheSite, user: AnyUser, image: TheImage) -> Response:
         others=read(clinical.beside, job),
         reviews=[(review_in_words(own), own) for own in read(reviews.of_report, job.report_uid)],
         reasons=codes.REASONS,
-        events=read(trail.events_of, job.id),
+        events=read(trail.events_of, *read(clinical.jobs_of_its_image, job)),
     )
 
 
@@ -72,7 +72,9 @@ def pdf(site: TheSite, image: TheImage) -> Response:
     notes = ["Superseded by a newer analysis."] * (job.state is State.SUPERSEDED)
     notes += [review_in_words(own) for own in site.ledger.read(reviews.of_report, job.report_uid)[-1:]]
     patient = Patient(job.patient_name, job.patient_id, in_iso(job.birth_date), job.accession)
-    content = one_page(result, patient, site.ledger.read(clinical.picture_of, job.id), " ".join(notes))
+    content = one_page(
+        result, patient, site.ledger.read(clinical.picture_of, job.id), " ".join(notes), job.verdict == "rejected"
+    )
     # The pages' policy would keep a browser's own PDF viewer from starting.
     return Response(
         content, media_type="application/pdf", headers={"Content-Security-Policy": "frame-ancestors 'self'"}

@@ -20,6 +20,7 @@ from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.ledger import jobs
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.tables import Job
+from orthanc_plugin.patients import name_in_words
 from orthanc_plugin.results import KIND_NAMES
 from pipelines.types import LESIONS
 
@@ -32,7 +33,7 @@ TEMPLATES.globals.update(
     kind_names=KIND_NAMES,
     colours={own.label: "rgb({} {} {})".format(*own.colour) for own in LESIONS},
 )
-TEMPLATES.filters["in_iso"] = in_iso
+TEMPLATES.filters.update(in_iso=in_iso, name=name_in_words)
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -20,6 +20,7 @@ router = APIRouter()
 
 Back = Annotated[str, Form()]
 TWIN = "An image with this UID also stands under another patient or study. Delete the wrong one in Orthanc."
+INCOMPLETE = "Some of its results have been deleted from Orthanc. Analyse it again to restore them."
 SHOWN_AS_IS = ("id", "patient_id", "patient_name", "accession", "study_uid", "series_uid", "description", "device")
 
 
@@ -44,14 +45,14 @@ def status_of(job: Job) -> str:
 
 
 def described(row: Row) -> dict[str, Any]:
-    job, stored, own_deliveries = row
+    job, stored, own_deliveries, lacks_objects = row
     result = Result.model_validate(stored) if stored else None
     withdrawn = job.state in WITHDRAWN  # its findings are not shown
     return {key: getattr(job, key) for key in SHOWN_AS_IS} | {
         "number": job.number,
         "status": status_of(job),
         "reason": "Its image was corrected, completed, moved or deleted." if withdrawn else job.reason,
-        "flag": TWIN if job.twin and not withdrawn else None,
+        "flag": TWIN if job.twin and not withdrawn else INCOMPLETE if lacks_objects else None,
         "findings": result.in_words() if result and not (result.reason or withdrawn) else [],
         "pipeline": job.pipeline,
         "laterality": result and result.laterality,

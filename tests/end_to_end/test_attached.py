@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from orthanc_plugin.demo import synthetic
-from orthanc_plugin.host.install import adding, named_script, removal
+from orthanc_plugin.host.install import adding, named_script, removal, script_in_section
 from tests.support.instances import photograph, single_b_scans, tomography
 from tests.support.peers import Pacs, postgresql
 from tests.support.server import StockOrthanc, Worker, run, until
@@ -108,6 +108,11 @@ def test_a_configuration_without_a_script_gets_one_and_loses_it_again(tmp_path, 
     for change in list(removal(file)):
         change.make()
     assert file.read_bytes() == text.encode()
+
+
+def test_a_script_in_the_python_section_is_found(tmp_path):
+    (tmp_path / "a.json").write_text('{"Other": {"Path": "no"}, "Python": {"Verbose": false, /* } */ "Path": "/a.py"}}')
+    assert script_in_section(tmp_path) == "/a.py"
 
 
 def test_three_workers_share_postgresql_and_one_dies_for_good(tmp_path):

@@ -228,6 +228,20 @@ def test_a_rejection_needs_a_reviewer_and_a_reason_and_follows_the_result(site, 
     assert site.http.get(f"/retina/results/{job}").status_code == 410
 
 
+def test_a_rejected_result_gives_way_to_another_of_its_eye(site, images):
+    site.upload(good := tomography(PatientID="R-1", StudyDate="20100101"))
+    site.upload(worse := photograph(PatientID="R-1", StudyDate="20100101", StudyInstanceUID=good.StudyInstanceUID))
+    site.settle()
+    assert "lens cap" in site.http.get("/retina/worklist?q=R-1").text
+    review(site, worse, verdict="rejected", reason="wrong_eye")
+    listed = site.http.get("/retina/worklist?q=R-1").text
+    assert ("lens cap" in listed, "Hyperreflective focus" in listed, "rejected: wrong eye" in listed) == (
+        False,
+        True,
+        True,
+    )
+
+
 def test_with_no_users_there_is_no_review(server):
     server.send(source := photograph())
     assert review(server, source, verdict="accepted") == 403
@@ -312,7 +326,9 @@ def test_verify_a_study_and_the_trail(site, images):
     lesions, report, *_ = site.objects(source)
     forged = dcmread(io.BytesIO(encoded(report)))
     next(items_named(forged, "Score")).MeasuredValueSequence[0].NumericValue = 0.01
-    site.upload(forged)
+    (invented,) = reviews_in(site.objects(source))
+    site.upload(forged, changed(invented, SOPInstanceUID="2.25.1"))
+    site.query("update reviews set reviewer = 'ada'")
     site.delete(lesions)
     done = run(*options)
     assert done.returncode == 1
@@ -320,4 +336,5 @@ def test_verify_a_study_and_the_trail(site, images):
         words in done.stdout
         for words in ("audit trail records", f"{lesions.SOPInstanceUID} is missing", "not those of the report")
     )
+    assert all(words in done.stdout for words in ("does not record this object", "is not as the trail records it"))
     assert texts(report, "Imaging device") == ["Not stated"]

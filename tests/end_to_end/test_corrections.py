@@ -133,6 +133,14 @@ def test_a_withdrawn_result_that_comes_back_does_not_recreate_its_study(server, 
     until(lambda: not server.ids(source))
 
 
+def test_a_deleted_result_is_flagged_and_a_resend_restores_it(server, pacs):
+    source = analysed(server, pacs)
+    server.delete(server.objects(source)[0])
+    until(lambda: "deleted from Orthanc" in (server.row(source)["flag"] or ""))
+    server.send(source)
+    until(lambda: len(server.objects(source)) == 3 and not server.row(source)["flag"])
+
+
 def test_deleting_a_study_erases_it_from_the_ledger_and_the_trail_records_that(server, pacs):
     told = {"PatientName": "Zebulon^Quux", "PatientID": "ZQ-4711", "AccessionNumber": "ZQ-0815"}
     source = analysed(server, pacs, **told)

@@ -12,9 +12,9 @@ import pytest
 from orthanc_plugin.demo import synthetic
 from pipelines.manifest import SHIPPED, Manifest
 from tests import soak
-from tests.support.instances import changed, photograph, tomography
+from tests.support.instances import changed, photograph, single_b_scans, tomography
 from tests.support.objects import texts
-from tests.support.peers import storescu
+from tests.support.peers import Pacs, storescu
 from tests.support.server import Server, until
 
 
@@ -104,6 +104,46 @@ def test_a_lost_ledger_is_rebuilt_from_orthanc_and_a_new_model_stands_beside_the
         assert [len(server.rows(source, show=show)) for show in ("current", "superseded")] == [1, 1]
         server.send(changed(source, ImageLaterality="L"))
         until(lambda: [own.SeriesDescription[-8:] for own in server.objects(source)] == ["left eye"] * 3)
+
+
+def test_an_empty_or_an_older_orthanc_has_nothing_withdrawn(tmp_path):
+    with Pacs(tmp_path / "pacs") as pacs:
+        server = Server(tmp_path, pacs.section())
+        archive, backup = server.data / "orthanc", tmp_path / "backup"
+        with server:
+            server.send(kept := photograph())
+            until(pacs.held)
+            server.settle()
+            shutil.copytree(archive, backup)
+            server.send(photograph())
+            until(lambda: len(pacs.held()) == 2)
+        shutil.rmtree(archive)
+        assert server.launch().process.wait(60) == 2
+        assert "holds none of the images" in server.output()
+        shutil.rmtree(archive)
+        backup.rename(archive)
+        with server:
+            until(lambda: [row["series_uid"] for row in server.rows()] == [kept.SeriesInstanceUID])
+        shutil.rmtree(archive)
+        server.command.append("--new-orthanc")
+        with server:
+            server.send(new := photograph())
+            until(lambda: pacs.held(new))
+            assert len(server.rows()) == 1
+        assert [own.SeriesNumber for own in pacs.held()] == [9002] * 3
+
+
+def test_a_volume_with_a_lost_file_holds_up_nothing(server):
+    *first, late = single_b_scans(synthetic.volume(3))
+    stored = server.upload(*first)
+    server.row(late)
+    for own in stored:
+        next(server.data.rglob(server.http.get(own["Path"]).json()["FileUuid"])).unlink()
+    os.kill(server.children()["orthanc"], signal.SIGKILL)  # which empties its cache
+    until(lambda: storescu(server.dicom_port, "STORESCU", [late]))
+    server.send(good := photograph())
+    assert server.row(good)["status"] == "ungradable"
+    until(lambda: server.row(late)["status"] == "failed")
 
 
 def test_on_a_full_disk_images_are_refused_or_wait_and_none_fails(tmp_path):

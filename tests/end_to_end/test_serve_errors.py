@@ -35,6 +35,11 @@ def test_missing_plugins(tmp_path):
     assert "apt install orthanc-python orthanc-dicomweb" in message(tmp_path, settings='[server]\nplugins = "."')
 
 
+def test_users_without_passwords_are_for_another_orthanc(tmp_path):
+    settings = '[orthanc]\nurl = "http://127.0.0.1:1"\n[[user]]\nname = "al"\nrole = "viewer"'
+    assert "user.password: missing for al" in message(tmp_path, settings=settings)
+
+
 def test_missing_npm(tmp_path):
     assert "apt install npm" in message(tmp_path, env={"PATH": "", "XDG_CACHE_HOME": str(tmp_path)})
 

@@ -59,7 +59,7 @@ skip = true
 """
 PASSWORD = 'p${HOME}"\\:é'
 ADA, VI, GATE = ("ada", PASSWORD), ("vi", "looks only"), ("gate", "the gate's own")
-HOSTILE = "<img src=x onerror=alert(1)>"
+HOSTILE = "<img><script>alert(1)</script>"
 
 
 @pytest.fixture(scope="module")
@@ -178,7 +178,7 @@ def test_logs_and_process_lists_hold_no_name_and_no_secret(site, sent):
     assert sent["vouched"].SeriesInstanceUID in logs
     assert not [
         text
-        for text in ("ller", "A-17", "ACC_9", "onerror", "looks only")
+        for text in ("ller", "A-17", "ACC_9", "alert(1)", "looks only")
         if text in logs.replace("nstaller", "").replace("ontroller", "")
     ]
 

@@ -13,13 +13,18 @@ import pydicom
 import pytest
 
 from dicom_io.provenance import digest_of_content
+from dicom_io.read import parse
+from dicom_io.read_back import Report
+from dicom_io.review import Verdict, review_report
 from orthanc_plugin.audit.export import cell
 from orthanc_plugin.audit.holdings import in_folders
+from orthanc_plugin.audit.records import from_folders
 from orthanc_plugin.audit.verify import verify
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.demo.samples import SAMPLES
 from tests.support.instances import changed, coded, fresh, photograph, single_b_scans
 from tests.support.objects import items_named, texts
+from tests.support.peers import DCMTK
 from tests.support.server import results_in, run
 
 JAVA_OPTIONS = [
@@ -58,6 +63,10 @@ def case(analysed, tmp_path):
 def edit(path, change):
     change(dataset := pydicom.dcmread(path))
     dataset.save_as(path)
+
+
+def setting(name, part, **attributes):
+    return lambda case: edit(case / name, lambda dataset: part(dataset).update(attributes))
 
 
 def forge(name, value):
@@ -121,6 +130,24 @@ def test_the_numbers_can_be_recomputed_without_the_images(analysed, tmp_path):
         (lambda case: edit(case.parents[1] / "in/fundus.dcm", shift_pixels), "other pixels"),
         (lambda case: swap_source(case, SOPInstanceUID="1.2.3"), "another has taken its place"),
         (lambda case: swap_source(case, PatientID="other"), "another patient"),
+        (lambda case: swap_source(case, PatientBirthDate="19990101"), "another patient"),
+        (setting("sr.dcm", lambda sr: sr, PatientName="Other"), "another patient"),
+        (setting("sr.dcm", lambda sr: sr, VerificationFlag="VERIFIED"), "claims to be verified"),
+        (setting("sr.dcm", lambda sr: sr, SeriesDescription="AI report, left eye"), "names another eye"),
+        (
+            setting(
+                "sr.dcm", lambda sr: next(items_named(sr, "Area")).MeasuredValueSequence[0], FloatingPointValue=9.0
+            ),
+            "content was changed",
+        ),
+        (
+            setting("sr.dcm", lambda sr: next(items_named(sr, "Finding")).ConceptCodeSequence[0], CodeMeaning="Drusen"),
+            "content was changed",
+        ),
+        (
+            setting("seg.dcm", lambda seg: seg.SegmentSequence[0].SegmentedPropertyTypeCodeSequence[0], CodeValue="1"),
+            "another code",
+        ),
         (lambda case: swap_source(case, ImageLaterality="L"), "another eye"),
         (lambda case: (case / "seg.dcm").unlink(), "seg.dcm is missing"),
         (lambda case: (case / "sr.dcm").unlink(), "its report is missing"),
@@ -152,7 +179,7 @@ def test_only_a_rerun_catches_a_score_that_was_forged_with_care(case, models):
 def test_a_report_stands_alone(case):
     report, result = pydicom.dcmread(case / "sr.dcm"), json.loads((case / "result.json").read_text())
     assert [texts(report, name)[0] for name in ("Imaging device", "Image taken", "Millimetres come from")] == [
-        "Camara X1",
+        "Cámara X1",
         "2024-03-05 10:15:00",
         "The image's Pixel Spacing",
     ]
@@ -219,6 +246,38 @@ def test_export_from_folders(analysed, tmp_path):
     rows = list(csv.DictReader(io.StringIO(content.decode("utf-8-sig")), delimiter=";"))
     assert {row["study_date"] for row in rows} == {"2024-03-05", "2024-04-01"}
     assert re.fullmatch(r"\d,\d+", next(row["value"] for row in rows if row["unit"] == "mm2"))
+
+
+def test_copies_count_once_and_a_damaged_report_still_counts(analysed, tmp_path):
+    for copy in ("a", "b"):
+        shutil.copytree(analysed / "out", tmp_path / copy)
+        edit(next(tmp_path.glob(f"{copy}/in_dark*/sr.dcm")), lambda sr: sr.pop("ContentSequence"))
+    statuses = sorted(own["status"] for own in from_folders(in_folders([tmp_path])) if own["record"] == "outcome")
+    assert statuses == [*["analyzed"] * 4, "failed", "skipped"]
+
+
+def test_a_report_that_an_archive_has_recoded_still_agrees(case):
+    for name in ("sr.dcm", "seg.dcm"):
+        subprocess.run([DCMTK / "dcmconv", "+ti", "+g", case / name, case / name], check=True)
+    assert [own.differences for own in verify(in_folders([case]), None)] == [[]]
+
+
+@pytest.mark.parametrize(
+    ("character_set", "patient_id", "comment"),
+    [("ISO_IR 144", "Ж-12", "Größe 右"), (["", "ISO 2022 IR 87"], "山-1", "Gr<U+00F6><U+00DF>e 右")],
+)
+def test_a_reviewers_letters_survive_and_a_changed_review_is_caught(case, character_set, patient_id, comment):
+    edit(case / "sr.dcm", lambda sr: sr.update({"SpecificCharacterSet": character_set, "PatientID": patient_id}))
+    given = Verdict("accepted", None, "Größe 右", "Ana", "Clinic")
+    review_report(Report(parse(case / "sr.dcm")), [], given, "1").save_as(path := case / "review.dcm")
+    assert (pydicom.dcmread(path).PatientID, texts(pydicom.dcmread(path), "Comment")) == (patient_id, [comment])
+
+    def differences():
+        return next(own.differences for own in verify(in_folders([case]), None) if own.name.endswith("review.dcm"))
+
+    assert differences() == []
+    setting("review.dcm", lambda sr: next(items_named(sr, "Summary")), TextValue="Normal.")(case)
+    assert differences() == ["Its words or numbers are not those of the report that it accepts."]
 
 
 @pytest.mark.parametrize("value", ["=A1", " +1", "-x", "@a", "\t1", "007", "1" * 16, "1E5", "3-4", "MAR1", "1.50"])

@@ -161,6 +161,31 @@ def test_what_never_left_is_dropped_and_not_withdrawn(ledger):
     assert ledger.read(lambda session: session.scalars(select(Delivery)).all()) == []
 
 
+def test_a_late_answer_is_not_taken_for_another_delivery(ledger):
+    arrive(ledger, "first")
+    finish(ledger, "first report")
+    slow, _ = ledger.read(deliveries.next_due, "PACS")
+    ledger.write(withdrawals.forget, "first")
+    withdraw(ledger)
+    arrive(ledger, "second")
+    finish(ledger, "second report")
+    ledger.write(deliveries.conclude, slow.number, None, [{"kind": "SR", "sent": True}], None)
+    assert deliver(ledger) == [("result", "second report")]
+
+
+def test_a_refused_rejection_note_shows_but_keeps_no_name_of_a_deleted_study(ledger):
+    arrive(ledger, "image")
+    finish(ledger, "report")
+    deliver(ledger)
+    ledger.write(withdrawals.forget, "image")
+    withdraw(ledger)
+    notice, _ = ledger.read(deliveries.next_due, "PACS")
+    items = [{"kind": "SR", "sent": True}, {"kind": "KO", "sent": False, "reason": "No."}]
+    ledger.write(deliveries.conclude, notice.number, None, items, None)
+    assert ledger.read(views.destinations, ["PACS"])[0]["refusal"] == "A withdrawal. KO: No."
+    assert ledger.read(lambda session: session.scalars(select(Delivery.stub)).all()) == [None]
+
+
 def test_a_delivery_outlasts_a_day_and_then_goes_within_five_minutes(ledger, clock):
     arrive(ledger, "image")
     finish(ledger, "report")
@@ -175,10 +200,13 @@ def test_a_delivery_outlasts_a_day_and_then_goes_within_five_minutes(ledger, clo
     assert deliver(ledger) == [("result", "report")]
 
 
-def test_earlier_analyses_stand_until_their_image_changes(ledger):
-    arrive(ledger, "image")
+@pytest.mark.parametrize("names", [["image"], ["image", "second", "third"]])
+def test_earlier_analyses_stand_until_their_image_changes(ledger, clock, names):
+    for name in names:
+        arrive(ledger, name, batch="image")
     ledger.write(instances.ask_again, finish(ledger, "old model").job.id)
-    arrive(ledger, "image")
+    for name in names:
+        arrive(ledger, name, batch="image")
     assert finish(ledger, "new model").history.standing == ["old model"]
     assert ledger.read(withdrawals.stale) == []
     arrive(ledger, "image", "corrected")

@@ -5,6 +5,7 @@ import pytest
 from skimage.color import deltaE_ciede2000, rgb2lab
 
 from dicom_io.header import item
+from orthanc_plugin.jobs.watcher import label_of
 from orthanc_plugin.patients import patient_key
 from orthanc_plugin.results import Result
 from orthanc_plugin.triage import Urgency, b_scan_that_matters, triage
@@ -67,6 +68,20 @@ def test_id_issuer_and_birth_date_must_all_agree():
         is not None
     )
     assert len({patient_key(item(**same | other)) for other in ({}, *others)}) == 5
+
+
+def test_with_no_birth_date_the_name_must_agree():
+    ann, same, bob = (
+        patient_key(item(PatientID="1", PatientName=name)) for name in ("Smith^Ann", "SMITH ANN^^", "Jones^Bob")
+    )
+    assert ann == same != bob
+
+
+def test_a_visit_with_no_study_date_goes_by_its_image_and_one_with_no_date_is_not_linked():
+    taken, undated = (
+        label_of(item(PatientID="17", **own), "", "") for own in ({"AcquisitionDateTime": "20200505101500"}, {})
+    )
+    assert (taken.study_date, bool(taken.patient), undated.patient) == ("20200505", True, None)
 
 
 @pytest.mark.parametrize("vision", VISION)

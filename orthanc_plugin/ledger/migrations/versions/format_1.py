@@ -47,6 +47,7 @@ def upgrade() -> None:
         Column("due_at", Double, nullable=False),
         Column("reason", Text),
         Index("ix_deliveries_queue", "destination", "progress", "due_at"),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "events",
@@ -99,6 +100,7 @@ def upgrade() -> None:
         Column("positive", Boolean),
         Column("score", Double),
         Column("verdict", Text),
+        Column("verdict_reason", Text),
         Column("study_id", Text, nullable=False, index=True),
         Column("study_uid", Text, nullable=False),
         Column("series_uid", Text, nullable=False),
@@ -136,6 +138,7 @@ def upgrade() -> None:
         Column("comment", Text, nullable=False),
         Column("content", LargeBinary, nullable=False),
         Column("is_stored", Boolean, nullable=False, index=True),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "uploads",
