@@ -7,68 +7,72 @@ import argparse
 import contextlib
 import datetime
 import hashlib
+import json
+import sqlite3
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from sqlalchemy import insert, select
-
 from orthanc_plugin.demo.samples import SAMPLES
 from orthanc_plugin.ledger import trail
 from orthanc_plugin.ledger.ledger import Ledger
-from orthanc_plugin.ledger.tables import Event, Instance, Job, Outcome, Review, Source
 from tests.soak import memory_of
 from tests.support.instances import fresh, photograph
 from tests.support.server import Server, run, until
 
+STANDS_IN_AS_LEADER = "insert into workers values ('leader', '', '', '', '', null, 0, 9e99)"
 PAGES = (
     *("", "?q=no+such+name", "?show=failed", "?first=2020-01-01&last=2020-01-31", "health", "metrics"),
     *("worklist", "worklist?order=date", "worklist?unreviewed=on", "worklist?q=no+such+name", "rates"),
 )
-REVIEW = {"comment": "", "content": b"", "is_stored": True}
 
 
-def fill(session, outcomes):
-    """Four images a study, over ten years. Each has three results and three events, and most have a review."""
-    job, outcome = (session.execute(select(table.__table__)).mappings().one() for table in (Job, Outcome))
-    last = session.execute(select(Event.__table__).order_by(Event.number.desc())).first()
-    number, previous, ada = last.number, last.hash, trail.actor_of(session, "ada")
-    for start in range(0, outcomes, 20_000):
-        rows = {table: [] for table in (Job, Outcome, Source, Instance, Review, Event)}
-        for n in range(start, min(start + 20_000, outcomes)):
-            own, study = hashlib.md5(str(n).encode()).hexdigest(), hashlib.md5(f"s{n // 4}".encode()).hexdigest()
-            day = datetime.date(2016, 1, 1) + datetime.timedelta(days=3650 * (n // 4 * 4) // outcomes)
-            urgency, patient = (0, 0, 0, 0, 0, 1, 2)[n % 7], f"p{n // 4 % (outcomes // 20 + 1)}"
-            rows[Job].append(
-                dict(job)
-                | {"number": n + 2, "id": own, "batch": own, "report_uid": own, "study_id": study, "eye": "RL"[n % 2]}
-                | {"study_date": f"{day:%Y%m%d}", "month": f"{day:%Y-%m}", "finished_at": 1e9 + n, "patient": patient}
-                | {"words": f"{patient} some name acc{n // 4}", "urgency": urgency, "severity": urgency}
-                | {"verdict": "accepted" if n < 0.999 * outcomes else None, "device": f"Camera {n % 5}"}
-            )
-            rows[Outcome].append({"job_id": own, "result": outcome["result"]})
-            if rows[Job][-1]["verdict"]:
-                rows[Review].append(
-                    {"uid": own, "report_uid": own, "at": 0, "reviewer": "ada", "verdict": "accepted"} | REVIEW
+def rows_of(n, outcomes, job):
+    """Four images a study, over ten years. Each has three results, and all but the newest a review."""
+    own, study = (f"z{hashlib.md5(name.encode()).hexdigest()}" for name in (str(n), f"s{n // 4}"))
+    day = str(datetime.date(2016, 1, 1) + datetime.timedelta(days=3650 * (n // 4 * 4) // outcomes))
+    urgency, patient = (0, 0, 0, 0, 0, 1, 2)[n % 7], f"p{n // 4 % (outcomes // 20 + 1)}"
+    verdict = "accepted" if n < 0.999 * outcomes else None
+    names = {"number": n + 2, "id": own, "batch": own, "report_uid": own, "study_id": study, "patient": patient}
+    times = {"study_date": day.replace("-", ""), "month": day[:7], "finished_at": 1e9 + n}
+    found = {"eye": "RL"[n % 2], "urgency": urgency, "severity": urgency, "verdict": verdict}
+    yield "jobs", job | names | times | found | {"words": f"{patient} a name acc{n // 4}", "device": f"Camera {n % 5}"}
+    yield "sources", {"job_id": own, "instance_id": own}
+    for suffix in ("", "a", "b", "c"):
+        held = {"id": own + suffix, "role": "RESULT" if suffix else "SOURCE", "uid": own + suffix, "study_id": study}
+        yield "instances", held | {"asked": 0, "backfill": 0, "forward": 1}
+    if verdict:
+        given = {"uid": own, "report_uid": own, "at": 0, "reviewer": "ada", "verdict": verdict}
+        yield "reviews", given | {"comment": "", "content": b"", "is_stored": 1}
+    for action in ("received", "analysed", "reviewed"):
+        details = {"review": own, "verdict": verdict} if action == "reviewed" else {}
+        yield "events", {"at": day, "action": action, "job_id": own, "details": details}
+
+
+def fill(path, outcomes):
+    """By SQLite alone, which is several times quicker."""
+    ledger = Ledger(path)
+    ada = ledger.write(trail.actor_of, "ada")
+    ledger.engine.dispose()
+    with contextlib.closing(sqlite3.connect(path)) as database, database:
+        database.executescript("pragma journal_mode = off; pragma synchronous = off; pragma cache_size = -3000000")
+        database.row_factory = sqlite3.Row
+        job = dict(database.execute("select * from jobs").fetchone())
+        number, previous = database.execute("select max(number), hash from events").fetchone()
+        for n in range(outcomes):
+            for table, row in rows_of(n, outcomes, job):
+                if table == "events":
+                    row |= {"number": (number := number + 1), "actor": ada}
+                    previous = trail.hash_of(argparse.Namespace(**row), previous)
+                    row |= {"hash": previous, "details": json.dumps(row["details"])}
+                database.execute(
+                    f"insert into {table} ({','.join(row)}) values ({','.join('?' * len(row))})", [*row.values()]
                 )
-            rows[Source].append({"job_id": own, "instance_id": own})
-            for suffix in ("", "a", "b", "c"):
-                role = "RESULT" if suffix else "SOURCE"
-                rows[Instance].append({"id": own + suffix, "role": role, "uid": own + suffix, "study_id": study})
-            for action in ("received", "analysed", "reviewed"):
-                event = {
-                    "number": (number := number + 1),
-                    "at": last.at,
-                    "action": action,
-                    "job_id": own,
-                    "actor": ada,
-                    "details": {"review": own, "verdict": "accepted"},
-                }
-                previous = trail.hash_of(argparse.Namespace(**event), previous)
-                rows[Event].append(event | {"hash": previous})
-        for table, values in rows.items():
-            session.execute(insert(table.__table__), values)
+        database.execute(
+            "insert into outcomes select id, result from jobs, (select * from outcomes limit 1) where number > 1"
+        )
+        database.execute(STANDS_IN_AS_LEADER)
 
 
 @contextlib.contextmanager
@@ -83,10 +87,7 @@ def many_outcomes(folder, outcomes):
     with Server(folder) as server:
         server.send(source := fresh(SAMPLES["Synthetic fundus photograph"]()[0]))
         server.row(source)
-    ledger = Ledger(server.data / "ledger.sqlite")
-    ledger.write(fill, outcomes)
-    ledger.engine.dispose()
-    server.query("insert into workers values ('leader', '', '', '', '', null, 0, 9e99)")
+    fill(server.data / "ledger.sqlite", outcomes)
     with contextlib.ExitStack() as stack:
         with timed("start"):
             stack.enter_context(server)
@@ -104,7 +105,7 @@ def long_queue(folder, waiting):
         server.upload(*(photograph(SeriesDescription="backlog") for _ in range(10)))
         server.settle()
         report = f"memory in MB with none waiting: { ({name: round(mb) for name, mb in memory_of(server).items()}) }"
-        server.query("insert into workers values ('leader', '', '', '', '', null, 0, 9e99)")
+        server.query(STANDS_IN_AS_LEADER)
         time.sleep(6)  # until it has stepped down
         one = photograph(SeriesDescription="backlog")
         for _ in range(waiting):

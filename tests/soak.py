@@ -23,6 +23,7 @@ import httpx
 import pydicom
 from pydicom import uid
 
+from dicom_io.read import encoded, parse
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.demo.samples import SAMPLES
 from tests.support.instances import fresh, photograph, single_b_scans, tomography
@@ -154,7 +155,9 @@ def holdings(server, pacs, batches):
             ),
             "outcomes": server.outcomes(batch[0]),
             "in Orthanc": sorted(own.SOPInstanceUID for own in stored),
-            "sources unchanged": all(by_uid.get(own.SOPInstanceUID) == own for own in batch),
+            "sources unchanged": all(
+                by_uid.get(own.SOPInstanceUID) == parse(io.BytesIO(encoded(own))) for own in batch
+            ),
             "at the PACS": sorted(
                 {own.SOPInstanceUID for own in at_pacs if own.StudyInstanceUID == study and own.SeriesNumber <= 9003}
                 - rejected
