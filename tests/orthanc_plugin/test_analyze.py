@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from orthanc_plugin.config import Settings
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.inputs import find_inputs
 from pipelines.types import Kind, Unsupported
-from tests.support.instances import changed, single_b_scans, spaced, tomography
+from tests.support.instances import changed, photograph, single_b_scans, spaced, tomography
 from tests.support.objects import masks_in
 from tests.support.server import results_in, run
 
@@ -150,3 +151,14 @@ def test_it_exits_2_when_it_cannot_run(tmp_path, arguments):
     done = run("analyze", *arguments, cwd=tmp_path)
     assert done.returncode == 2
     assert "Traceback" not in done.stderr
+
+
+def test_the_benchmark_gives_a_files_stages_and_refuses_one_that_is_not_analysed(tmp_path):
+    tomography().save_as(tmp_path / "volume.dcm", enforce_file_format=True)
+    done = run("benchmark", tmp_path / "volume.dcm", "--repeats", 1)
+    shares = dict(re.findall(r"[:,] ([\w ]+) (\d+)%", done.stdout.splitlines()[-1]))
+    assert shares.keys() == {"reading", "networks", "between networks", "measuring", "SEG", "SR", "picture", "saving"}
+    assert sum(map(int, shares.values())) == pytest.approx(100, abs=4)
+    photograph().save_as(tmp_path / "dark.dcm", enforce_file_format=True)
+    done = run("benchmark", tmp_path / "dark.dcm")
+    assert (done.returncode, "dark.dcm is ungradable" in done.stderr) == (2, True)
