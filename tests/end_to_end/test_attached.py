@@ -118,7 +118,7 @@ def test_a_script_in_the_python_section_is_found(tmp_path):
 def test_three_workers_share_postgresql_and_one_dies_for_good(tmp_path):
     orthanc, pacs = StockOrthanc(tmp_path / "orthanc", ["Python"]), Pacs(tmp_path / "pacs")
     with postgresql() as url, orthanc, pacs:
-        settings = f'database = "{url}"\n{orthanc.section}{pacs.section()}[jobs]\ntakeover_seconds = 6\n'
+        settings = f'database = "{url}"\n{orthanc.section}{pacs.section()}[jobs]\ntakeover_seconds = 10\n'
         workers = [Worker(tmp_path / name, settings) for name in ("worker", "second", "third")]
         install(orthanc, tmp_path)
         restart(orthanc)
