@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from pipelines.stages import BETWEEN, WAITING, stage
+from pipelines.stages import WAITING, stage
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,8 +21,8 @@ ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """In order. The first item's error is raised first."""
-    with stage(WAITING), ThreadPoolExecutor(min(CORES, MOST_THREADS)) as pool:
-        return list(pool.map(stage(BETWEEN)(function), items))
+    with stage(WAITING) as outer, ThreadPoolExecutor(min(CORES, MOST_THREADS)) as pool:
+        return list(pool.map(stage(outer)(function), items))
 
 
 def side_by_side(*tasks: Callable[[], Any]) -> list[Any]:

@@ -7,18 +7,35 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 NETWORKS, BETWEEN, WAITING = "networks", "between networks", "waiting"
-seconds: defaultdict[str, float] = defaultdict(float)  # summed over threads
-_lock, _thread = threading.Lock(), threading.local()
+
+
+class Clock:
+    """Each moment is shared among the threads that work in it, so the stages add up to the time on the wall."""
+
+    def __init__(self) -> None:
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self._working: dict[int, str] = {}
+        self._lock, self._since = threading.Lock(), time.perf_counter()
+
+    def switch(self, name: str) -> str:
+        """Gives what this thread did until now."""
+        with self._lock:
+            now, thread = time.perf_counter(), threading.get_ident()
+            for own in self._working.values():
+                self.seconds[own] += (now - self._since) / len(self._working)
+            self._since, before = now, self._working.pop(thread, WAITING)
+            if name != WAITING:
+                self._working[thread] = name
+        return before
+
+
+CLOCK = Clock()
 
 
 @contextlib.contextmanager
-def stage(name: str) -> Iterator[None]:
-    """The time of a stage within it is not counted twice."""
-    outer, _thread.inner_s, started = getattr(_thread, "inner_s", 0.0), 0.0, time.perf_counter()
+def stage(name: str) -> Iterator[str]:
+    outer = CLOCK.switch(name)
     try:
-        yield
+        yield outer
     finally:
-        spent = time.perf_counter() - started
-        with _lock:
-            seconds[name] += spent - _thread.inner_s
-        _thread.inner_s = outer + spent
+        CLOCK.switch(outer)

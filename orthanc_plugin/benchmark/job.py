@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 class Timing(NamedTuple):
     seconds: float  # the median of warm runs
-    shares: dict[str, float]  # of the time that threads worked, by stage
+    shares: dict[str, float]  # of that time, by stage
     peak_gb: float
     provider: str
 
@@ -51,8 +51,7 @@ def time_job(files: list[Path], settings: Methods, repeats: int) -> Timing:
                 raise CannotRun(f"{files[0].name} is {result.status}, so it cannot be timed. {result.reason}")
             del analysis
             if not run:  # it loads the networks
-                stages.seconds.clear()
-    worked = {name: spent for name, spent in stages.seconds.items() if name != stages.WAITING}
-    shares = {name: spent / sum(worked.values()) for name, spent in worked.items()}
+                stages.CLOCK.seconds.clear()
+    shares = {name: spent / sum(times[1:]) for name, spent in stages.CLOCK.seconds.items()}
     peak_kb = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
     return Timing(statistics.median(times[1:]), shares, peak_kb * 1024 / 1e9, str(result.provider))
