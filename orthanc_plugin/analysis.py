@@ -19,9 +19,11 @@ from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.overlay import draw_overlay, draw_picture
 from orthanc_plugin.pdf import Patient, one_page
 from orthanc_plugin.results import VERSION, Analysis, Result, Status
-from pipelines.measurements import measure_all
+from pipelines.measurements import Measurements, measure_all
+from pipelines.network import OutOfGpuMemory
+from pipelines.parallel import side_by_side
 from pipelines.registry import METHODS
-from pipelines.runner import Models, OutOfGpuMemory
+from pipelines.runner import Models
 from pipelines.stages import BETWEEN, stage
 from pipelines.types import Findings, Kind, Ungradable, Unsupported
 
@@ -60,19 +62,22 @@ def analyze(
     try:
         identify(result, datasets)
         (kind,) = {recognise(dataset, vouched) for dataset in datasets}
+        method = METHODS[kind][methods[kind]]
         algorithm = name_the_model(result, kind, methods[kind], models)
         origin = Origin(datasets, read_scan(kind, datasets), algorithm, history or History())
         result.scan_pattern = scan_pattern(origin.scan)
         try:
             with stage(BETWEEN):
-                findings = METHODS[kind][methods[kind]].analyze(origin.scan, models)
-            analysis = with_findings(result.model_copy(), origin, findings)
+                findings, _ = side_by_side(lambda: method.analyze(origin.scan, models), lambda: origin.pixel_digest)
+            analysis = with_findings(result.model_copy(), origin, findings, extras)
         except Ungradable as reason:
-            result.quality, findings = reason.quality, Findings({}, {}, ())
+            result.quality = reason.quality
             analysis = without_findings(Status.UNGRADABLE, str(reason))
             analysis.objects["sr.dcm"] = sr.ungradable_report(origin, str(reason))
+            analysis.pictures = pictures_of(analysis.result, origin, Findings({}, {}, ()), extras)
         analysis.result.series = {name: str(dataset.SeriesInstanceUID) for name, dataset in analysis.objects.items()}
-        illustrate(analysis, origin, findings, extras)
+        add_pdf(analysis, origin, extras)
+        analysis.pictures = {name: content for name, content in analysis.pictures.items() if name in extras}
     except OutOfGpuMemory:
         log.warning("The GPU's memory ran out, so series %a is analysed on the CPU", result.series_uid)
         return analyze(datasets, models.on_cpu(), methods, vouched, history, extras)
@@ -103,6 +108,8 @@ def name_the_model(result: Result, kind: Kind, method: str, models: Models) -> A
         settings = [f"{key} {value:g}" for key, value in model.thresholds.items()]
         if model.scores:
             settings.append(f"score weights {short_digest(model.scores, 12)}")
+        if model.ranges and name in METHODS[kind][method].in_8_bits:
+            settings.append(f"8 bits with ranges {short_digest(model.ranges, 12)}")
         described[name] = ", ".join([f"SHA-256 {model.sha256}", *settings])
     result.pipeline, result.method, result.provider = kind, method, models.provider
     result.models = {name: model.sha256 for name, model in own.items()}
@@ -117,7 +124,7 @@ def short_digest(value: object, length: int) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:length]
 
 
-def with_findings(result: Result, origin: Origin, findings: Findings) -> Analysis:
+def with_findings(result: Result, origin: Origin, findings: Findings, extras: Collection[str]) -> Analysis:
     with stage("measuring"):
         measurements = measure_all(findings, origin.scan.geometry, origin.eye)
     result.lesions = {lesion.key: measurement for lesion, measurement in measurements.lesions.items()}
@@ -129,6 +136,14 @@ def with_findings(result: Result, origin: Origin, findings: Findings) -> Analysi
     result.warnings = [*doubts_about_the_header(origin, findings), *findings.warnings]
     if result.macula and result.macula.fovea.uncertain:
         result.warnings.append(UNCERTAIN_FOVEA)
+    objects, pictures = side_by_side(
+        lambda: objects_of(result, origin, findings, measurements),
+        lambda: pictures_of(result, origin, findings, extras),
+    )
+    return Analysis(result, objects, pictures)
+
+
+def objects_of(result: Result, origin: Origin, findings: Findings, measurements: Measurements) -> dict[str, Dataset]:
     masks = {lesion: found.mask for lesion, found in findings.lesions.items()}
     with stage("SEG"):
         lesions = seg.lesion_segmentation(origin, masks) if masks else None  # an empty one reads as "none detected"
@@ -137,22 +152,26 @@ def with_findings(result: Result, origin: Origin, findings: Findings) -> Analysi
         report = sr.lesion_report(
             origin, findings, measurements, (lesions, anatomy), result.not_assessed, result.warnings
         )
-    return Analysis(result, {**({"seg.dcm": lesions} if lesions else {}), "anatomy.dcm": anatomy, "sr.dcm": report})
+    return {**({"seg.dcm": lesions} if lesions else {}), "anatomy.dcm": anatomy, "sr.dcm": report}
 
 
 @stage("picture")
-def illustrate(analysis: Analysis, origin: Origin, findings: Findings, extras: Collection[str]) -> None:
-    result, made = analysis.result, {}
+def pictures_of(result: Result, origin: Origin, findings: Findings, extras: Collection[str]) -> dict[str, bytes]:
+    made = {}
     if "overlay.png" in extras and result.status is Status.ANALYZED:
         made["overlay.png"] = draw_overlay(origin.scan, findings, result)
     if set(extras) - {"overlay.png"}:
         made["picture.jpg"] = draw_picture(origin.scan, findings, result)
+    return made
+
+
+def add_pdf(analysis: Analysis, origin: Origin, extras: Collection[str]) -> None:
+    result, pictures = analysis.result, analysis.pictures
     if {"report.pdf", "pdf.dcm"} & set(extras):
-        made["report.pdf"] = one_page(result, Patient.of(origin.sources[0]), made["picture.jpg"])
+        pictures["report.pdf"] = one_page(result, Patient.of(origin.sources[0]), pictures["picture.jpg"])
     if "pdf.dcm" in extras:
-        analysis.objects["pdf.dcm"] = encapsulate(origin, made["report.pdf"], analysis.objects["sr.dcm"])
+        analysis.objects["pdf.dcm"] = encapsulate(origin, pictures["report.pdf"], analysis.objects["sr.dcm"])
         result.series["pdf.dcm"] = str(analysis.objects["pdf.dcm"].SeriesInstanceUID)
-    analysis.pictures = {name: content for name, content in made.items() if name in extras}
 
 
 def doubts_about_the_header(origin: Origin, findings: Findings) -> Iterator[str]:

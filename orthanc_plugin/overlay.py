@@ -11,8 +11,8 @@ from dicom_io.origin import EYE_NAMES, NOTICE
 from dicom_io.wording import in_words
 from orthanc_plugin.results import Result
 from orthanc_plugin.thickness_picture import SIZE_PX, draw_thickness_map
-from pipelines.regions import grow, shrink
-from pipelines.resampling import resize
+from pipelines.regions import as_bytes, grow, places_in, shrink
+from pipelines.resampling import halved, resize
 from pipelines.types import HYPERREFLECTIVE_FOCUS, RETINA, Findings, Kind, Mask, Scan
 
 WIDTH_PX = {Kind.FUNDUS: 1280, Kind.OCT: 1024, Kind.UWF: 1920}
@@ -29,18 +29,18 @@ def ringed(scan: Scan, findings: Findings, result: Result, width_px: int) -> Ima
     shape = max(round(rows * zoom), 1), max(round(columns * zoom), 1)
     if scan.kind is Kind.OCT:  # its pixels are not square, and their number says nothing of its shape
         shape = SIZE_PX[1], WIDTH_PX[Kind.OCT]
-    picture = np.array(Image.fromarray(resize(scan.pixels[frame], *shape)).convert("RGB"))
+    picture = np.array(Image.fromarray(resize(halved(scan.pixels[frame], max(shape)), *shape)).convert("RGB"))
 
     def shown(mask: Mask) -> Mask:
-        cover = cv2.resize(mask[frame] * np.uint8(255), shape[::-1], interpolation=cv2.INTER_AREA)
-        return np.asarray(cover > (100 if shape[0] > rows and shape[1] > columns else 0))
+        return cv2.resize(as_bytes(mask[frame]), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
 
     if RETINA in findings.anatomy:
         band = shown(findings.anatomy[RETINA])
         picture[band & ~shrink(band, 1)] = RETINA.colour
     for lesion, found in findings.lesions.items():
         if found.mask[frame].any():
-            mask = shown(found.mask)
+            mask, (x, y) = shown(found.mask), places_in(found.mask[frame]).T
+            mask[(2 * y + 1) * shape[0] // (2 * rows), (2 * x + 1) * shape[1] // (2 * columns)] = True  # no dot is lost
             picture[grow(mask, 3) & ~grow(mask, 1)] = lesion.colour
     thickness = findings.volume.thickness if findings.volume else None
     page = Image.new("RGB", (shape[1] + (SIZE_PX[0] if thickness else 0), shape[0]))

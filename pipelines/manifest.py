@@ -18,6 +18,7 @@ class Model(BaseModel):
     data: dict[str, str]  # each data set, and its licence
     learned_from: list[str] = []  # the start of each graded or boxed wide-field image's SHA-256
     thresholds: dict[str, float] = {}
+    ranges: dict[str, tuple[float, float]] = {}  # of each activation, for running in 8 bits
     scores: dict[str, dict[str, float]] = {}  # the weights of each logistic score
     cross_validated: dict[str, float] = {}  # figures over folds of the training patients
     figures: dict[str, float] = {}  # on test data; written by `evaluate --record`

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from pipelines.regions import grow, label, shrink
-from pipelines.resampling import rescale
+from pipelines.resampling import rescale, thumbnail
 from pipelines.types import Array, Unsupported
 
 EXPORT = "Export each image on its own."
@@ -20,15 +20,15 @@ MOST_CAPTION_LETTERS = 200  # a photograph has room for more in its corners
 
 
 def require_no_page(rgb: Array) -> None:
-    if lies_on_paper(rescale(rgb, 256 / max(rgb.shape))):
+    if lies_on_paper(thumbnail(rgb, 256)):
         raise Unsupported(f"This is a page, or an image on a light ground. {EXPORT}")
-    if letters_in(rgb[..., 2]) > MOST_CAPTION_LETTERS:  # lesions show least in blue
+    if letters_in(cv2.extractChannel(rgb, 2)) > MOST_CAPTION_LETTERS:  # lesions show least in blue
         raise Unsupported(f"This is a page with text on it, not a plain photograph. {EXPORT}")
 
 
 def require_one_picture(rgb: Array) -> None:
     """Only for a gradable image: glare or darkness can break one field into pieces."""
-    if pictures_in(rescale(rgb, 256 / max(rgb.shape))) > 1:
+    if pictures_in(thumbnail(rgb, 256)) > 1:
         raise Unsupported(f"This holds several pictures, as a report or a montage does. {EXPORT}")
 
 
@@ -60,9 +60,11 @@ def pictures_in(small: Array) -> int:
 def letters_in(grey: Array) -> int:
     """Small, strong marks on a plain ground, beside blank space. Speckle on black has such a ground, but no space."""
     page = rescale(grey, min(PAGE_PX / max(grey.shape), 1))
+    spread = cv2.morphologyEx(page, cv2.MORPH_GRADIENT, np.ones((GROUND_PX, GROUND_PX), np.uint8))
+    if spread.max() <= INK:  # as in most photographs, which saves the medians
+        return 0
     contrast = cv2.absdiff(page, cv2.medianBlur(page, GROUND_PX))
     ink = (contrast > INK) & (cv2.medianBlur(contrast, GROUND_PX) <= PLAIN_GROUND)
-    blank = cv2.morphologyEx(page, cv2.MORPH_GRADIENT, np.ones((GROUND_PX, GROUND_PX), np.uint8)) <= 2 * EVEN
-    ink &= grow(blank, 3 * GROUND_PX)
+    ink &= grow(spread <= 2 * EVEN, 3 * GROUND_PX)
     heights = cv2.connectedComponentsWithStats(ink.astype(np.uint8))[2][1:, cv2.CC_STAT_HEIGHT]
     return int(np.sum((heights >= LETTER_PX[0]) & (heights <= LETTER_PX[1])))

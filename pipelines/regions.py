@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from pipelines.types import Array, Mask
 
@@ -30,13 +32,50 @@ def label(mask: Mask) -> tuple[int, Array]:
     return count - 1, labels
 
 
+class Regions:
+    """The 8-connected regions of a sparse mask, in a time that goes by their pixels and not by the image's."""
+
+    def __init__(self, mask: Mask) -> None:
+        self.shape, self.pixels = mask.shape, np.flatnonzero(mask)
+        pitch = mask.shape[1] + 1  # so that no run goes on into the next row
+        at = self.pixels + self.pixels // mask.shape[1]
+        firsts = np.flatnonzero(np.diff(at, prepend=-2) > 1)
+        lengths = np.diff(firsts, append=len(at))
+        starts, stops = at[firsts], at[firsts] + lengths
+        # Each run touches those from `low` to `high` in the row below.
+        low, high = np.searchsorted(stops, starts + pitch), np.searchsorted(starts, stops + pitch, "right")
+        offsets = np.append(0, np.cumsum(high - low))
+        below = np.arange(offsets[-1]) + np.repeat(low - offsets[:-1], high - low)
+        self.count, of_runs = connected_components(
+            csr_array((np.ones(len(below)), below, offsets), (len(low),) * 2), False
+        )
+        self.numbers = np.repeat(of_runs, lengths)  # of each pixel
+
+    def areas(self) -> Array:
+        return np.bincount(self.numbers)
+
+    def peaks(self, image: Array) -> Array:
+        peaks = np.zeros(self.count, image.dtype)
+        np.maximum.at(peaks, self.numbers, image.flat[self.pixels])
+        return peaks
+
+    def only(self, kept: Mask) -> Mask:
+        mask = np.zeros(self.shape, bool)
+        mask.ravel()[self.pixels[kept[self.numbers]]] = True
+        return mask
+
+
 def centres(mask: Mask) -> Array:
     """The x and y of each region."""
-    rows, columns = box = around(mask, 1)
-    (x, y), (_, labels) = places_in(mask[box]).T, label(mask[box])
-    regions = labels[y, x] - 1
-    sums = np.bincount(regions, x + columns.start), np.bincount(regions, y + rows.start)
-    return np.column_stack(sums) / np.bincount(regions)[:, None]
+    regions = Regions(mask)
+    sums = [np.bincount(regions.numbers, own) for own in np.divmod(regions.pixels, mask.shape[1])[::-1]]
+    return np.asarray(np.column_stack(sums) / regions.areas()[:, None])
+
+
+def at_least(area_px: float, mask: Mask) -> Mask:
+    """The regions of that size."""
+    regions = Regions(mask)
+    return regions.only(regions.areas() >= area_px)
 
 
 def circle(shape: tuple[int, ...], centre: Sequence[float], radius_px: float) -> Mask:
@@ -67,7 +106,5 @@ def grow(mask: Mask, radius_px: float) -> Mask:
 
 def touching(mask: Mask, seeds: Mask) -> Mask:
     """The regions of `mask` that hold a seed."""
-    count, labels = label(mask)
-    kept = np.zeros(count + 1, bool)
-    kept[labels[seeds & mask]] = True
-    return np.asarray(kept[labels])
+    regions = Regions(mask)
+    return regions.only(regions.peaks(seeds))

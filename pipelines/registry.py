@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from pipelines.fundus import lesions
+from pipelines.fundus import anatomy, lesions
 from pipelines.fundus import pipeline as fundus
 from pipelines.oct import pipeline as tomography
 from pipelines.oct import retina
@@ -22,6 +22,7 @@ class Method(NamedTuple):
     models: tuple[str, ...]
     analyze: Callable[[Scan, Models], Findings]
     review: tuple[str, str] | None = None  # the key of the threshold for a whole eye's score, and its model
+    in_8_bits: tuple[str, ...] = ()  # of its models
 
     def adjustable(self, models: Models) -> dict[str, str]:
         """The thresholds that a site may set, each with the model that holds it."""
@@ -35,11 +36,13 @@ METHODS: Mapping[Kind, Mapping[str, Method]] = {
         "knn": Method(fundus.KNN_MODELS, fundus.analyze_by_knn, RETINOPATHY),
     },
     Kind.OCT: {
-        name: Method((retina.MODEL, *detector.models), partial(tomography.analyze, detector=detector))
+        name: Method(
+            (retina.MODEL, *detector.models), partial(tomography.analyze, detector=detector), None, (retina.MODEL,)
+        )
         for name, detector in tomography.DETECTORS.items()
     },
     Kind.UWF: {
-        DEFAULT: Method(uwf.MODELS, uwf.analyze, PDR),
-        "rcnn": Method(uwf.RCNN_MODELS, uwf.analyze_by_rcnn, PDR),
+        DEFAULT: Method(uwf.MODELS, uwf.analyze, PDR, (anatomy.MODEL,)),
+        "rcnn": Method(uwf.RCNN_MODELS, uwf.analyze_by_rcnn, PDR, (anatomy.MODEL,)),
     },
 }

@@ -18,8 +18,8 @@ from orthanc_plugin.cli.console import console, errors
 from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.inputs import find_inputs
+from pipelines.network import CUDA
 from pipelines.parallel import CORES
-from pipelines.runner import CUDA
 from pipelines.stages import NETWORKS
 
 MOST_OUTSIDE, MOST_GB, MOST_STORE_COST, LONGEST_WAIT_S, HELP_S = 0.35, 1.5, 0.1, 2, 0.3

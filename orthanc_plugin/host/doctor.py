@@ -30,7 +30,7 @@ from orthanc_plugin.jobs.transports import Delayed, Refused, Unreachable, transp
 from orthanc_plugin.ledger.ledger import cause_of, engine_of, known_formats
 from orthanc_plugin.web.ohif import ARCHIVE, cache_folder
 from pipelines.manifest import ModelError
-from pipelines.runner import CUDA
+from pipelines.network import CUDA
 
 WRITTEN_SECRET = re.compile(r"""^[^#\n]*((password|token)\s*=\s*["']|://[^/@\s]*:(?=[^/\s]*@))(?!\$\{)""", re.MULTILINE)
 EXPIRY_WARNING = datetime.timedelta(days=30)

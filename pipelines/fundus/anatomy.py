@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from pipelines.fundus.view import View
-from pipelines.regions import circle, grow, label, largest_filled
+from pipelines.network import Network
+from pipelines.regions import Regions, at_least, circle, grow, largest_filled
 from pipelines.resampling import rescale, resize
-from pipelines.runner import Models
 from pipelines.types import OPTIC_DISC, VESSELS, Array, Mask, Structure
 
 MODEL = "fundus_anatomy"
@@ -39,15 +39,15 @@ class Anatomy(NamedTuple):
 
 def reduced(image: Array, fineness: float = 1.0) -> Array:
     factor = max(SCALE / fineness, LEAST_WIDTH_PX / max(image.shape[:2]))
-    return rescale(image.astype(np.float32, copy=False), factor)
+    image = image.astype(np.float32, copy=False)
+    return image if factor == 1 else rescale(image, factor)
 
 
-def find_anatomy(view: View, models: Models) -> Anatomy:
+def find_anatomy(view: View, network: Network) -> Anatomy:
     fineness = view.fineness
-    maps = models[MODEL].tiled(reduced(view.network_input, fineness), reduced(view.field, fineness) > 0.5)
+    maps = network.tiled(reduced(view.network_input, fineness), reduced(view.field, fineness) > 0.5)
     vessel_map, disc_map = (resize(maps[..., index], *view.field.shape) for index in range(2))
-    _, labels = label(vessel_map > 0.5)
-    vessels = (np.bincount(labels.ravel()) >= SMALLEST_VESSEL_PX * fineness**2)[labels] & (labels > 0)
+    vessels = at_least(SMALLEST_VESSEL_PX * fineness**2, vessel_map > 0.5)
     readable = view.lit * float(grow(vessels, NEAR_PX * fineness)[view.field].mean())
     disc = true_disc(disc_map > 0.5, vessels, SMALLEST_DISC_PX * fineness**2)
     return Anatomy(vessel_map, vessels, rounded(disc, view.field), readable)
@@ -55,10 +55,10 @@ def find_anatomy(view: View, models: Models) -> Anatomy:
 
 def true_disc(candidates: Mask, vessels: Mask, smallest_px: float = SMALLEST_DISC_PX) -> Mask:
     """The candidate with most vessels in it. A plaque of exudate can look like a disc, and must not be erased."""
-    count, labels = label(candidates)
-    areas, veined = (np.bincount(labels[mask], minlength=count + 1) for mask in (candidates, candidates & vessels))
+    regions = Regions(candidates)
+    areas, veined = regions.areas(), np.bincount(regions.numbers, vessels.flat[regions.pixels])
     veined[(areas < smallest_px) | (veined < LEAST_DISC_VESSEL_SHARE * areas)] = 0
-    return largest_filled((labels == veined.argmax()) & candidates)
+    return largest_filled(regions.only((veined > 0) & (veined == veined.max(initial=0))))
 
 
 def rounded(disc: Mask, field: Mask) -> Mask:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipelines.regions import shrink
-from pipelines.resampling import rescale
+from pipelines.resampling import thumbnail
 from pipelines.types import Array, Unsupported
 
 MISREAD_BLACKS = ((0, 128, 128), (0, 135, 0))  # from YCbCr converted never, and twice
@@ -13,7 +13,7 @@ LEAST_CONTRAST = 6  # of 255
 
 
 def require_colour(rgb: Array) -> None:
-    small = rescale(rgb, 256 / max(rgb.shape))
+    small = thumbnail(rgb, 256)
     surround = np.median(small[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0)
     if np.abs(surround - MISREAD_BLACKS).max(axis=1).min() < 12:
         raise Unsupported("The colours are wrong: the header names the wrong colour space. Export it again, as RGB.")
@@ -34,7 +34,7 @@ def require_no_tint(rgb: Array) -> None:
     """Only for a gradable image: glare washes a retina's colours out."""
     step = max(rgb.shape) // SIDE_PX + 1
     # Averaging removes a JPEG's errors of colour, but mixes the colours of a palette.
-    if is_tinted(rescale(rgb, SIDE_PX / max(rgb.shape))) or is_tinted(rgb[::step, ::step]):
+    if is_tinted(thumbnail(rgb, SIDE_PX)) or is_tinted(rgb[::step, ::step]):
         raise Unsupported("The image is a grey one, tinted or in false colour. Only true colour is analysed.")
 
 

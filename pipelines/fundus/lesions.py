@@ -3,9 +3,11 @@
 from functools import partial
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from pipelines.fundus.view import View
+from pipelines.parallel import in_parallel
 from pipelines.regions import grow
 from pipelines.runner import Models
 from pipelines.types import BRIGHT_LESIONS, DRUSEN, MICROANEURYSM, PHOTOGRAPH_LESIONS, Array, Lesions, Mask, Structure
@@ -36,10 +38,15 @@ def is_brighter_on_the_left(view: View) -> bool:
     return bool(profile @ np.linspace(-1, 1, len(profile)) < 0)
 
 
-def lesion_maps(view: View, disc: Mask, models: Models) -> Maps:
-    columns = slice(None, None, -1 if is_brighter_on_the_left(view) else 1)
-    output = models[MODEL].tiled(view.network_input[:, columns], view.field[:, columns])[:, columns]
-    maps = {lesion: output[..., index] for index, lesion in enumerate(PHOTOGRAPH_LESIONS)}
+def lesion_maps(view: View, models: Models) -> Maps:
+    if is_brighter_on_the_left(view):
+        output = models[MODEL].tiled(cv2.flip(view.network_input, 1), view.field[:, ::-1])
+        return {lesion: cv2.flip(output[..., index], 1) for index, lesion in enumerate(PHOTOGRAPH_LESIONS)}
+    output = models[MODEL].tiled(view.network_input, view.field)
+    return {lesion: output[..., index] for index, lesion in enumerate(PHOTOGRAPH_LESIONS)}
+
+
+def off_the_disc(maps: Maps, disc: Mask) -> Maps:
     on_disc = grow(disc, DISC_MARGIN_PX)
     for bright in BRIGHT_LESIONS:
         maps[bright][on_disc] = 0
@@ -83,12 +90,15 @@ def class_score(lesion: Structure, evidence: dict[str, float], scores: Scores) -
 def read(view: View, maps: Maps, models: Models) -> Reading:
     model = models.manifest.models[MODEL]
     evidence = as_if_coarse(evidence_of(maps), sharpness_of(view), model.scores)
-    lesions = {}
-    for lesion in PHOTOGRAPH_LESIONS:
-        if lesion is MICROANEURYSM and view.scale > COARSEST_FOR_MICROANEURYSMS:
-            continue
+    visible = [
+        own for own in PHOTOGRAPH_LESIONS if own is not MICROANEURYSM or view.scale <= COARSEST_FOR_MICROANEURYSMS
+    ]
+
+    def drawn(lesion: Structure) -> Lesions:
         mask = view.in_source(maps[lesion], partial(np.less, model.thresholds[lesion.key]))
         # Other classes alone must not bring a score to 0.5, from which the class is drawn.
         own = class_score(lesion, evidence, model.scores) * (1 if mask.any() else 0.5)
-        lesions[lesion] = Lesions((mask if own >= 0.5 else np.zeros(mask.shape, bool))[None], own)
+        return Lesions((mask if own >= 0.5 else np.zeros(mask.shape, bool))[None], own)
+
+    lesions = dict(zip(visible, in_parallel(drawn, visible), strict=True))
     return Reading(maps, lesions, score(evidence, model.scores[RETINOPATHY]))

@@ -10,7 +10,7 @@ from pipelines.fundus.view import View, view_of_photograph
 from pipelines.pages import require_no_page, require_one_picture
 from pipelines.parallel import side_by_side
 from pipelines.runner import Models
-from pipelines.types import REVIEW_FROM, Findings, Landmarks, Quality, Scan
+from pipelines.types import REVIEW_FROM, Findings, Landmarks, Mask, Quality, Scan, Structure
 
 MODELS = (anatomy.MODEL, fovea.MODEL, lesions.MODEL)
 KNN_MODELS = (*MODELS, *knn.MODELS)
@@ -21,6 +21,7 @@ class Examined(NamedTuple):
 
     view: View
     anatomy: anatomy.Anatomy
+    masks: dict[Structure, Mask]  # of the anatomy, in the source
     landmarks: Landmarks
     quality: Quality
     maps: lesions.Maps
@@ -33,13 +34,18 @@ def examine(scan: Scan, models: Models) -> Examined:
         lambda: require_no_page(rgb),
         lambda: require_colour(rgb),
     )
-    parts = anatomy.find_anatomy(view, models)
     centre = fovea.find_fovea(view, models)
-    grade, *_ = side_by_side(
-        lambda: quality.assess(view, parts, centre), lambda: require_one_picture(rgb), lambda: require_no_tint(rgb)
-    )
+
+    def judged() -> tuple[anatomy.Anatomy, Quality, dict[Structure, Mask]]:
+        parts = anatomy.find_anatomy(view, models[anatomy.MODEL])
+        grade = quality.assess(view, parts, centre)
+        require_one_picture(rgb)
+        require_no_tint(rgb)
+        return parts, grade, parts.in_source(view)
+
+    (parts, grade, masks), maps = side_by_side(judged, lambda: lesions.lesion_maps(view, models))
     landmarks = landmarks_of(view, parts.disc, centre if centre and quality.shows_macula(view, centre) else None)
-    return Examined(view, parts, landmarks, grade, lesions.lesion_maps(view, parts.disc, models))
+    return Examined(view, parts, masks, landmarks, grade, lesions.off_the_disc(maps, parts.disc))
 
 
 def by_network(seen: Examined, models: Models) -> lesions.Reading:
@@ -57,10 +63,9 @@ def findings_of(seen: Examined, reading: lesions.Reading, models: Models) -> Fin
     if seen.landmarks.fovea is None:
         not_assessed = ("macula", *not_assessed)
         warnings += (quality.NO_MACULA,)
-    masks = seen.anatomy.in_source(seen.view)
     return Findings(
         reading.lesions,
-        masks,
+        seen.masks,
         not_assessed,
         warnings,
         seen.quality,

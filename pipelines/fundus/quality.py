@@ -46,7 +46,7 @@ def vessel_measures(view: View, anatomy: Anatomy) -> dict[str, float]:
     shown = min(anatomy.readable / view.lit, float(vessels.sum() / expected))
     if shown < FAULTS["hidden vessels"].ungradable_below:
         return {"hidden vessels": shown}
-    green = view.rgb[..., 1].astype(np.float32)
+    green = view.green.astype(np.float32)
     fine, coarse, ground = (cv2.GaussianBlur(green, (0, 0), sigma_px) for sigma_px in (1.2, 4, 12))
     # Summed over a vessel, the Laplacian is the slope at its edges, and noise cancels.
     fine_slope, coarse_slope = (cv2.Laplacian(image, cv2.CV_32F)[vessels].mean() for image in (fine, coarse))

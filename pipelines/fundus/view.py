@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from pipelines.parallel import in_parallel
+from pipelines.percentiles import percentile
 from pipelines.regions import around, as_bytes, circle, largest_filled, shrink
 from pipelines.resampling import rescale, resize
 from pipelines.types import RETAKE, Array, Mask, Ungradable
@@ -19,6 +20,7 @@ PIXEL_MM = 14.5 / FIELD_PX  # on the retina of an average eye
 RIM_PX = 6
 BACKGROUND_SIGMA_PX = 40
 WHOLE_APERTURE = 0.9
+ROWS_AT_ONCE = 64  # of a source, which then stay in the cache
 DARKEST_FIELD = 12  # of 255, in the brightest channel
 
 
@@ -38,15 +40,19 @@ class View:
         return float(self.field.shape[1] / (self.box[1].stop - self.box[1].start))
 
     @cached_property
+    def green(self) -> Array:
+        return cv2.extractChannel(self.rgb, 1)
+
+    @cached_property
     def network_input(self) -> Array:
-        return np.dstack([self.contrast, brightness(self.rgb[..., 1], self.field, self.fineness)])
+        return cv2.merge([self.contrast, brightness(self.green, self.field, self.fineness)])
 
     @cached_property
     def exposure(self) -> Array:
-        return cv2.blur(self.rgb[..., 1], (15, 15))
+        return cv2.blur(self.green, (15, 15))
 
     def from_source(self, mask: Mask) -> Mask:
-        return resize(mask[self.box].astype(np.float32), *self.field.shape) >= 0.5
+        return resize(as_bytes(mask)[self.box] * np.uint8(255), *self.field.shape) > 127
 
     def to_source(self, image: Array) -> Array:
         placed = np.zeros(self.source_shape, np.float32)
@@ -54,10 +60,15 @@ class View:
         return placed
 
     def in_source(self, image: Array, passes: Callable[[Array], Mask]) -> Mask:
-        """The same, through a threshold. Resizing raises no value, so a map that passes nowhere need not be resized."""
+        """The same, through a threshold. Resizing raises no value, so rows that pass nowhere are not widened."""
         mask = np.zeros(self.source_shape, bool)
-        if passes(image).any():
-            mask[self.box] = passes(resize(image.astype(np.float32), *mask[self.box].shape))
+        if passes(image.max()):
+            shown = mask[self.box]
+            tall = resize(image.astype(np.float32, copy=False), len(shown), image.shape[1])
+            passing = np.flatnonzero(passes(tall.max(axis=1)))
+            for first in range(0, len(passing), ROWS_AT_ONCE):
+                rows = passing[first : first + ROWS_AT_ONCE]
+                shown[rows] = passes(resize(tall[rows], len(rows), shown.shape[1]))
         return mask
 
 
@@ -99,7 +110,7 @@ def aperture_of(field: Mask) -> tuple[float, float]:
 
 def view_of_field(rgb: Array, field: Mask, scale: float, fineness: float = 1.0) -> View:
     box = around(field)
-    lit = rescale(field[box].astype(np.uint8) * 255, scale) > 127
+    lit = rescale(as_bytes(field)[box] * np.uint8(255), scale) > 127
     inside = shrink(np.pad(lit, 1), RIM_PX * fineness)[1:-1, 1:-1]  # the rim is dark where it touches the box too
     if not inside[::4, ::4].any():
         raise Ungradable(f"Only a sliver of the image is lit. Check the alignment and the pupil. {RETAKE}")
@@ -124,16 +135,16 @@ def local_contrast(rgb: Array, field: Mask, fineness: float = 1.0) -> Array:
     sampled = np.argwhere(field[::4, ::4]) * 4
     distances = np.hypot(*(sampled - sampled.mean(axis=0)).T)
     pole = tuple(sampled[distances <= distances.min() + 0.55 * FIELD_PX * fineness].T)
-    contrast = np.empty(rgb.shape, np.float32)
 
-    def fill(channel: int) -> None:
-        background = blur(rgb[..., channel] * weight) / coverage
-        relative = (rgb[..., channel] - background) / (background + 10) * weight
-        usual = float(np.percentile(np.abs(relative[pole]), 75))
-        contrast[..., channel] = np.clip(relative / (3 * max(usual, 0.015)), -8, 8)
+    def contrast_of(channel: Array) -> Array:
+        if not channel.any():  # a wide field's blue
+            return np.zeros(field.shape, np.float32)
+        background = blur(channel * weight) / coverage
+        relative = (channel - background) / (background + 10) * weight
+        relative /= 3 * max(percentile(np.abs(relative[pole]), 75), 0.015)
+        return np.asarray(np.clip(relative, -8, 8, out=relative))
 
-    in_parallel(fill, range(3))
-    return contrast
+    return cv2.merge(in_parallel(contrast_of, cv2.split(rgb)))
 
 
 def brightness(green: Array, field: Mask, fineness: float = 1.0) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipelines.measurements.sphere import centre_pixel_mm, distances_mm, true_area_mm2
 from pipelines.measurements.volume import Foci, Macula, count_foci, foci_in, gaps_in_the_grid, measure_macula
-from pipelines.regions import around, centres, label, places_in
+from pipelines.regions import Regions, centres, places_in
 from pipelines.types import (
     HARD_EXUDATE,
     HYPERREFLECTIVE_FOCUS,
@@ -121,7 +121,7 @@ def measure_field(field: Mask, scale: Scale, geometry: Geometry) -> WideField:
 def measure(lesions: Lesions, geometry: Geometry) -> Measurement:
     area = area_mm2(lesions.mask, geometry)
     return Measurement(
-        count=sum(label(frame[around(frame)])[0] for frame in lesions.mask if frame.any()),
+        count=sum(Regions(frame).count for frame in lesions.mask if frame.any()),
         area_px=int(np.count_nonzero(lesions.mask)),
         area_mm2=None if area is None else round(area, 6),
         score=round(lesions.score, 4),

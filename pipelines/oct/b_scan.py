@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from pipelines.percentiles import percentile
 from pipelines.regions import grow, touching
 from pipelines.resampling import resize
 from pipelines.types import Array, Mask, Spacing
@@ -24,8 +25,10 @@ class Layers(NamedTuple):
     bruch: Array
 
     def band(self, rows: int) -> Mask:
-        depth = np.arange(rows)[:, None] + 0.5
-        return np.asarray((depth > self.ilm) & (depth < self.bruch))
+        depth = np.arange(rows, dtype=np.int32)[:, None]
+        return np.asarray(
+            (depth > np.floor(self.ilm - 0.5).astype(np.int32)) & (depth < np.ceil(self.bruch - 0.5).astype(np.int32))
+        )
 
 
 @dataclass(frozen=True)
@@ -70,13 +73,15 @@ def normalise(pixels: Array, wedges: Mask) -> Array:
     """The vitreous near 0 and the brightest layer near 1."""
     if wedges.all():
         return np.zeros(pixels.shape, np.float32)
-    dark, bright = np.percentile(cv2.blur(pixels, (5, 5))[~wedges], (20, 99.5))
+    levels = cv2.blur(pixels, (5, 5))[~wedges].astype(np.float32)
+    dark, bright = percentile(levels, 20), percentile(levels, 99.5)
     # The floor keeps the noise of a blink from being stretched into a signal.
     scaled = (pixels.astype(np.float32) - dark) / max(bright - dark, 40)
-    return np.where(wedges, 0, np.clip(scaled, -0.2, 2)).astype(np.float32)
+    scaled[wedges] = 0
+    return np.asarray(np.clip(scaled, -0.2, 2, out=scaled))
 
 
 def respace(image: Array, spacing: Spacing, wanted: Spacing) -> Array:
     rows = max(1, round(image.shape[0] * spacing.row_mm / wanted.row_mm))
     columns = max(1, round(image.shape[1] * spacing.column_mm / wanted.column_mm))
-    return resize(image.astype(np.float32), rows, columns)
+    return resize(image.astype(np.float32, copy=False), rows, columns)

@@ -17,6 +17,8 @@ def draw(foci_map: Array, thresholds: dict[str, float]) -> Mask:
 
 def in_source(mask: Mask, shape: tuple[int, ...]) -> Mask:
     """A focus smaller than one of the source's pixels keeps one."""
+    if not mask.any():
+        return np.zeros(shape, bool)
     placed = resize(mask.astype(np.float32), *shape) >= 0.5
     if mask.shape != shape:
         placed[tuple(((centres(mask)[:, ::-1] + 0.5) * shape / mask.shape).astype(int).T)] = True

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from pipelines.oct.b_scan import BScan
-from pipelines.regions import shrink
+from pipelines.percentiles import percentile
+from pipelines.regions import around, shrink
 from pipelines.types import RETAKE, Array, Mask, Quality, Ungradable
 
 THINNEST_MM = 0.08  # thinner than any retina, atrophy included
@@ -15,6 +16,7 @@ MOST_CUT_OFF_SHARE = 0.15
 STEP_MM, STEP_ACROSS_MM = 0.14, 0.06  # a thickness that jumps so far has, as a rule, a wrong surface
 LEAST_SIGNAL_TO_NOISE = 10
 LEAST_SHARPNESS = 0.22
+FINE_MM, MEDIUM_MM, COARSE_MM = 0.004, 0.01, 0.03  # in depth
 MOST_LEFT_OUT_SHARE = 1 / 3
 
 BLINK, CUT_OFF, WEAK, BLUR = "blink or no retina", "retina cut off", "weak signal", "blur"
@@ -42,17 +44,23 @@ def fault_of(b_scan: BScan) -> str | None:
         return CUT_OFF
     if width_share(b_scan) < LEAST_WIDTH_SHARE or not b_scan.band.any():
         return BLINK
-    band, (row_mm, column_mm) = b_scan.band, b_scan.spacing
+    row_mm, column_mm = b_scan.spacing
+    rows, _ = around(b_scan.band, round(4 * COARSE_MM / row_mm) + 1)
+    band = b_scan.band[rows]
 
-    def smoothed(depth_mm: float, across_mm: float) -> Array:
-        return cv2.GaussianBlur(b_scan.image, (0, 0), across_mm / column_mm, sigmaY=depth_mm / row_mm)
+    def across(image: Array, sigma_mm: float) -> Array:
+        return cv2.GaussianBlur(image, (0, 1), sigma_mm / column_mm)
 
-    # Averaging along the layers keeps them and removes speckle.
-    fine, medium, coarse = (smoothed(depth_mm, 0.06) for depth_mm in (0.004, 0.01, 0.03))
-    signal = np.percentile(fine[band], 90) - np.percentile(fine, 10)
-    if signal <= LEAST_SIGNAL_TO_NOISE * (smoothed(0.004, 0.008) - smoothed(0.004, 0.024))[band].std():
+    def in_depth(image: Array, sigma_mm: float) -> Array:
+        return cv2.GaussianBlur(image, (1, 0), 0, sigmaY=sigma_mm / row_mm)
+
+    layered = across(b_scan.image, 0.06)  # averaging along the layers keeps them and removes speckle
+    whole, speckled = in_depth(layered, FINE_MM), in_depth(b_scan.image[rows], FINE_MM)
+    fine, medium, coarse = whole[rows][band], *(in_depth(layered[rows], mm)[band] for mm in (MEDIUM_MM, COARSE_MM))
+    noise = (across(speckled, 0.008) - across(speckled, 0.024))[band].std()
+    if percentile(fine, 90) - percentile(whole, 10) <= LEAST_SIGNAL_TO_NOISE * noise:
         return WEAK
-    return None if (fine - medium)[band].std() > LEAST_SHARPNESS * (medium - coarse)[band].std() else BLUR
+    return None if (fine - medium).std() > LEAST_SHARPNESS * (medium - coarse).std() else BLUR
 
 
 def doubts_about(b_scan: BScan) -> Iterator[str]:

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 
 from pipelines.oct.b_scan import BScan, Layers, normalise, respace, wedges_of
-from pipelines.regions import label
+from pipelines.regions import around, label
 from pipelines.resampling import resize
 from pipelines.runner import Models
 from pipelines.types import Array, Mask, Spacing
@@ -25,7 +25,7 @@ def segment(pixels: Array, spacing: Spacing, models: Models) -> BScan:
     wedges = wedges_of(pixels)
     image = normalise(pixels, wedges)
     wider = np.pad(respace(image, spacing, SPACING), ((0, 0), (MARGIN_PX, MARGIN_PX)), "edge")
-    coarse = models[MODEL](wider[..., None])[:, MARGIN_PX:-MARGIN_PX]
+    coarse = models.in_8_bits(MODEL)(wider[..., None])[:, MARGIN_PX:-MARGIN_PX]
     maps = [resize(own, *image.shape) for own in np.ascontiguousarray(coarse.transpose(2, 0, 1))]
     disc = maps[NERVE_HEAD].sum(axis=0) * spacing.row_mm > THINNEST_NERVE_HEAD_MM
     layers = across_the_disc(layers_of(maps[:NERVE_HEAD], spacing), disc)
@@ -34,6 +34,9 @@ def segment(pixels: Array, spacing: Spacing, models: Models) -> BScan:
 
 def layers_of(maps: list[Array], spacing: Spacing) -> Layers:
     """In each column, the one run of rows that agrees best with each map, so that fluid leaves no hole."""
+    # No run starts above the first row that a map votes for, or ends below the last.
+    rows, _ = around(np.logical_or.reduce([own > 0.5 for own in maps]), 1)
+    maps = [own[rows] for own in maps]
     (pieces, labels), retina = label(maps[BAND] > 0.5), maps[BAND]
     if pieces > 1:  # a detached vitreous face can pass for one
         areas = np.bincount(labels.ravel())
@@ -47,7 +50,7 @@ def layers_of(maps: list[Array], spacing: Spacing) -> Layers:
     bruch = np.argmax(totals[BAND] - np.minimum.accumulate(totals[BAND], axis=1), axis=1)
     np.copyto(totals, np.inf, where=np.arange(len(retina) + 1) > bruch[:, None])
     tops = np.argmin(totals, axis=2)
-    surfaces = smoothed(np.array([*tops, bruch]), bruch > tops[BAND], spacing)
+    surfaces = smoothed(np.array([*tops, bruch]) + rows.start, bruch > tops[BAND], spacing)
     return Layers(*np.minimum(np.maximum.accumulate(surfaces), surfaces[-1]))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from pipelines.evaluation.uwf.eyes import Site
 from pipelines.manifest import SHIPPED, Manifest, Model
 from pipelines.registry import METHODS
-from pipelines.runner import Models
+from pipelines.runner import IN_8_BITS, Models
 from pipelines.training import fundus_knn, oct_trees
 from pipelines.training.fundus_anatomy import FundusAnatomy
 from pipelines.training.fundus_fovea import FundusFovea
@@ -18,6 +18,7 @@ from pipelines.training.loop import Budget, Recipe, Setup, fit
 from pipelines.training.oct_foci import OctFoci
 from pipelines.training.oct_patches import OctPatchClassifier, OctPatchUNet
 from pipelines.training.oct_retina import OctRetina
+from pipelines.training.ranges import ranges_of
 from pipelines.training.uwf_field import UwfField
 from pipelines.training.uwf_gate import UwfGate
 from pipelines.training.uwf_lesions import UwfLesions
@@ -102,7 +103,10 @@ def train_network(name: str, run: Run, report: Callable[[float, float], None]) -
         lineage.append(before.sha256)
     stem = f"{name}-{hashlib.sha256(repr(lineage).encode()).hexdigest()[:8]}" if lineage else name
     network = fit(recipe, budget, run.seed, run.checkpoints / f"{stem}.pt", report, start)
-    enter(name, recipe.export(network), model, run.out)
+    weights = recipe.export(network)
+    if name in IN_8_BITS:
+        model.ranges = ranges_of(weights, recipe)
+    enter(name, weights, model, run.out)
 
 
 def train_knn(run: Run, report: Callable[[float], None]) -> None:

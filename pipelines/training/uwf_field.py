@@ -53,7 +53,7 @@ def marked_optos(sample: Sample) -> Marked:
 def marked_photograph(sample: Sample, models: Models) -> list[Marked]:
     """Model-labelled by the fundus networks, where they find a whole disc and the fovea."""
     view = view_of_photograph(rgb := sample.photograph())
-    disc = anatomy.find_anatomy(view, models).disc
+    disc = anatomy.find_anatomy(view, models[anatomy.MODEL]).disc
     marks = landmarks_of(view, disc, fovea.find_fovea(view, models))
     if not (marks.fovea and disc.sum() > 14_000 and shrink(view.field, 4)[disc].all()):
         return []

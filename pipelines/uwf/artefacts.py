@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipelines.fundus.lesions import Maps
-from pipelines.regions import grow, label, touching
+from pipelines.regions import at_least, grow, touching
 from pipelines.types import COTTON_WOOL_SPOT, HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM, Mask
 from pipelines.uwf.placing import Placed
 from pipelines.uwf.scale import PIXEL_MM
@@ -15,8 +15,7 @@ BESIDE_MM = 1.5
 
 
 def larger_than(area_mm2: float, regions: Mask) -> Mask:
-    _, labels = label(regions)
-    return np.asarray((np.bincount(labels[regions], minlength=1) > area_mm2 / PIXEL_MM**2)[labels])
+    return at_least(area_mm2 / PIXEL_MM**2, regions)
 
 
 def where_gradable(maps: Maps, placed: Placed) -> Maps:

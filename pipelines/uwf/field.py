@@ -20,7 +20,7 @@ LARGEST_LESION_PX = 9  # a radius in the thumbnail; a haemorrhage is black, and 
 
 
 def thumbnail(rgb: Array) -> Array:
-    return resize(rgb[..., :2], *THUMBNAIL).astype(np.float32)
+    return resize(rgb, *THUMBNAIL)[..., :2].astype(np.float32)
 
 
 def normalise(red_green: Array) -> Array:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from pipelines.fundus.lesions import NOT_ASSESSED, Maps
-from pipelines.regions import label
+from pipelines.regions import Regions
 from pipelines.runner import Models
 from pipelines.types import (
     COTTON_WOOL_SPOT,
@@ -55,14 +55,6 @@ def parted(own: Array) -> Array:
     return np.asarray(own * (own >= VALLEY * cv2.dilate(own, np.ones((5, 5), np.uint8))))
 
 
-def candidates(own: Array) -> tuple[Array, Array]:
-    """An image of the regions' numbers, and each number's peak."""
-    count, labels = label(outlined := own >= OUTLINE)
-    peaks = np.zeros(count + 1, np.float32)
-    np.maximum.at(peaks, labels[outlined], own[outlined])
-    return labels, peaks
-
-
 def at_scale(thresholds: dict[str, float], pixel_mm: float) -> dict[str, float]:
     """Coarser pixels give lower peaks, so thresholds are for two sizes. A coarse lesion needs no company."""
     sizes = {key: (fine, thresholds.get(key + COARSE, 0 if ALONE in key else fine)) for key, fine in thresholds.items()}
@@ -85,12 +77,12 @@ def scores_of(peaks: dict[Structure, float], thresholds: dict[str, float]) -> di
 
 def read(placed: Placed, maps: Maps, thresholds: dict[str, float]) -> dict[Structure, Lesions]:
     thresholds = at_scale(thresholds, placed.pixel_mm)
-    found = {lesion: candidates(maps[lesion]) for lesion in visible(placed.pixel_mm)}
+    found = {lesion: Regions(maps[lesion] >= OUTLINE) for lesion in visible(placed.pixel_mm)}
     scores = scores_of({lesion: float(maps[lesion].max()) for lesion in found}, thresholds)
     lesions = {}
-    for lesion, (labels, peaks) in found.items():
-        kept = (peaks >= thresholds[lesion.key]) & (scores[lesion] >= 0.5)
-        mask = placed.view.in_source(kept[labels], lambda own: own >= LEAST_COVER) & placed.field
+    for lesion, regions in found.items():
+        kept = regions.only((regions.peaks(maps[lesion]) >= thresholds[lesion.key]) & (scores[lesion] >= 0.5))
+        mask = placed.view.in_source(kept, lambda own: own >= LEAST_COVER) & placed.field
         # A dot can be lost on the way to a coarser source, and a score of a half says that something is drawn.
         lesions[lesion] = Lesions(mask[None], scores[lesion] if mask.any() else min(scores[lesion], 0.49))
     return lesions

@@ -45,7 +45,7 @@ class Examined(NamedTuple):
 def examine(scan: Scan, models: Models) -> Examined:
     rgb = scan.pixels[0]
     *_, placed = side_by_side(lambda: require_no_page(rgb), lambda: require_colour(rgb), lambda: place(scan, models))
-    parts = anatomy.find_anatomy(placed.view, models)
+    parts = anatomy.find_anatomy(placed.view, models.in_8_bits(anatomy.MODEL))
     grade, *_ = side_by_side(
         lambda: quality.assess(placed, parts), lambda: require_one_picture(rgb), lambda: require_no_tint(rgb)
     )

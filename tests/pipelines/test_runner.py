@@ -7,13 +7,14 @@ import pytest
 from orthanc_plugin.analysis import analyze
 from orthanc_plugin.config import Settings
 from orthanc_plugin.demo import synthetic
-from pipelines import runner
+from pipelines import network
 from pipelines.evaluation.oct.phantom import SPACING
 from pipelines.manifest import SHIPPED, ModelError
+from pipelines.network import CPU, CUDA
 from pipelines.oct.network import network_input
 from pipelines.oct.retina import segment
 from pipelines.registry import DEFAULT, METHODS
-from pipelines.runner import CPU, CUDA, Models
+from pipelines.runner import Models
 from pipelines.types import Kind, Scan
 from tests.support.instances import tomography
 
@@ -50,9 +51,8 @@ def test_when_the_gpus_memory_runs_out_the_cpu_takes_the_image_and_the_result_sa
         def run(self, *_):
             raise RuntimeError("BFCArena::AllocateRawInternal Failed to allocate memory for requested buffer of size 9")
 
-    real, on_gpu, volume = runner.session_of, Models(device="cpu"), [tomography()]
-    monkeypatch.setattr(runner, "session_of", lambda weights, on: Full() if on == CUDA else real(weights, on))
-    on_gpu.provider = CUDA
+    real, on_gpu, volume = network.session_of, models.on(CUDA, batched=False), [tomography()]
+    monkeypatch.setattr(network, "session_of", lambda weights, on, _: Full() if on == CUDA else real(weights, on))
     assert analyze(volume, on_gpu, Settings().methods).result == analyze(volume, models, Settings().methods).result
     assert on_gpu.provider == CUDA
 
@@ -62,7 +62,7 @@ def test_tiles_leave_no_seam(models, monkeypatch):
     wanted = np.ones(b_scan.shape[:2], bool)
     wanted[:, 400:] = False
     whole = models["oct_foci"](b_scan) * wanted[..., None]
-    monkeypatch.setattr(runner, "TILE_PX", 224)
+    monkeypatch.setattr(network, "TILE_PX", 224)
     assert whole.max() > 0.5
     np.testing.assert_allclose(models["oct_foci"].tiled(b_scan, wanted), whole, atol=0.01)
 

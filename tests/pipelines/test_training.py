@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from pipelines.manifest import ModelError
-from pipelines.runner import CPU, Classifier, Models, Network
+from pipelines.network import CPU, Network
+from pipelines.runner import Classifier, Models
 from pipelines.training.augment import any_turn, cut
 from pipelines.training.batches import made_ahead
 from pipelines.training.export import load_weights, to_onnx

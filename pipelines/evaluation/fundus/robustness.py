@@ -51,7 +51,7 @@ def dice(eyes: list[Sample], part: Structure, models: Models, field_of_view_deg:
     def overlap(sample: Sample) -> tuple[str, Array]:
         truth = sample.read("vessels" if part is VESSELS else "disc") > 0
         seen = examined(sample.photograph(), models, field_of_view_deg)
-        drawn = seen.anatomy.in_source(seen.view)[part][0] if seen else np.zeros_like(truth)
+        drawn = seen.masks[part][0] if seen else np.zeros_like(truth)
         return sample.patient, metrics.overlap(drawn, truth)
 
     return metrics.figure(each(overlap, eyes), metrics.f1)

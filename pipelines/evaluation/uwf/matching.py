@@ -14,7 +14,6 @@ from pipelines.resampling import rescale
 from pipelines.types import OUTLINED_LESIONS, Array, Kind, Mask, Scan, Structure
 from pipelines.uwf import scale
 from pipelines.uwf.artefacts import OUTLINE
-from pipelines.uwf.lesions import candidates
 
 THRESHOLDS = np.round([*np.arange(OUTLINE, 0.9, 0.02), *np.arange(0.9, 0.995, 0.01)], 2)
 
@@ -67,6 +66,14 @@ def tallies(labels: Array, kept: Mask, truths: list[Truth]) -> Array:
 def as_drawn(mask: Mask, truths: list[Truth]) -> Array:
     count, labels = label(mask)
     return np.asarray(tallies(labels, np.ones((1, count + 1), bool), truths)[0])
+
+
+def candidates(own: Array) -> tuple[Array, Array]:
+    """An image of the regions' numbers, and each number's peak."""
+    count, labels = label(outlined := own >= OUTLINE)
+    peaks = np.zeros(count + 1, np.float32)
+    np.maximum.at(peaks, labels[outlined], own[outlined])
+    return labels, peaks
 
 
 def by_threshold(own: Array, view: View, truths: list[Truth]) -> Array:

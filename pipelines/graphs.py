@@ -1,0 +1,151 @@
+"""Rewrites a U-Net's graph for the hardware that runs it. Its file holds only the form that can be trained."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import onnx
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from pipelines.types import Array
+
+Ranges = Mapping[str, tuple[float, float]]  # of activations, by name
+INPUT = "image"
+WEIGHT_LEVELS = 63  # with more, a processor without VNNI overflows its 16-bit sums, and gives other maps
+LEAST_WEIGHT = 1e-3  # or a dead channel's bias would not fit 32 bits
+
+
+class Graph:
+    """With weights in single precision, and each batch normalisation folded into its convolution."""
+
+    def __init__(self, weights: bytes) -> None:
+        self.model = onnx.load_from_string(weights)
+        self.values = {own.name: numpy_helper.to_array(own) for own in self.model.graph.initializer}
+        self.nodes: list[NodeProto] = []
+        convolutions: dict[str, NodeProto] = {}
+        for node in self.model.graph.node:
+            if node.op_type in ("Cast", "Identity") and node.input[0] in self.values:
+                self.values[node.output[0]] = self.values[node.input[0]].astype(np.float32)
+            elif node.op_type == "BatchNormalization" and node.input[0] in convolutions:
+                self._fold(node, convolutions[node.input[0]])
+            else:
+                self.nodes.append(node)
+                convolutions |= {node.output[0]: node} if node.op_type == "Conv" else {}
+
+    def _fold(self, normalisation: NodeProto, convolution: NodeProto) -> None:
+        scale, shift, mean, variance = (self.values[name] for name in normalisation.input[1:])
+        gain = scale / np.sqrt(variance + np.float32(attribute(normalisation, "epsilon").f))
+        kernel, *bias = (self.values[name] for name in convolution.input[1:])
+        folded = kernel * gain[:, None, None, None], (sum(bias) - mean) * gain + shift
+        convolution.input[1:], convolution.output[0] = map(self.constant, folded), normalisation.output[0]
+
+    def constant(self, value: Array) -> str:
+        self.values[name := f"constant {len(self.values)}"] = value
+        return name
+
+    def add(self, kind: str, *inputs: str | Array, output: str = "", **attributes: int) -> str:
+        names = [own if isinstance(own, str) else self.constant(own) for own in inputs]
+        output = output or f"{kind} {len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, names, [output], None, None, None, None, **attributes))
+        return output
+
+    def take_nodes(self) -> list[NodeProto]:
+        nodes, self.nodes = self.nodes, []
+        return nodes
+
+    def to_bytes(self) -> bytes:
+        used, graph = {name for node in self.nodes for name in node.input}, self.model.graph
+        values = [numpy_helper.from_array(value, name) for name, value in self.values.items() if name in used]
+        rewritten = helper.make_graph(self.nodes, graph.name, graph.input, graph.output, values)
+        model = helper.make_model(rewritten, opset_imports=self.model.opset_import, ir_version=self.model.ir_version)
+        return bytes(model.SerializeToString())
+
+    def activations(self) -> list[str]:
+        """Those that 8 bits hold: not its logits, nor what a ReLU is about to cut."""
+        head = [node for node in self.nodes if node.op_type == "Conv"][-1]
+        cut = {node.input[0] for node in self.nodes if node.op_type == "Relu"}
+        body = self.nodes[: self.nodes.index(head)]
+        made = (node.output[0] for node in body if node.op_type in ("Conv", "Add", "Relu") or joins_channels(node))
+        return [INPUT, *(name for name in made if name not in cut)]
+
+
+def attribute(node: NodeProto, name: str) -> onnx.AttributeProto:
+    (found,) = (own for own in node.attribute if own.name == name)
+    return found  # type: ignore[no-any-return]
+
+
+def joins_channels(node: NodeProto) -> bool:
+    return node.op_type == "Concat" and attribute(node, "axis").i == 1
+
+
+def without_joins(weights: bytes) -> bytes:
+    """It convolves each part of a join, and adds them up. On a CPU, the last join is the largest array of all."""
+    graph, channels, parts = Graph(weights), {INPUT: 0}, {}
+    for node in graph.take_nodes():
+        first, output = (*node.input, "")[0], node.output[0]
+        channels[output] = len(graph.values[node.input[1]]) if node.op_type == "Conv" else channels.get(first, 0)
+        if joins_channels(node):
+            parts[output] = node.input
+        elif first in parts:
+            kernels = np.split(graph.values[node.input[1]], np.cumsum([channels[own] for own in parts[first]]), 1)
+            total = ""
+            for part, kernel in zip(parts[first], kernels, strict=False):
+                term = graph.add("Conv", part, kernel, *([] if total else node.input[2:]))
+                graph.nodes[-1].attribute.extend(node.attribute)
+                total = graph.add("Add", term, total) if total else term
+            graph.nodes[-1].output[0] = output
+        else:
+            graph.nodes.append(node)
+    return graph.to_bytes()
+
+
+def in_half_precision(weights: bytes) -> bytes:
+    """Up to its last sigmoid: a score takes the 16th power of the map."""
+    graph = Graph(weights)
+    *body, sigmoid = graph.take_nodes()
+    image = graph.add("Cast", INPUT, to=TensorProto.FLOAT16)
+    for node in body:
+        node.input[:] = [image if name == INPUT else name for name in node.input]
+        if node.op_type == "Conv":
+            node.input[1:] = [graph.constant(graph.values[name].astype(np.float16)) for name in node.input[1:]]
+        graph.nodes.append(node)
+    graph.add("Sigmoid", graph.add("Cast", sigmoid.input[0], to=TensorProto.FLOAT), output=sigmoid.output[0])
+    return graph.to_bytes()
+
+
+def in_8_bits(weights: bytes, ranges: Ranges, integers: bool) -> bytes:
+    """It rounds its weights and activations.
+
+    With `integers`, a CPU computes in them. Without, it rounds alike in single precision, so that a GPU agrees.
+    """
+    graph, ranges = Graph(weights), dict(ranges)
+    nodes, steps, rounded = graph.take_nodes(), {}, {}
+    after_relu = {node.input[0]: node.output[0] for node in nodes if node.op_type == "Relu"}
+
+    def round_activation(name: str) -> None:
+        low, high = ranges[name]
+        steps[name] = step = np.array((high - low) / 255, np.float32)
+        zero = np.array(np.rint(-low / step), np.uint8)
+        rounded[name] = graph.add("DequantizeLinear", graph.add("QuantizeLinear", name, step, zero), step, zero)
+
+    def round_weights(values: Array, step: Array, kind: type[np.integer]) -> str:
+        # Each weight takes on the error of the one before, so that the errors cancel over a smooth input.
+        totals = np.rint(np.cumsum(values.reshape(len(step), -1), axis=1, dtype=float) / step[:, None])
+        levels = np.diff(totals, prepend=0).reshape(values.shape)
+        if integers:
+            return graph.add("DequantizeLinear", levels.astype(kind), step, np.zeros(len(step), kind), axis=0)
+        return graph.constant((levels.T * step).T.astype(np.float32))
+
+    round_activation(INPUT)
+    for node in nodes:
+        first, output = (*node.input, "")[0], node.output[0]
+        if node.op_type in ("MaxPool", "Resize"):  # these only pick values
+            ranges[output] = ranges[first]
+        if node.op_type == "Conv" and after_relu.get(output, output) in ranges:
+            kernel, bias = (graph.values[name] for name in node.input[1:])
+            step = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), LEAST_WEIGHT) / WEIGHT_LEVELS
+            node.input[1:] = round_weights(kernel, step, np.int8), round_weights(bias, step * steps[first], np.int32)
+        node.input[:] = [rounded.get(name, name) for name in node.input]
+        graph.nodes.append(node)
+        if output in ranges:
+            round_activation(output)
+    return graph.to_bytes()

@@ -1,0 +1,27 @@
+"""The allocators, set for large arrays that come and go."""
+
+import ctypes
+import functools
+import gc
+
+import onnxruntime
+
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
+KEPT_BYTES = 1 << 30
+ARENA_BYTES = 1 << 29  # holds a tile
+
+
+@functools.cache
+def share_memory() -> None:
+    """One heap for all threads and one arena for all networks, both used again and again.
+
+    With one for each, a wide field takes a gigabyte more. With fresh pages for each array, it takes a third longer.
+    """
+    for option, value in {M_ARENA_MAX: 1, M_MMAP_MAX: 0, M_TRIM_THRESHOLD: KEPT_BYTES}.items():
+        ctypes.CDLL(None).mallopt(option, value)
+    gc.freeze()  # or every few jobs would stop for 0.1 s, to search the libraries for garbage
+    kind = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    onnxruntime.create_and_register_allocator(
+        onnxruntime.OrtMemoryInfo("Cpu", kind, 0, onnxruntime.OrtMemType.DEFAULT),
+        onnxruntime.OrtArenaCfg({"initial_chunk_size_bytes": ARENA_BYTES, "max_dead_bytes_per_chunk": 1 << 20}),
+    )
