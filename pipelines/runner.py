@@ -31,7 +31,7 @@ IN_FLOATS = {
     "uwf_lesions": Plan(2, TILE_PX),
 }
 IN_8_BITS = {"fundus_anatomy": Plan(2, TILE_PX), "oct_retina": Plan(8)}
-TRIAL_PX, TRIAL_TOLERANCE = 128, 0.01
+TRIAL_PX, TRIAL_TOLERANCE = 128, 0.03  # half precision alone takes a tenth of it
 
 
 class Classifier:

@@ -1,10 +1,10 @@
 """Where the time goes, for the benchmark."""
 
 import contextlib
-import threading
-import time
 from collections import defaultdict
 from collections.abc import Iterator
+from threading import Lock, get_ident
+from time import perf_counter
 
 NETWORKS, BETWEEN, WAITING = "networks", "between networks", "waiting"
 
@@ -15,12 +15,12 @@ class Clock:
     def __init__(self) -> None:
         self.seconds: defaultdict[str, float] = defaultdict(float)
         self._working: dict[int, str] = {}
-        self._lock, self._since = threading.Lock(), time.perf_counter()
+        self._lock, self._since = Lock(), perf_counter()
 
     def switch(self, name: str) -> str:
         """Gives what this thread did until now."""
         with self._lock:
-            now, thread = time.perf_counter(), threading.get_ident()
+            now, thread = perf_counter(), get_ident()
             for own in self._working.values():
                 self.seconds[own] += (now - self._since) / len(self._working)
             self._since, before = now, self._working.pop(thread, WAITING)

@@ -1,5 +1,6 @@
 """`benchmark`."""
 
+import logging
 import statistics
 import subprocess
 import sys
@@ -61,6 +62,7 @@ def help_seconds() -> float:
 
 
 def print_server_figures(folder: Path, settings: Settings) -> None:
+    logging.getLogger("orthanc_plugin").setLevel(logging.WARNING)  # not a line for each job
     try:
         cost = server.measure(folder, settings)
     except CannotRun as error:

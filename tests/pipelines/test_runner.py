@@ -2,20 +2,24 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 
 from orthanc_plugin.analysis import analyze
 from orthanc_plugin.config import Settings
 from orthanc_plugin.demo import synthetic
-from pipelines import network
+from pipelines import graphs, network
+from pipelines.evaluation.metrics import f1, overlap
 from pipelines.evaluation.oct.phantom import SPACING
 from pipelines.manifest import SHIPPED, ModelError
-from pipelines.network import CPU, CUDA
+from pipelines.network import CPU, CUDA, Network
+from pipelines.oct import retina
+from pipelines.oct.b_scan import respace
 from pipelines.oct.network import network_input
 from pipelines.oct.retina import segment
-from pipelines.registry import DEFAULT, METHODS
-from pipelines.runner import Models
-from pipelines.types import Kind, Scan
+from pipelines.registry import METHODS
+from pipelines.runner import IN_8_BITS, IN_FLOATS, Models
 from tests.support.instances import tomography
 
 
@@ -36,27 +40,6 @@ def test_asking_for_cuda_without_it_is_an_error(automatic):
         Models(device="cuda")
 
 
-@pytest.mark.parametrize("kind", [Kind.FUNDUS, Kind.OCT])
-def test_cuda_draws_what_the_cpu_draws(automatic, models, sample_photograph, kind):
-    if automatic.provider != CUDA:
-        pytest.skip("no GPU")
-    scan = Scan(kind, synthetic.volume() if kind is Kind.OCT else sample_photograph.pixel_array[None])
-    on_gpu, on_cpu = (METHODS[kind][DEFAULT].analyze(scan, m).lesions for m in (automatic, models))
-    for lesion, (mask, _) in on_cpu.items():
-        assert 2 * (mask & on_gpu[lesion].mask).sum() >= 0.99 * (mask.sum() + on_gpu[lesion].mask.sum())
-
-
-def test_when_the_gpus_memory_runs_out_the_cpu_takes_the_image_and_the_result_says_so(models, monkeypatch):
-    class Full:
-        def run(self, *_):
-            raise RuntimeError("BFCArena::AllocateRawInternal Failed to allocate memory for requested buffer of size 9")
-
-    real, on_gpu, volume = network.session_of, models.on(CUDA, batched=False), [tomography()]
-    monkeypatch.setattr(network, "session_of", lambda weights, on, _: Full() if on == CUDA else real(weights, on))
-    assert analyze(volume, on_gpu, Settings().methods).result == analyze(volume, models, Settings().methods).result
-    assert on_gpu.provider == CUDA
-
-
 def test_tiles_leave_no_seam(models, monkeypatch):
     b_scan = network_input(segment(synthetic.volume(1)[0], SPACING, models))[:491, :507]
     wanted = np.ones(b_scan.shape[:2], bool)
@@ -65,6 +48,33 @@ def test_tiles_leave_no_seam(models, monkeypatch):
     monkeypatch.setattr(network, "TILE_PX", 224)
     assert whole.max() > 0.5
     np.testing.assert_allclose(models["oct_foci"].tiled(b_scan, wanted), whole, atol=0.01)
+
+
+@pytest.mark.parametrize("name", IN_FLOATS)
+def test_a_rewritten_graph_gives_the_files_own_maps(models, name):
+    image = np.random.default_rng(0).normal(0, 1, (70, 100, 4))
+    np.testing.assert_allclose(models[name](image), Network(models.weights[name], CPU)(image), rtol=1e-3, atol=1e-6)
+
+
+def test_8_bits_give_nearly_the_same_band(models):
+    b_scan = respace(synthetic.volume(1)[0] / 200, SPACING, retina.SPACING)[..., None]
+    rough, exact = (own(b_scan)[..., retina.BAND] for own in (models.in_8_bits(retina.MODEL), models[retina.MODEL]))
+    assert np.abs(rough - exact).max() > 0.01
+    assert f1(overlap(rough > 0.5, exact > 0.5)) > 0.995
+
+
+@pytest.mark.parametrize("name", IN_8_BITS)
+def test_no_pair_of_products_overflows_16_bits(models, name):
+    """As it would on a processor without VNNI, which would then draw other masks."""
+    graph = onnx.load_from_string(graphs.in_8_bits(models.weights[name], models.manifest.models[name].ranges, True))
+    weights = [numpy_helper.to_array(own) for own in graph.graph.initializer if own.data_type == onnx.TensorProto.INT8]
+    assert 2**14 < 2 * 255 * max(np.abs(own.astype(int)).max() for own in weights) < 2**15
+
+
+def test_other_ranges_make_another_model(models):
+    other = Models(device="cpu")
+    other.manifest.models[retina.MODEL].ranges["image"] = (-1, 3)
+    assert len({analyze([tomography()], own, Settings().methods).result.model for own in (models, other)}) == 2
 
 
 def test_the_shipped_models_are_those_in_use_and_small(models):

@@ -16,7 +16,7 @@ from pipelines.training.loop import Budget, Patch, Recipe, SegmentationLoss, Set
 from pipelines.training.networks import SmallUNet
 from pipelines.training.oct_trees import fit_trees
 from pipelines.training.painting import with_drusen
-from pipelines.training.train import RECIPES
+from pipelines.training.train import RECIPES, Run, train_network
 from tests.support.server import run
 
 
@@ -174,3 +174,14 @@ def test_the_command_writes_a_whole_folder_of_models(few_b_scans, tmp_path, mode
     assert {name for name in shipped if trained[name] != shipped[name]} == {"oct_foci"}
     assert trained["oct_foci"].thresholds.keys() == shipped["oct_foci"].thresholds.keys()
     assert trained["oct_foci"].figures == {}
+
+
+def test_new_weights_get_their_own_ranges(few_b_scans, tmp_path, models, monkeypatch):
+    monkeypatch.setattr("pipelines.training.ranges.PATCHES", 10)
+    train_network("oct_retina", Run(few_b_scans, tmp_path / "models", tmp_path, steps=1), lambda *_: None)
+    trained = Models(tmp_path / "models", "cpu")
+    new, old = (own.manifest.models["oct_retina"].ranges for own in (trained, models))
+    assert new.keys() == old.keys()
+    assert new != old
+    image = np.random.default_rng(0).random((64, 64, 1))
+    np.testing.assert_allclose(trained.in_8_bits("oct_retina")(image), trained["oct_retina"](image), rtol=0.3)

@@ -1,0 +1,88 @@
+"""The GPU's path: on a GPU where there is one, and on the CPU in any case."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from orthanc_plugin.analysis import analyze
+from orthanc_plugin.config import Settings
+from pipelines import graphs, network
+from pipelines.batching import BatchedNetwork, Plan
+from pipelines.evaluation.datasets import CIRRUS_SPACING, foci_scans, optos_images, samples
+from pipelines.evaluation.metrics import f1, overlap
+from pipelines.network import CPU, CUDA
+from pipelines.registry import DEFAULT, METHODS
+from pipelines.runner import Models, agree
+from pipelines.types import Kind, Scan
+from tests.support.gpu import masks_of, rounding_to_half
+from tests.support.instances import tomography
+
+RNG = np.random.default_rng(0)
+
+
+def scans_of(kind, data):
+    if kind is Kind.OCT:
+        return [Scan(kind, own.read()[None], (CIRRUS_SPACING,)) for own in foci_scans(data, "val")[::4]]
+    if kind is Kind.FUNDUS:
+        return [Scan(kind, samples(data, "fundus/idrid_seg", "val")[0].photograph()[None])]
+    return [Scan(kind, own.photograph()[None]) for own in optos_images(data, "train") if own.path.stem.endswith("113")]
+
+
+@pytest.fixture(params=["cuda", "emulated"])
+def on_gpu(request, monkeypatch):
+    if request.param == "emulated":
+        monkeypatch.setattr(graphs, "in_half_precision", rounding_to_half)
+        return Models(device="cpu").on(CPU, batched=True)
+    if (models := Models()).provider != CUDA:
+        pytest.skip("no GPU")
+    return models
+
+
+@pytest.mark.parametrize("kind", Kind)
+def test_it_draws_what_the_cpu_draws(on_gpu, models, data, kind):
+    pairs = [[METHODS[kind][DEFAULT].analyze(scan, own) for own in (on_gpu, models)] for scan in scans_of(kind, data)]
+    assert any(own.mask.any() for _, findings in pairs for own in findings.lesions.values())
+    for structure in masks_of(pairs[0][1]):
+        tally = sum(overlap(*(masks_of(findings)[structure] for findings in pair)) for pair in pairs)
+        assert not tally.any() or f1(tally) >= 0.99, structure.key
+
+
+def test_the_trial_passes_half_precision_and_catches_a_wrong_map(models, monkeypatch):
+    batched = Models(device="cpu").on(CPU, batched=True)
+    assert agree(batched, models)
+    monkeypatch.setattr(batched["oct_foci"], "infer", lambda planes: np.zeros((1, 2, *planes.shape[1:])))
+    assert not agree(batched, models)
+
+
+def test_callers_that_wait_share_a_batch_and_each_gets_its_own_map(models, monkeypatch):
+    batched, sizes = BatchedNetwork(models.weights["oct_foci"], CPU, Plan(4, 32)), []
+    images = [RNG.normal(0, 1, (rows, 64, 4)) for rows in (32, 64, 32, 32, 32, 64, 32)]
+    run_batch = batched._run_batch
+    monkeypatch.setattr(batched, "_run_batch", lambda planes: sizes.append(len(planes)) or run_batch(planes))
+    with ThreadPoolExecutor(len(images)) as pool, batched._turn:
+        found = pool.map(batched, images)
+        while len(batched._waiting) < len(images):
+            time.sleep(0.01)
+    for image, maps in zip(images, found, strict=True):
+        np.testing.assert_allclose(maps, models["oct_foci"](image), rtol=1e-3, atol=1e-6)
+    assert sorted(sizes) == [1, 2, 4]
+
+
+def test_an_overflow_is_an_error_and_no_clean_map(models, monkeypatch):
+    batched = BatchedNetwork(models.weights["oct_foci"], CPU, Plan())
+    monkeypatch.setattr(batched, "_run_batch", lambda _: [np.full((2, 16, 16), np.nan)])
+    with pytest.raises(ArithmeticError, match="overflowed"):
+        batched(np.zeros((16, 16, 4)))
+
+
+def test_when_the_gpus_memory_runs_out_the_cpu_takes_the_image_and_the_result_says_so(models, monkeypatch):
+    class Full:
+        def run(self, *_):
+            raise RuntimeError("BFCArena::AllocateRawInternal Failed to allocate memory for requested buffer of size 9")
+
+    real, on_gpu, volume = network.session_of, Models(device="cpu").on(CUDA, batched=False), [tomography()]
+    monkeypatch.setattr(network, "session_of", lambda weights, on, _: Full() if on == CUDA else real(weights, on))
+    assert analyze(volume, on_gpu, Settings().methods).result == analyze(volume, models, Settings().methods).result
+    assert on_gpu.provider == CUDA
