@@ -109,9 +109,9 @@ class Watcher:
             self.deletions_read = answer["run"], answer["position"]
 
     def follow_requests(self) -> bool:
-        """Whether there were any."""
+        """Whether any was met. One that Orthanc cannot serve stays, and must not be asked for without a pause."""
         self.look_at_each(asked := self.ledger.read(instances.asked_for, ASKED_AT_ONCE))
-        return bool(asked)
+        return bool(asked) and asked != self.ledger.read(instances.asked_for, ASKED_AT_ONCE)
 
     def reconcile(self) -> None:
         """Finds what the change log does not tell: deletions, and arrivals whose entries were cleared."""

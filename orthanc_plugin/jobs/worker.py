@@ -41,13 +41,8 @@ class Worker:
     def __init__(
         self, folder: DataFolder, settings: Settings, orthanc: Orthanc, ledger: Ledger, analyser: Analyser
     ) -> None:
-        self.folder, self.settings, self.orthanc, self.ledger, self.analyser = (
-            folder,
-            settings,
-            orthanc,
-            ledger,
-            analyser,
-        )
+        self.folder, self.settings = folder, settings
+        self.orthanc, self.ledger, self.analyser = orthanc, ledger, analyser
         self.id = folder.worker_id()
         self.watcher = Watcher(orthanc, ledger, settings)
         self.steps = Steps(self.id, orthanc, ledger, self.watcher, analyser, settings, folder.spool)
