@@ -7,8 +7,8 @@ import gc
 import onnxruntime
 
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
-KEPT_BYTES = 1 << 30
-ARENA_BYTES = 1 << 29  # holds a tile
+KEPT_BYTES = 1 << 28  # free, at the top of the heap
+ARENA_BYTES = 416 << 20  # holds a tile
 
 
 @functools.cache

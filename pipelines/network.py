@@ -56,7 +56,7 @@ def minding_memory(provider: str) -> Iterator[None]:
 
 
 class Network:
-    step_px = STRIDE_PX  # an image is padded to a multiple of it
+    steps_px = STRIDE_PX, STRIDE_PX  # rows and columns are padded to multiples of these
     tiles_at_once = 1
 
     def __init__(self, weights: bytes, provider: str, integers: bool = True) -> None:
@@ -69,7 +69,9 @@ class Network:
 
     def run(self, image: Array) -> Array:
         rows, columns, channels = image.shape
-        planes = np.zeros((channels, rows + -rows % self.step_px, columns + -columns % self.step_px), np.float32)
+        planes = np.zeros(
+            (channels, rows + -rows % self.steps_px[0], columns + -columns % self.steps_px[1]), np.float32
+        )
         cv2.mixChannels(
             [image.astype(np.float32, copy=False)], list(planes[:, :rows, :columns]), [*np.repeat(range(channels), 2)]
         )

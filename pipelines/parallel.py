@@ -11,12 +11,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CORES = len(os.sched_getaffinity(0))
-MOST_THREADS = 8  # beyond that they wait for Python's lock
+THREADS = min(CORES, 8)  # beyond that they wait for Python's lock
 
 
-def in_parallel(function: Callable[[T], R], items: Iterable[T], threads: int = MOST_THREADS) -> list[R]:
+def in_parallel(function: Callable[[T], R], items: Iterable[T], threads: int = THREADS) -> list[R]:
     """In order. The first item's error is raised first."""
-    with stage(WAITING) as outer, ThreadPoolExecutor(min(CORES, threads)) as pool:
+    with stage(WAITING) as outer, ThreadPoolExecutor(threads) as pool:
         return list(pool.map(stage(outer)(function), items))
 
 

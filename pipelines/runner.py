@@ -16,7 +16,8 @@ from pipelines import graphs
 from pipelines.batching import BatchedNetwork, Plan
 from pipelines.heap import share_memory
 from pipelines.manifest import SHIPPED, Manifest, ModelError
-from pipelines.network import CPU, CUDA, TILE_PX, Network, session_of
+from pipelines.network import CPU, CUDA, STRIDE_PX, TILE_PX, Network, session_of
+from pipelines.parallel import THREADS
 from pipelines.types import Array
 
 log = logging.getLogger(__name__)
@@ -24,13 +25,15 @@ log = logging.getLogger(__name__)
 Device = Literal["auto", "cpu", "cuda"]
 CLASSIFIED_AT_ONCE = 512  # kNN holds every distance from each row
 # The U-Nets that take the time, and how a GPU runs each. The rest are small, or pool over their whole input.
+TILES = Plan(2, (TILE_PX, TILE_PX))
 IN_FLOATS = {
-    "fundus_anatomy": Plan(step_px=128),
-    "fundus_lesions": Plan(step_px=128),
-    "oct_foci": Plan(8, 128),
-    "uwf_lesions": Plan(2, TILE_PX),
+    "fundus_anatomy": Plan(),  # lesions and vessels reach a photograph's edge, and one camera gives one shape
+    "fundus_lesions": Plan(),
+    "oct_foci": Plan(8, (256, STRIDE_PX)),
+    "uwf_lesions": TILES,
 }
-IN_8_BITS = {"fundus_anatomy": Plan(2, TILE_PX), "oct_retina": Plan(8)}
+IN_8_BITS = {"fundus_anatomy": TILES, "oct_retina": Plan(8)}
+THREADS_FOR_BATCHES = 24  # a batch of B-scans in each network, and one in the CPU's stages
 TRIAL_PX, TRIAL_TOLERANCE = 128, 0.03  # half precision alone takes a tenth of it
 
 
@@ -66,6 +69,11 @@ class Models:
             self.provider, self.batched = CUDA, True
         if device == "cuda" and self.provider != CUDA:
             raise ModelError('device is "cuda", but CUDA does not work here. Check the driver and the gpu extra.')
+
+    @property
+    def threads(self) -> int:
+        """For the B-scans of a volume."""
+        return THREADS_FOR_BATCHES if self.batched else THREADS
 
     def __getitem__(self, name: str) -> Network:
         return self._network(name, False)
@@ -112,7 +120,7 @@ class Models:
 def trial_maps(models: Models) -> list[Array]:
     """Of a network in each lower precision, on bright and dark bands."""
     bands = np.sin(np.arange(TRIAL_PX) / 9)[:, None, None] ** 2 * np.ones((TRIAL_PX, TRIAL_PX, 4))
-    return [models["oct_foci"](bands), models.in_8_bits("oct_retina")(bands[..., :1])]
+    return [models["fundus_anatomy"](-bands), models.in_8_bits("oct_retina")(bands[..., :1])]
 
 
 def agree(one: Models, other: Models) -> bool:
@@ -120,21 +128,27 @@ def agree(one: Models, other: Models) -> bool:
     return all(np.abs(own - expected).sum() <= TRIAL_TOLERANCE * (expected.sum() + 1) for own, expected in pairs)
 
 
-def cuda_works(models: Models) -> bool:
-    """onnxruntime-gpu lists CUDA on every machine, so only a run shows whether it is there, and right."""
+def cuda_loads(models: Models) -> bool:
+    """onnxruntime-gpu lists CUDA on every machine, so only a session shows whether it is there."""
     if CUDA not in onnxruntime.get_available_providers():
         return False
     onnxruntime.set_default_logger_severity(4)
-    on_gpu = models.on(CUDA, batched=True)
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # it prints what it misses
             onnxruntime.preload_dlls()
-            if on_gpu["oct_foci"].session.get_providers()[0] != CUDA:
-                return False
-        is_right = agree(on_gpu, models.on_cpu())
+            return bool(session_of(models.weights["oct_foci"], CUDA).get_providers()[0] == CUDA)
     except Exception as error:  # its errors share no narrower base
-        log.debug("CUDA does not work: %s", error)
+        log.debug("CUDA is not there: %s", error)
         return False
-    if not is_right:
+
+
+def cuda_works(models: Models) -> bool:
+    if not cuda_loads(models):
+        return False
+    try:
+        if agree(models.on(CUDA, batched=True), models.on_cpu()):
+            return True
         log.warning("CUDA gives other maps than the CPU, so it is not used")
-    return is_right
+    except Exception as error:
+        log.warning("CUDA fails a trial run, so it is not used: %s", error.__cause__ or error)
+    return False

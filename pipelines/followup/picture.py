@@ -24,7 +24,7 @@ class Picture:
     @cached_property
     def contrast(self) -> Array:
         """Of the green channel, in which blood is darkest."""
-        return np.ascontiguousarray(local_contrast(self.rgb, self.field)[..., 1])
+        return local_contrast([self.rgb[..., 1]], self.field)[0]
 
     @cached_property
     def detail(self) -> Array:

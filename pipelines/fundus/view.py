@@ -1,6 +1,6 @@
 """A photograph as the networks see it: its field, at one scale, as contrast against the background."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from pipelines.parallel import in_parallel
+from pipelines.parallel import in_parallel, side_by_side
 from pipelines.percentiles import percentile
 from pipelines.regions import around, as_bytes, circle, largest_filled, shrink
 from pipelines.resampling import rescale, resize
@@ -27,7 +27,7 @@ DARKEST_FIELD = 12  # of 255, in the brightest channel
 @dataclass(frozen=True)
 class View:
     rgb: Array
-    contrast: Array  # rows, columns, RGB
+    network_input: Array  # rows, columns, and the contrast of R, G and B with the brightness
     field: Mask
     box: tuple[slice, slice]  # the part of the source that is shown
     source_shape: tuple[int, int]
@@ -43,16 +43,16 @@ class View:
     def green(self) -> Array:
         return cv2.extractChannel(self.rgb, 1)
 
-    @cached_property
-    def network_input(self) -> Array:
-        return cv2.merge([self.contrast, brightness(self.green, self.field, self.fineness)])
+    @property
+    def contrast(self) -> Array:
+        return self.network_input[..., :3]
 
     @cached_property
     def exposure(self) -> Array:
         return cv2.blur(self.green, (15, 15))
 
     def from_source(self, mask: Mask) -> Mask:
-        return resize(as_bytes(mask)[self.box] * np.uint8(255), *self.field.shape) > 127
+        return resize(mask[self.box].astype(np.float32), *self.field.shape) >= 0.5
 
     def to_source(self, image: Array) -> Array:
         placed = np.zeros(self.source_shape, np.float32)
@@ -115,11 +115,19 @@ def view_of_field(rgb: Array, field: Mask, scale: float, fineness: float = 1.0) 
     if not inside[::4, ::4].any():
         raise Ungradable(f"Only a sliver of the image is lit. Check the alignment and the pupil. {RETAKE}")
     shown = rescale(rgb[box], scale)
-    contrast = local_contrast(shown, inside, fineness)
-    return View(shown, contrast, inside, box, (field.shape[0], field.shape[1]), fineness=fineness)
+    planes = network_input_of(shown, inside, fineness)
+    return View(shown, planes, inside, box, (field.shape[0], field.shape[1]), fineness=fineness)
 
 
-def local_contrast(rgb: Array, field: Mask, fineness: float = 1.0) -> Array:
+def network_input_of(rgb: Array, field: Mask, fineness: float = 1.0) -> Array:
+    channels = cv2.split(rgb)
+    contrast, bright = side_by_side(
+        lambda: local_contrast(channels, field, fineness), lambda: brightness(channels[1], field, fineness)
+    )
+    return np.asarray(cv2.merge([*contrast, bright]))
+
+
+def local_contrast(channels: Sequence[Array], field: Mask, fineness: float = 1.0) -> list[Array]:
     """Each channel's relative difference from its background, in units of its usual size in this image.
 
     That takes out lighting, pigment and the camera's own contrast.
@@ -144,7 +152,7 @@ def local_contrast(rgb: Array, field: Mask, fineness: float = 1.0) -> Array:
         relative /= 3 * max(percentile(np.abs(relative[pole]), 75), 0.015)
         return np.asarray(np.clip(relative, -8, 8, out=relative))
 
-    return cv2.merge(in_parallel(contrast_of, cv2.split(rgb)))
+    return in_parallel(contrast_of, channels)
 
 
 def brightness(green: Array, field: Mask, fineness: float = 1.0) -> Array:

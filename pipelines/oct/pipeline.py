@@ -82,7 +82,7 @@ def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"
         thickness_um[index], inner_um[index] = macula.thicknesses_um(b_scan)
         return Reading(None, tuple(quality.doubts_about(b_scan)), score)
 
-    readings, doubted = in_parallel(read, range(frames)), defaultdict(list)
+    readings, doubted = in_parallel(read, range(frames), models.threads), defaultdict(list)
     left_out = {index: own.fault for index, own in enumerate(readings) if own.fault}
     for index, own in enumerate(readings):
         for doubt in own.doubts:

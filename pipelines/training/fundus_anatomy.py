@@ -8,7 +8,7 @@ from torch import nn
 
 from pipelines.evaluation.datasets import CHASE_FIELD_DEG, Sample, samples
 from pipelines.fundus.anatomy import reduced
-from pipelines.fundus.view import View, local_contrast, view_of_photograph
+from pipelines.fundus.view import network_input_of, view_of_photograph
 from pipelines.resampling import resize
 from pipelines.training.augment import any_turn, as_other_camera, cut, pick, points_in
 from pipelines.training.counter_examples import noise, other_pictures
@@ -35,9 +35,8 @@ class Outlined(NamedTuple):
         return cls(image, mask, points_in(mask > 0.5), anywhere, points_in(image[..., 3] > 0.7) or anywhere)
 
 
-def as_view(picture: Array) -> View:
-    rgb, field = resize(picture, 1280, 1280), np.ones((1280, 1280), bool)
-    return View(rgb, local_contrast(rgb, field), field, (slice(0, 1280), slice(0, 1280)), (1280, 1280))
+def as_input(picture: Array) -> Array:
+    return network_input_of(resize(picture, 1280, 1280), np.ones((1280, 1280), bool))
 
 
 class FundusAnatomy(Recipe):
@@ -57,7 +56,7 @@ class FundusAnatomy(Recipe):
                 for field_of_view_deg in (CHASE_FIELD_DEG, None)  # many files do not state theirs
             ),
         ]
-        self.others = [reduced(as_view(picture).network_input) for picture in other_pictures()]
+        self.others = [reduced(as_input(picture)) for picture in other_pictures()]
 
     def network(self) -> nn.Module:
         return ResNetUNet(self.channels, 2)

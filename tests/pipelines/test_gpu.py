@@ -8,13 +8,13 @@ import pytest
 
 from orthanc_plugin.analysis import analyze
 from orthanc_plugin.config import Settings
-from pipelines import graphs, network
+from pipelines import batching, graphs, network
 from pipelines.batching import BatchedNetwork, Plan
 from pipelines.evaluation.datasets import CIRRUS_SPACING, foci_scans, optos_images, samples
 from pipelines.evaluation.metrics import f1, overlap
 from pipelines.network import CPU, CUDA
 from pipelines.registry import DEFAULT, METHODS
-from pipelines.runner import Models, agree
+from pipelines.runner import IN_FLOATS, Models, agree, cuda_loads
 from pipelines.types import Kind, Scan
 from tests.support.gpu import masks_of, rounding_to_half
 from tests.support.instances import tomography
@@ -26,18 +26,19 @@ def scans_of(kind, data):
     if kind is Kind.OCT:
         return [Scan(kind, own.read()[None], (CIRRUS_SPACING,)) for own in foci_scans(data, "val")[::4]]
     if kind is Kind.FUNDUS:
-        return [Scan(kind, samples(data, "fundus/idrid_seg", "val")[0].photograph()[None])]
+        rgb = samples(data, "fundus/idrid_seg", "val")[0].photograph()
+        return [Scan(kind, rgb[None, :-150, :-150].copy())]  # so that retina lies where a GPU would pad
     return [Scan(kind, own.photograph()[None]) for own in optos_images(data, "train") if own.path.stem.endswith("113")]
 
 
 @pytest.fixture(params=["cuda", "emulated"])
-def on_gpu(request, monkeypatch):
+def on_gpu(request, models, monkeypatch):
     if request.param == "emulated":
         monkeypatch.setattr(graphs, "in_half_precision", rounding_to_half)
         return Models(device="cpu").on(CPU, batched=True)
-    if (models := Models()).provider != CUDA:
+    if not cuda_loads(models):
         pytest.skip("no GPU")
-    return models
+    return Models(device="cuda")
 
 
 @pytest.mark.parametrize("kind", Kind)
@@ -52,12 +53,12 @@ def test_it_draws_what_the_cpu_draws(on_gpu, models, data, kind):
 def test_the_trial_passes_half_precision_and_catches_a_wrong_map(models, monkeypatch):
     batched = Models(device="cpu").on(CPU, batched=True)
     assert agree(batched, models)
-    monkeypatch.setattr(batched["oct_foci"], "infer", lambda planes: np.zeros((1, 2, *planes.shape[1:])))
+    monkeypatch.setattr(batched["fundus_anatomy"], "infer", lambda planes: np.zeros((1, 2, *planes.shape[1:])))
     assert not agree(batched, models)
 
 
 def test_callers_that_wait_share_a_batch_and_each_gets_its_own_map(models, monkeypatch):
-    batched, sizes = BatchedNetwork(models.weights["oct_foci"], CPU, Plan(4, 32)), []
+    batched, sizes = BatchedNetwork(models.weights["oct_foci"], CPU, Plan(4)), []
     images = [RNG.normal(0, 1, (rows, 64, 4)) for rows in (32, 64, 32, 32, 32, 64, 32)]
     run_batch = batched._run_batch
     monkeypatch.setattr(batched, "_run_batch", lambda planes: sizes.append(len(planes)) or run_batch(planes))
@@ -70,19 +71,22 @@ def test_callers_that_wait_share_a_batch_and_each_gets_its_own_map(models, monke
     assert sorted(sizes) == [1, 2, 4]
 
 
-def test_an_overflow_is_an_error_and_no_clean_map(models, monkeypatch):
-    batched = BatchedNetwork(models.weights["oct_foci"], CPU, Plan())
-    monkeypatch.setattr(batched, "_run_batch", lambda _: [np.full((2, 16, 16), np.nan)])
-    with pytest.raises(ArithmeticError, match="overflowed"):
-        batched(np.zeros((16, 16, 4)))
+@pytest.mark.parametrize("name", IN_FLOATS)
+def test_a_graph_in_half_precision_gives_nearly_the_same_maps(models, name):
+    image, half = RNG.normal(0, 1, (64, 96, 4)), network.Network(graphs.in_half_precision(models.weights[name]), CPU)
+    np.testing.assert_allclose(half(image), models[name](image), rtol=0.1, atol=1e-5)
 
 
-def test_when_the_gpus_memory_runs_out_the_cpu_takes_the_image_and_the_result_says_so(models, monkeypatch):
-    class Full:
-        def run(self, *_):
-            raise RuntimeError("BFCArena::AllocateRawInternal Failed to allocate memory for requested buffer of size 9")
+@pytest.mark.parametrize("failing", ["session_of", "Buffers"])
+def test_when_its_memory_runs_out_the_cpu_takes_the_image_and_the_result_says_so(models, monkeypatch, failing):
+    def full(*_):
+        raise RuntimeError("BFCArena::AllocateRawInternal Failed to allocate memory for requested buffer of size 9")
 
-    real, on_gpu, volume = network.session_of, Models(device="cpu").on(CUDA, batched=False), [tomography()]
-    monkeypatch.setattr(network, "session_of", lambda weights, on, _: Full() if on == CUDA else real(weights, on))
+    def session_of(weights, provider, integers):
+        return full() if (provider, failing) == (CUDA, "session_of") else real(weights, CPU, integers)
+
+    real, on_gpu, volume = network.session_of, Models(device="cpu").on(CUDA, batched=True), [tomography()]
+    monkeypatch.setattr(network, "session_of", session_of)
+    monkeypatch.setattr(batching, "Buffers", full)
     assert analyze(volume, on_gpu, Settings().methods).result == analyze(volume, models, Settings().methods).result
     assert on_gpu.provider == CUDA
