@@ -34,17 +34,16 @@ def examine(scan: Scan, models: Models) -> Examined:
         lambda: require_no_page(rgb),
         lambda: require_colour(rgb),
     )
-    centre = fovea.find_fovea(view, models)
 
-    def judged() -> tuple[anatomy.Anatomy, Quality, dict[Structure, Mask]]:
-        parts = anatomy.find_anatomy(view, models[anatomy.MODEL])
+    def judged() -> tuple[anatomy.Anatomy, dict[Structure, Mask], Landmarks, Quality]:
+        parts, centre = anatomy.find_anatomy(view, models[anatomy.MODEL]), fovea.find_fovea(view, models)
         grade = quality.assess(view, parts, centre)
         require_one_picture(rgb)
         require_no_tint(rgb)
-        return parts, grade, parts.in_source(view)
+        shown = centre if centre and quality.shows_macula(view, centre) else None
+        return parts, parts.in_source(view), landmarks_of(view, parts.disc, shown), grade
 
-    (parts, grade, masks), maps = side_by_side(judged, lambda: lesions.lesion_maps(view, models))
-    landmarks = landmarks_of(view, parts.disc, centre if centre and quality.shows_macula(view, centre) else None)
+    (parts, masks, landmarks, grade), maps = side_by_side(judged, lambda: lesions.lesion_maps(view, models))
     return Examined(view, parts, masks, landmarks, grade, lesions.off_the_disc(maps, parts.disc))
 
 

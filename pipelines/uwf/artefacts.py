@@ -1,7 +1,5 @@
 """What a lesion map shows that is no lesion: the disc, the tips of lashes, and glints."""
 
-import numpy as np
-
 from pipelines.fundus.lesions import Maps
 from pipelines.regions import at_least, grow, touching
 from pipelines.types import COTTON_WOOL_SPOT, HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM, Mask
@@ -14,23 +12,21 @@ LARGEST_TIP_MM2, LARGEST_SPECK_MM2 = 0.5, 0.05
 BESIDE_MM = 1.5
 
 
-def larger_than(area_mm2: float, regions: Mask) -> Mask:
-    return at_least(area_mm2 / PIXEL_MM**2, regions)
-
-
 def where_gradable(maps: Maps, placed: Placed) -> Maps:
     """Off the disc, whose vessels pass for haemorrhages, and without small things that reach in from outside."""
     view = placed.view
     outside, on_disc = ~view.from_source(placed.field), grow(view.from_source(placed.disc), DISC_MARGIN_PX)
     for own in maps.values():
         crossing = touching(own >= OUTLINE, outside)
-        own[on_disc | outside | (crossing & ~larger_than(LARGEST_TIP_MM2, crossing))] = 0
+        own[on_disc | outside | (crossing & ~at_least(LARGEST_TIP_MM2 / PIXEL_MM**2, crossing))] = 0
     return maps
 
 
 def without_glints(maps: Maps, pole: Mask) -> Maps:
     """Dust, floaters and lashes glint all over. Outside the pole, a bright lesion needs a red one beside it."""
-    likely = pole | grow(np.maximum(maps[HEMORRHAGE], maps[MICROANEURYSM]) >= 0.5, BESIDE_MM / PIXEL_MM)
-    plaques = larger_than(LARGEST_SPECK_MM2, maps[HARD_EXUDATE] >= OUTLINE)
+    likely = pole | grow((maps[HEMORRHAGE] >= 0.5) | (maps[MICROANEURYSM] >= 0.5), BESIDE_MM / PIXEL_MM)
+    plaques = at_least(LARGEST_SPECK_MM2 / PIXEL_MM**2, maps[HARD_EXUDATE] >= OUTLINE)
     seeds = {HARD_EXUDATE: likely | plaques, COTTON_WOOL_SPOT: likely}
-    return maps | {lesion: maps[lesion] * touching(maps[lesion] >= OUTLINE, own) for lesion, own in seeds.items()}
+    for lesion, own in seeds.items():
+        maps[lesion] *= touching(maps[lesion] >= OUTLINE, own)
+    return maps
