@@ -26,9 +26,10 @@ CUDA_SETTINGS = {
 Span = tuple[slice, slice]  # along one axis, the part of a tile that is kept, and the whole tile
 
 
-def session_of(weights: bytes, provider: str, integers: bool = True) -> onnxruntime.InferenceSession:
+def session_of(weights: bytes, provider: str, integers: bool = True, cores: int = 0) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    options.intra_op_num_threads = cores  # 0 takes all
     options.add_session_config_entry("session.use_env_allocators", "1")  # see `heap`
     options.enable_mem_pattern = False  # it would take a block of its own for each shape of tile
     # Several networks take turns, and share the cores with Orthanc.
@@ -59,10 +60,10 @@ class Network:
     steps_px = STRIDE_PX, STRIDE_PX  # rows and columns are padded to multiples of these
     tiles_at_once = 1
 
-    def __init__(self, weights: bytes, provider: str, integers: bool = True) -> None:
+    def __init__(self, weights: bytes, provider: str, integers: bool = True, cores: int = 0) -> None:
         self.provider = provider
         with minding_memory(provider):
-            self.session = session_of(weights, provider, integers)
+            self.session = session_of(weights, provider, integers, cores)
 
     def infer(self, planes: Array) -> Array:
         return np.asarray(self.session.run(None, {INPUT: planes[None]})[0])

@@ -36,9 +36,7 @@ METHODS: Mapping[Kind, Mapping[str, Method]] = {
         "knn": Method(fundus.KNN_MODELS, fundus.analyze_by_knn, RETINOPATHY),
     },
     Kind.OCT: {
-        name: Method(
-            (retina.MODEL, *detector.models), partial(tomography.analyze, detector=detector), None, (retina.MODEL,)
-        )
+        name: Method((retina.MODEL, *detector.models), partial(tomography.analyze, detector=detector))
         for name, detector in tomography.DETECTORS.items()
     },
     Kind.UWF: {

@@ -17,7 +17,7 @@ from pipelines.batching import BatchedNetwork, Plan
 from pipelines.heap import share_memory
 from pipelines.manifest import SHIPPED, Manifest, ModelError
 from pipelines.network import CPU, CUDA, STRIDE_PX, TILE_PX, Network, session_of
-from pipelines.parallel import THREADS
+from pipelines.parallel import CORES, THREADS
 from pipelines.types import Array
 
 log = logging.getLogger(__name__)
@@ -30,11 +30,13 @@ IN_FLOATS = {
     "fundus_anatomy": Plan(),  # lesions and vessels reach a photograph's edge, and one camera gives one shape
     "fundus_lesions": Plan(),
     "oct_foci": Plan(8, (256, STRIDE_PX)),
+    "oct_retina": Plan(8, (384, STRIDE_PX)),
     "uwf_lesions": TILES,
 }
-IN_8_BITS = {"fundus_anatomy": TILES, "oct_retina": Plan(8)}
+IN_8_BITS = {"fundus_anatomy": TILES}
+OF_B_SCANS = "oct_foci", "oct_retina"  # several threads run these at once, each on its share of the cores
 THREADS_FOR_BATCHES = 24  # a batch of B-scans in each network, and one in the CPU's stages
-TRIAL_PX, TRIAL_TOLERANCE = 128, 0.03  # half precision alone takes a tenth of it
+TRIAL_PX, TRIAL_TOLERANCE = 128, 0.03  # rounding alone takes up to half of it
 
 
 class Classifier:
@@ -79,7 +81,7 @@ class Models:
         return self._network(name, False)
 
     def in_8_bits(self, name: str) -> Network:
-        """Twice as quick on a CPU, and rough: for anatomy, never for lesions. Without ranges, it is the plain one."""
+        """Twice as quick on a CPU, and too rough for lesions or layers. Without ranges, it is the plain one."""
         return self._network(name, bool(self.manifest.models[name].ranges))
 
     def _network(self, name: str, in_8_bits: bool) -> Network:
@@ -96,7 +98,9 @@ class Models:
             weights = graphs.in_8_bits(weights, self.manifest.models[name].ranges, integers=not self.batched)
         else:
             weights = graphs.in_half_precision(weights) if self.batched else graphs.without_joins(weights)
-        return BatchedNetwork(weights, self.provider, plan) if self.batched else Network(weights, self.provider)
+        if self.batched:
+            return BatchedNetwork(weights, self.provider, plan)
+        return Network(weights, self.provider, cores=CORES // THREADS if name in OF_B_SCANS else 0)
 
     def on(self, provider: str, batched: bool) -> "Models":
         """The same models. What these hold of the GPU's memory is given back."""
@@ -118,9 +122,10 @@ class Models:
 
 
 def trial_maps(models: Models) -> list[Array]:
-    """Of a network in each lower precision, on bright and dark bands."""
-    bands = np.sin(np.arange(TRIAL_PX) / 9)[:, None, None] ** 2 * np.ones((TRIAL_PX, TRIAL_PX, 4))
-    return [models["fundus_anatomy"](-bands), models.in_8_bits("oct_retina")(bands[..., :1])]
+    """Of a network in each lower precision, on lines that it takes for vessels, away from the edges that a GPU pads."""
+    rows, columns, _ = np.indices((TRIAL_PX, TRIAL_PX, 1))
+    lines, kept = (0.2 - np.sin((rows + columns / 3) / 5) ** 32) * (0.5, 1, 0.3, 0), slice(TRIAL_PX // 2)
+    return [own(lines)[kept, kept] for own in (models["fundus_anatomy"], models.in_8_bits("fundus_anatomy"))]
 
 
 def agree(one: Models, other: Models) -> bool:

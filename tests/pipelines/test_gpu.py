@@ -73,7 +73,8 @@ def test_callers_that_wait_share_a_batch_and_each_gets_its_own_map(models, monke
 
 @pytest.mark.parametrize("name", IN_FLOATS)
 def test_a_graph_in_half_precision_gives_nearly_the_same_maps(models, name):
-    image, half = RNG.normal(0, 1, (64, 96, 4)), network.Network(graphs.in_half_precision(models.weights[name]), CPU)
+    half = network.Network(graphs.in_half_precision(models.weights[name]), CPU)
+    image = RNG.normal(0, 1, (64, 96, half.session.get_inputs()[0].shape[1]))
     np.testing.assert_allclose(half(image), models[name](image), rtol=0.1, atol=1e-5)
 
 
@@ -82,8 +83,8 @@ def test_when_its_memory_runs_out_the_cpu_takes_the_image_and_the_result_says_so
     def full(*_):
         raise RuntimeError("BFCArena::AllocateRawInternal Failed to allocate memory for requested buffer of size 9")
 
-    def session_of(weights, provider, integers):
-        return full() if (provider, failing) == (CUDA, "session_of") else real(weights, CPU, integers)
+    def session_of(weights, provider, *rest):
+        return full() if (provider, failing) == (CUDA, "session_of") else real(weights, CPU, *rest)
 
     real, on_gpu, volume = network.session_of, Models(device="cpu").on(CUDA, batched=True), [tomography()]
     monkeypatch.setattr(network, "session_of", session_of)

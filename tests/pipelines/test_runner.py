@@ -6,21 +6,21 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from orthanc_plugin.analysis import analyze
-from orthanc_plugin.config import Settings
+from orthanc_plugin.analysis import name_the_model
 from orthanc_plugin.demo import synthetic
+from orthanc_plugin.results import Result, Status
 from pipelines import graphs, network
 from pipelines.evaluation.metrics import f1, overlap
 from pipelines.evaluation.oct.phantom import SPACING
+from pipelines.fundus import anatomy
+from pipelines.fundus.view import PIXEL_MM, view_of_photograph
 from pipelines.manifest import SHIPPED, ModelError
 from pipelines.network import CPU, CUDA, Network
-from pipelines.oct import retina
-from pipelines.oct.b_scan import respace
 from pipelines.oct.network import network_input
 from pipelines.oct.retina import segment
-from pipelines.registry import METHODS
+from pipelines.registry import DEFAULT, METHODS
 from pipelines.runner import IN_8_BITS, IN_FLOATS, Models
-from tests.support.instances import tomography
+from pipelines.types import Kind
 
 
 @pytest.fixture(scope="module")
@@ -52,15 +52,18 @@ def test_tiles_leave_no_seam(models, monkeypatch):
 
 @pytest.mark.parametrize("name", IN_FLOATS)
 def test_a_rewritten_graph_gives_the_files_own_maps(models, name):
-    image = np.random.default_rng(0).normal(0, 1, (70, 100, 4))
-    np.testing.assert_allclose(models[name](image), Network(models.weights[name], CPU)(image), rtol=1e-3, atol=1e-6)
+    plain = Network(models.weights[name], CPU)
+    image = np.random.default_rng(0).normal(0, 1, (70, 100, plain.session.get_inputs()[0].shape[1]))
+    np.testing.assert_allclose(models[name](image), plain(image), rtol=1e-3, atol=1e-6)
 
 
-def test_8_bits_give_nearly_the_same_band(models):
-    b_scan = respace(synthetic.volume(1)[0] / 200, SPACING, retina.SPACING)[..., None]
-    rough, exact = (own(b_scan)[..., retina.BAND] for own in (models.in_8_bits(retina.MODEL), models[retina.MODEL]))
+def test_8_bits_give_nearly_the_same_vessels(models):
+    image = anatomy.reduced(
+        view_of_photograph(synthetic.photograph((1280, 1280), PIXEL_MM, (190, 100, 45))).network_input
+    )
+    rough, exact = (own(image)[..., 0] for own in (models.in_8_bits(anatomy.MODEL), models[anatomy.MODEL]))
     assert np.abs(rough - exact).max() > 0.01
-    assert f1(overlap(rough > 0.5, exact > 0.5)) > 0.995
+    assert f1(overlap(rough > 0.5, exact > 0.5)) > 0.98
 
 
 @pytest.mark.parametrize("name", IN_8_BITS)
@@ -73,8 +76,9 @@ def test_no_pair_of_products_overflows_16_bits(models, name):
 
 def test_other_ranges_make_another_model(models):
     other = Models(device="cpu")
-    other.manifest.models[retina.MODEL].ranges["image"] = (-1, 3)
-    assert len({analyze([tomography()], own, Settings().methods).result.model for own in (models, other)}) == 2
+    other.manifest.models[anatomy.MODEL].ranges["image"] = (-1, 3)
+    named = [name_the_model(Result(status=Status.ANALYZED), Kind.UWF, DEFAULT, own) for own in (models, other)]
+    assert named[0].parameters["model"] != named[1].parameters["model"]
 
 
 def test_the_shipped_models_are_those_in_use_and_small(models):

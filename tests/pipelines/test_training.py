@@ -176,12 +176,12 @@ def test_the_command_writes_a_whole_folder_of_models(few_b_scans, tmp_path, mode
     assert trained["oct_foci"].figures == {}
 
 
-def test_new_weights_get_their_own_ranges(few_b_scans, tmp_path, models, monkeypatch):
+def test_new_weights_get_their_own_ranges(few_photographs, tmp_path, models, monkeypatch):
     monkeypatch.setattr("pipelines.training.ranges.PATCHES", 10)
-    train_network("oct_retina", Run(few_b_scans, tmp_path / "models", tmp_path, steps=1), lambda *_: None)
+    train_network("fundus_anatomy", Run(few_photographs, tmp_path / "models", tmp_path, steps=1), lambda *_: None)
     trained = Models(tmp_path / "models", "cpu")
-    new, old = (own.manifest.models["oct_retina"].ranges for own in (trained, models))
+    new, old = (own.manifest.models["fundus_anatomy"].ranges for own in (trained, models))
     assert new.keys() == old.keys()
     assert new != old
-    image = np.random.default_rng(0).random((64, 64, 1))
-    np.testing.assert_allclose(trained.in_8_bits("oct_retina")(image), trained["oct_retina"](image), rtol=0.3)
+    image = np.random.default_rng(0).random((64, 64, 4))
+    np.testing.assert_allclose(trained.in_8_bits("fundus_anatomy")(image), trained["fundus_anatomy"](image), rtol=0.3)
