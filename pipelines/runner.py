@@ -30,7 +30,7 @@ IN_FLOATS = {
     "fundus_anatomy": Plan(),  # lesions and vessels reach a photograph's edge, and one camera gives one shape
     "fundus_lesions": Plan(),
     "oct_foci": Plan(8, (256, STRIDE_PX)),
-    "oct_retina": Plan(8, (384, STRIDE_PX)),
+    "oct_retina": Plan(8),
     "uwf_lesions": TILES,
 }
 IN_8_BITS = {"fundus_anatomy": TILES}

@@ -34,7 +34,6 @@ class Detector(NamedTuple):
     models: tuple[str, ...]
     foci_map: Callable[[BScan, Models], Array]
     not_assessed: tuple[str, ...] = ()
-    cropped: bool = False  # not for the papers' methods, whose windows can jump a pixel on a hundredth of one
 
     def map_in_band(self, b_scan: BScan, models: Models) -> Array:
         resampled = b_scan.at(foci.SPACING)
@@ -47,7 +46,7 @@ class Detector(NamedTuple):
 
 
 DETECTORS = {
-    "network": Detector(network.MODELS, network.foci_map, cropped=True),
+    "network": Detector(network.MODELS, network.foci_map),
     "trees": Detector(trees.MODELS, trees.foci_map),
     "patches": Detector(patches.MODELS, patches.foci_map, ("foci over 0.3 mm from the inner segments",)),
 }
@@ -75,7 +74,7 @@ def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"
     disc: Mask = np.zeros((frames, columns), bool)
 
     def read(index: int) -> Reading:
-        b_scan = retina.segment(scan.pixels[index], spacing_of(scan, index), models, detector.cropped)
+        b_scan = retina.segment(scan.pixels[index], spacing_of(scan, index), models)
         if fault := quality.fault_of(b_scan):
             return Reading(fault)
         found[index], score = detector.find(b_scan, models)

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 
-from pipelines.network import STRIDE_PX, Network
 from pipelines.oct.b_scan import BScan, Layers, normalise, respace, wedges_of
 from pipelines.regions import around, label
 from pipelines.resampling import resize
@@ -16,50 +15,21 @@ SPACING = Spacing(0.006, 0.024)
 # The network's first four maps are of what lies between one of the first four `Layers` and Bruch's membrane.
 BAND, INNER_SEGMENTS, NERVE_HEAD = 0, 2, 4
 MARGIN_PX = 8  # or the band would taper at the sides
-BRIGHT = 0.5  # of the brightest layer
-ABOVE_PX, BELOW_PX, CLEAR_PX = 64, 32, 24  # context around what is bright, and the least that the retina needs
-LEAST_SPAN = 0.95  # of the width
 SMOOTHING_MM = 0.1
 SMALLEST_PIECE = 0.25  # of the largest
 THINNEST_NERVE_HEAD_MM = 0.1
 EDGE_MM = 0.008  # a surface this near the image's edge may lie beyond it
 
 
-def segment(pixels: Array, spacing: Spacing, models: Models, cropped: bool = False) -> BScan:
-    """`cropped` is quicker, and moves the surfaces by about 0.01 px."""
+def segment(pixels: Array, spacing: Spacing, models: Models) -> BScan:
     wedges = wedges_of(pixels)
     image = normalise(pixels, wedges)
     wider = np.pad(respace(image, spacing, SPACING), ((0, 0), (MARGIN_PX, MARGIN_PX)), "edge")
-    coarse = (cropped_maps if cropped else whole_maps)(wider, models[MODEL])
-    maps = [resize(own[:, MARGIN_PX:-MARGIN_PX], *image.shape) for own in coarse]
+    coarse = models[MODEL](wider[..., None])[:, MARGIN_PX:-MARGIN_PX]
+    maps = [resize(own, *image.shape) for own in np.ascontiguousarray(coarse.transpose(2, 0, 1))]
     disc = maps[NERVE_HEAD].sum(axis=0) * spacing.row_mm > THINNEST_NERVE_HEAD_MM
     layers = across_the_disc(layers_of(maps[:NERVE_HEAD], spacing), disc)
     return BScan(image, spacing, layers, disc, cut_off(layers, wedges, spacing) & ~disc)
-
-
-def bright_rows(image: Array) -> slice:
-    """With context, and on the network's own grid, so that its maps there are nearly the whole B-scan's."""
-    bright = np.flatnonzero(cv2.blur(image, (9, 9)).max(axis=1) > BRIGHT)
-    if not len(bright):
-        return slice(0, len(image))
-    first, last = max(bright[0] - ABOVE_PX, 0), bright[-1] + BELOW_PX
-    return slice(first - first % STRIDE_PX, min(last + -last % STRIDE_PX, len(image)))
-
-
-def whole_maps(image: Array, network: Network) -> Array:
-    return network(image[..., None]).transpose(2, 0, 1)
-
-
-def cropped_maps(image: Array, network: Network) -> Array:
-    """Vitreous and sclera are skipped, if the bright rows hold a whole retina: not a caption, or part of a dim one."""
-    rows = bright_rows(image)
-    found = whole_maps(image[rows], network)
-    maps = np.zeros((len(found), *image.shape), np.float32)
-    maps[:, rows] = found
-    needed, _ = around(maps.max(axis=0) > 0.5, CLEAR_PX)
-    inside = rows.start <= needed.start and min(needed.stop, len(image)) <= rows.stop
-    spans = np.mean(found[BAND].max(axis=0) > 0.5) >= LEAST_SPAN
-    return maps if inside and spans else whole_maps(image, network)
 
 
 def layers_of(maps: list[Array], spacing: Spacing) -> Layers:

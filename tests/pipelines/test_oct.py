@@ -33,24 +33,6 @@ def test_foci_are_found_where_they_were_put_and_inside_the_band(models):
     assert not (foci & ~findings.anatomy[RETINA]).any()
 
 
-@pytest.mark.parametrize(
-    "caption",
-    [None, np.s_[8:20, 100:400], np.s_[8:20], np.s_[-60:-30], np.s_[30:70, :300]],
-    ids=["none", "text", "bar", "low bar", "block"],
-)
-def test_skipping_rows_loses_no_retina_even_beside_a_brighter_caption(models, monkeypatch, caption):
-    pixels, network, rows = synthetic.volume(1)[0], models["oct_retina"], []
-    if caption:
-        pixels = (pixels * 0.4).astype(np.uint8)
-        pixels[caption] = 240
-    whole, infer = segment(pixels, SPACING, models), network.infer
-    monkeypatch.setattr(network, "infer", lambda planes: rows.append(planes.shape[1]) or infer(planes))
-    cropped = segment(pixels, SPACING, models, cropped=True)
-    assert caption or sum(rows) < 250
-    assert np.median(whole.thickness_mm) > 0.2
-    assert np.abs(np.subtract(cropped.layers, whole.layers)).mean() < 0.02
-
-
 def test_a_blink_is_left_out_and_named(models):
     frames = synthetic.volume(4)
     frames[2] = np.random.default_rng(0).gamma(4, 6, frames[2].shape)

@@ -27,7 +27,7 @@ def foci_thresholds(data: Path, models: Models, detector: Detector) -> dict[str,
     """Those with the best sum of lesion F1, pixel Dice and AUC for oedema, of all that draw little in normal eyes."""
 
     def drawings(sample: Sample) -> Iterator[Mask]:
-        b_scan = segmented(sample, models, detector.cropped)
+        b_scan = segmented(sample, models)
         foci_map = np.zeros(b_scan.image.shape) if fault_of(b_scan) else detector.map_in_band(b_scan, models)
         return (draw(foci_map, thresholds) for thresholds in CHOICES)
 

@@ -52,7 +52,7 @@ def worst_error(number: int, models: Models) -> float:
 def error_in_thick_oedema(swelling_mm: float, models: Models) -> float:
     """Of the middle 1 mm of one B-scan."""
     phantom, x = Phantom(pit=0, swelling_mm=swelling_mm), np.arange(-42.5, 43) * SPACING.column_mm
-    band = segment(phantom.b_scans(raster(1))[0], SPACING, models, cropped=True).band[:, 213:299]
+    band = segment(phantom.b_scans(raster(1))[0], SPACING, models).band[:, 213:299]
     return float(abs(band.sum() * SPACING.row_mm / phantom.thickness_mm(x, 0 * x).sum() - 1))
 
 

@@ -14,7 +14,7 @@ from pipelines.types import Mask
 
 class Reading(NamedTuple):
     sample: Sample
-    b_scan: BScan  # as the default method sees it
+    b_scan: BScan
     refused: bool
     foci: dict[str, Mask]  # by method
 
@@ -23,15 +23,15 @@ class Reading(NamedTuple):
         return self.sample.read("label") > 0
 
 
-def segmented(sample: Sample, models: Models, cropped: bool = False) -> BScan:
-    spacing = CIRRUS_SPACING if sample.folder.name == "unal_hrf" else SPECTRALIS_SPACING
-    return retina.segment(sample.read(), spacing, models, cropped)
+def segmented(sample: Sample, models: Models) -> BScan:
+    return retina.segment(
+        sample.read(), CIRRUS_SPACING if sample.folder.name == "unal_hrf" else SPECTRALIS_SPACING, models
+    )
 
 
 def read(sample: Sample, models: Models) -> Reading:
-    b_scans, foci = {cropped: segmented(sample, models, cropped) for cropped in (False, True)}, {}
-    for name, detector in DETECTORS.items():
-        b_scan = b_scans[detector.cropped]
-        foci[name] = np.zeros_like(b_scan.band) if quality.fault_of(b_scan) else detector.find(b_scan, models).mask
-    b_scan = b_scans[DETECTORS["network"].cropped]
-    return Reading(sample, b_scan, quality.fault_of(b_scan) is not None, foci)
+    b_scan = segmented(sample, models)
+    refused = quality.fault_of(b_scan) is not None
+    nothing = np.zeros_like(b_scan.band)
+    foci = {name: nothing if refused else detector.find(b_scan, models).mask for name, detector in DETECTORS.items()}
+    return Reading(sample, b_scan, refused, foci)
