@@ -42,7 +42,7 @@ class Graph:
         self.values[name := f"constant {len(self.values)}"] = value
         return name
 
-    def add(self, kind: str, *inputs: str | Array, output: str = "", **attributes: int) -> str:
+    def add(self, kind: str, *inputs: str | Array, output: str = "", **attributes: int | list[int]) -> str:
         names = [own if isinstance(own, str) else self.constant(own) for own in inputs]
         output = output or f"{kind} {len(self.nodes)}"
         self.nodes.append(helper.make_node(kind, names, [output], None, None, None, None, **attributes))
@@ -77,8 +77,21 @@ def joins_channels(node: NodeProto) -> bool:
     return node.op_type == "Concat" and attribute(node, "axis").i == 1
 
 
-def without_joins(weights: bytes) -> bytes:
-    """It convolves each part of a join, and adds them up. On a CPU, the last join is the largest array of all."""
+def shuffle_pixels(graph: Graph, phases: str, classes: int, output: str) -> None:
+    """DepthToSpace, as two transposes of one axis each. Those are three times quicker."""
+    size = graph.add("Slice", graph.add("Shape", phases), np.array([2]), np.array([4]))
+
+    def reshaped(name: str, *sides: str | Array, output: str = "") -> str:
+        return graph.add("Reshape", name, graph.add("Concat", *sides, axis=0), output=output)
+
+    wide = graph.add("Transpose", reshaped(phases, np.array([2 * classes, 2, -1])), perm=[0, 2, 1])
+    rows = reshaped(wide, np.array([classes, 2]), graph.add("Gather", size, np.array([0])), np.array([-1]))
+    tall = graph.add("Transpose", rows, perm=[0, 2, 1, 3])
+    reshaped(tall, np.array([1, classes]), graph.add("Add", size, size), output=output)
+
+
+def for_cpu(weights: bytes) -> bytes:
+    """For one image at a time. It convolves each part of a join and adds them up: the last is the largest array."""
     graph, channels, parts = Graph(weights), {INPUT: 0}, {}
     for node in graph.take_nodes():
         first, output = (*node.input, "")[0], node.output[0]
@@ -93,6 +106,8 @@ def without_joins(weights: bytes) -> bytes:
                 graph.nodes[-1].attribute.extend(node.attribute)
                 total = graph.add("Add", term, total) if total else term
             graph.nodes[-1].output[0] = output
+        elif node.op_type == "DepthToSpace":
+            shuffle_pixels(graph, first, channels[first] // 4, output)
         else:
             graph.nodes.append(node)
     return graph.to_bytes()

@@ -97,7 +97,7 @@ class Models:
         if in_8_bits:
             weights = graphs.in_8_bits(weights, self.manifest.models[name].ranges, integers=not self.batched)
         else:
-            weights = graphs.in_half_precision(weights) if self.batched else graphs.without_joins(weights)
+            weights = graphs.in_half_precision(weights) if self.batched else graphs.for_cpu(weights)
         if self.batched:
             return BatchedNetwork(weights, self.provider, plan)
         return Network(weights, self.provider, cores=CORES // THREADS if name in OF_B_SCANS else 0)
