@@ -15,6 +15,7 @@ from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind
 from dicom_io.header import item
 from tests.support.instances import photograph
 from tests.support.peers import DCMTK
+from tests.support.server import of_each_path
 
 # Orthanc takes only 127.0.0.1 for this host, so another loopback address plays a second one.
 OTHER_HOST = "127.0.0.2"
@@ -159,4 +160,5 @@ def test_a_foreign_page_can_neither_read_nor_change(server, page, tmp_path):
 def test_data_is_private_to_its_owner(server):
     server.send(dataset := photograph())
     server.outcome(dataset)
-    assert [path for path in (server.data, *server.data.rglob("*")) if path.stat().st_mode & 0o077] == []
+    stats = {server.data: server.data.stat()} | of_each_path(server.data, lambda path: path.stat())
+    assert [path for path, stat in stats.items() if stat.st_mode & 0o077] == []

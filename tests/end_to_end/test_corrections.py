@@ -8,7 +8,7 @@ import pytest
 from orthanc_plugin.demo import synthetic
 from tests.support.instances import changed, photograph, single_b_scans, tomography
 from tests.support.peers import Pacs, storescu
-from tests.support.server import Server, until
+from tests.support.server import Server, of_each_path, until
 
 
 @pytest.fixture(scope="module")
@@ -148,9 +148,11 @@ def test_deleting_a_study_erases_it_from_the_ledger_and_the_trail_records_that(s
     server.row(skipped)
     (study,) = server.ids(source, "Study")
 
+    def ours(path):
+        return path.read_bytes() if path.is_file() and "orthanc" not in path.parent.parts[-3:] else b""
+
     def traces():
-        ours = [path for path in server.data.rglob("*") if path.is_file() and "orthanc" not in path.parent.parts[-3:]]
-        content = b"".join(path.read_bytes() for path in ours).lower()
+        content = b"".join(of_each_path(server.data, ours).values()).lower()
         return [
             text
             for text in ("zebulon", "zq-", source.StudyInstanceUID, source.SOPInstanceUID)

@@ -29,6 +29,13 @@ def run(*arguments, command=COMMAND, **options):
     return subprocess.run([command, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options)
 
 
+def of_each_path(folder, look):
+    """All are looked at again if one goes meanwhile, as SQLite's journal does."""
+    while True:
+        with contextlib.suppress(FileNotFoundError):
+            return {path: look(path) for path in folder.rglob("*")}
+
+
 def results_in(out):
     return {path.parent: json.loads(path.read_text()) for path in sorted(out.glob("*/result.json"))}
 
