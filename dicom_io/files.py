@@ -75,7 +75,7 @@ def inflatable(deflated: bytes) -> bytes:
     raise Unreadable("The deflated file is cut short. Send it again.")
 
 
-def parse(file: BinaryIO | Path, header_only: bool = False) -> Dataset:
+def parse(file: bytes | BinaryIO | Path, header_only: bool = False) -> Dataset:
     """Of a path, large values stay on disk until they are used, so an image can be refused from its header."""
 
     def ends(tag: BaseTag, _vr: str | None, length: int) -> bool:
@@ -90,7 +90,8 @@ def parse(file: BinaryIO | Path, header_only: bool = False) -> Dataset:
             with Metered(io.FileIO(str(file)), MOST_HEADER_BYTES) as reader:
                 dataset = read_partial(reader, ends, DEFERRED_FROM_BYTES, force=True)
         else:  # its pixels are in memory already
-            reader = Metered(file, MOST_HEADER_BYTES if header_only else 2 * UNDEFINED_LENGTH)
+            stream = io.BytesIO(file) if isinstance(file, bytes) else file
+            reader = Metered(stream, MOST_HEADER_BYTES if header_only else 2 * UNDEFINED_LENGTH)
             dataset = read_partial(reader, ends, force=True)
             reader.detach()
     except Unreadable:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from dicom_io.recognise import is_own_result
 from pipelines.types import STRUCTURES, Eye, Kind, Mask, Structure
 
 IDENTITY = ("PatientID", "PatientName", "PatientBirthDate", "StudyInstanceUID", "StudyDate", "AccessionNumber")
+EVIDENCE = ("CurrentRequestedProcedureEvidenceSequence", "PertinentOtherEvidenceSequence")
 OBSERVER = ("VerifyingObserverName", "VerifyingOrganization", "VerificationDateTime")
 
 
@@ -115,16 +117,15 @@ class Report:
 
     def evidence(self, segmentations: bool) -> list[str]:
         """The SOP Instance UIDs of its SEGs, or of its sources."""
-        lists = "CurrentRequestedProcedureEvidenceSequence", "PertinentOtherEvidenceSequence"
-        cited = (own for keyword in lists for own in cited_in(self.dataset, keyword))
+        cited = (own for keyword in EVIDENCE for own in cited_in(self.dataset, keyword))
         return [instance for sop_class, instance in cited if (sop_class == uid.SegmentationStorage) is segmentations]
 
-    @property
+    @cached_property
     def groups(self) -> dict[str, Dataset]:
         found = items_under(self.dataset, codes.GROUP)
         return {text(next(items_under(group, codes.TRACKING)), "TextValue"): group for group in found}
 
-    @property
+    @cached_property
     def numbers(self) -> list[Number]:
         return [
             Number(

@@ -12,11 +12,10 @@ from pydicom.uid import generate_uid
 from dicom_io import codes
 from dicom_io.header import item, text
 from dicom_io.origin import EYE_NAMES, NOTICE, join_study, own_series, patient_and_study, writable
-from dicom_io.read_back import Report
+from dicom_io.read_back import EVIDENCE, Report
 from dicom_io.sr import as_evidence, now_with_offset
 
 SERIES_NUMBER = 9006
-EVIDENCE = ("CurrentRequestedProcedureEvidenceSequence", "PertinentOtherEvidenceSequence")
 
 
 class Verdict(NamedTuple):

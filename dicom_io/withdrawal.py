@@ -1,6 +1,5 @@
 """What tells another archive that a result which it holds is withdrawn."""
 
-import io
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -52,7 +51,7 @@ class Cited(NamedTuple):
 
 def stub_of(report: bytes) -> bytes:
     """All that a withdrawal needs of a report, which by then may be deleted."""
-    dataset = parse(io.BytesIO(report))
+    dataset = parse(report)
     for tag in set(dataset.keys()) - set(map(Tag, KEPT)):
         del dataset[tag]
     return encoded(dataset)
@@ -60,7 +59,7 @@ def stub_of(report: bytes) -> bytes:
 
 def withdrawal(stub: bytes, objects: Sequence[Cited], version: str) -> list[Dataset]:
     """A report for people, and an IHE IOCM rejection note, on which an archive hides the objects."""
-    report = parse(io.BytesIO(stub))
+    report = parse(stub)
     what = text(report, "SeriesDescription").partition(", ")[2]
     words = (
         f'Disregard "{text(report, "SeriesDescription")}" of {text(report, "ContentDate")} at '

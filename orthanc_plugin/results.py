@@ -18,12 +18,8 @@ from pipelines.types import LESIONS, Eye, Kind, Landmarks, Proliferative, Qualit
 
 VERSION = version(PRODUCT)
 KIND_NAMES = {Kind.FUNDUS: "fundus photograph", Kind.OCT: "OCT", Kind.UWF: "ultra-widefield image"}
-OBJECTS = (
-    "seg.dcm",
-    "anatomy.dcm",
-    "sr.dcm",
-    "pdf.dcm",
-)  # stored in this order: a report never cites what is not there
+# They are stored in this order, so that a report never cites what is not there.
+OBJECTS = ("seg.dcm", "anatomy.dcm", "sr.dcm", "pdf.dcm")
 FILES = ("result.json", "overlay.png", "report.pdf", "picture.jpg", "source.dcm", *OBJECTS)
 
 

@@ -78,7 +78,7 @@ def joins_channels(node: NodeProto) -> bool:
 
 
 def shuffle_pixels(graph: Graph, phases: str, classes: int, output: str) -> None:
-    """DepthToSpace, as two transposes of one axis each. Those are three times quicker."""
+    """DepthToSpace, as two transposes of one axis each. Those are over twice as quick."""
     size = graph.add("Slice", graph.add("Shape", phases), np.array([2]), np.array([4]))
 
     def reshaped(name: str, *sides: str | Array, output: str = "") -> str:

@@ -98,6 +98,11 @@ def shrink(mask: Mask, radius_px: float) -> Mask:
     return np.asarray(cv2.distanceTransform(as_bytes(mask), cv2.DIST_L2, 5) > radius_px)
 
 
+def inset(mask: Mask, radius_px: float) -> Mask:
+    """The same, from the image's border too."""
+    return shrink(np.pad(mask, 1), radius_px)[1:-1, 1:-1]
+
+
 def grow(mask: Mask, radius_px: float) -> Mask:
     grown, box = np.zeros(mask.shape, bool), around(mask, int(1.05 * radius_px) + 2)
     grown[box] = ~shrink(~mask[box], radius_px)

@@ -1,7 +1,6 @@
 """The DICOM objects of some folders, or of a study in Orthanc, by SOP Instance UID."""
 
 import contextlib
-import io
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -82,4 +81,4 @@ def in_study(orthanc: Orthanc, study_id: str) -> Holdings:
 def fetch(orthanc: Orthanc, instance_id: str) -> Dataset:
     if not (file := orthanc.file(instance_id)):
         raise Unreadable("It is no longer in Orthanc.")
-    return parse(io.BytesIO(file))
+    return parse(file)

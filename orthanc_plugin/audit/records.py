@@ -1,7 +1,6 @@
 """The rows of an export. Each image has one `outcome` row, so those rows are the denominator of any rate."""
 
 import datetime
-import io
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -186,7 +185,7 @@ def of_job(job: Job, orthanc: Orthanc, ledger: Ledger) -> Iterator[Record]:
     )
     if job.state is not State.DONE and (not job.report_uid or ledger.read(has_a_repeat, job)):
         return
-    its_reviews = [Report(parse(io.BytesIO(own.content))) for own in ledger.read(reviews.of_report, job.report_uid)]
+    its_reviews = [Report(parse(own.content)) for own in ledger.read(reviews.of_report, job.report_uid)]
     if job.state in WITHDRAWN:
         times = (event.at for event, _ in ledger.read(trail.events_of, job.id) if event.action == "withdrawn")
         yield image | {"record": "withdrawal", "time": next(times, None)}

@@ -67,9 +67,10 @@ def verify(holdings: Holdings, models: Models | None) -> Iterator[Verdict]:
     for held in holdings.ours:
         if text(held.header, "Modality") == "SEG" and held.uid not in cited:
             yield Verdict(held.name, differences=["No report cites this SEG: its report is missing."])
+    names = {held.name for held in holdings.ours}
     for path, result in holdings.results.items():
         file = path.with_name("sr.dcm")
-        if result and file.is_file() and printable(file) not in [held.name for held in holdings.ours]:
+        if result and file.is_file() and printable(file) not in names:
             yield Verdict(printable(file), differences=["It is damaged, or is not our report."])
 
 

@@ -134,6 +134,10 @@ class Orthanc:
     def find_in(self, study_id: str, sop_instance_uid: str) -> str | None:
         return next((own for own in self.find(sop_instance_uid) if self.study_of(own) == study_id), None)
 
+    def file_in(self, study_id: str, sop_instance_uid: str) -> bytes | None:
+        instance_id = self.find_in(study_id, sop_instance_uid)
+        return self.file(instance_id) if instance_id else None
+
     def studies_with(self, keyword: str, value: str) -> list[str]:
         query = {"Level": "Study", "Query": {keyword: value}}
         return list(self.request("POST", "/tools/find", json=query).raise_for_status().json())

@@ -1,6 +1,5 @@
 """The work of a job. It may be cut short anywhere, or run twice, and on another host the second time."""
 
-import io
 import logging
 import os
 import shutil
@@ -77,7 +76,7 @@ class Steps:
             ending = replace(
                 ending,
                 report_uid=report.cited.instance_uid,
-                digest=Report(parse(io.BytesIO(report.content))).digest,
+                digest=Report(parse(report.content)).digest,
                 objects=[made.cited.instance_uid for made in objects],
                 picture=(saved / "picture.jpg").read_bytes(),
                 deliveries=list(self.deliveries(task, report, stored)),

@@ -1,6 +1,5 @@
 """C-STORE and STOW-RS to a destination."""
 
-import io
 import ssl
 import uuid
 from typing import Any, Protocol
@@ -101,7 +100,7 @@ class Store:
         require_success(status_in(self.associate(VERIFICATION, uid.ImplicitVRLittleEndian).send_c_echo()))
 
     def send(self, file: bytes) -> None:
-        dataset = parse(io.BytesIO(file))
+        dataset = parse(file)
         syntax = dataset.file_meta.TransferSyntaxUID
         association = self.associate(text(dataset, "SOPClassUID"), syntax)
         try:

@@ -1,6 +1,5 @@
 """Storing our objects in Orthanc."""
 
-import io
 from dataclasses import dataclass
 
 from dicom_io.read import parse
@@ -23,7 +22,7 @@ class Made:
 
     @classmethod
     def of(cls, content: bytes) -> "Made":
-        header = parse(io.BytesIO(content), header_only=True)
+        header = parse(content, header_only=True)
         return cls("PDF" if header.Modality == "DOC" else header.Modality, Cited.of(header), content)
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import hashlib
-import io
 import logging
 import threading
 from collections.abc import Iterable, Iterator
@@ -201,7 +200,7 @@ class Watcher:
         with contextlib.suppress(httpx.HTTPStatusError):
             file = self.orthanc.file(b_scan.id) or b""
             with contextlib.suppress(Exception):
-                return volume_of(parse(io.BytesIO(file), header_only=True))
+                return volume_of(parse(file, header_only=True))
         return None
 
 

@@ -1,6 +1,5 @@
 """Verdicts, and what they mean for each destination."""
 
-import io
 import time
 from collections.abc import Sequence
 
@@ -25,7 +24,7 @@ def add(session: Session, job_id: str, review: Review, seen: int) -> bool:
         return False
     session.add(review)
     details = {"verdict": review.verdict, "reason": review.reason, "model": job.model}
-    details["digest"] = Report(parse(io.BytesIO(review.content))).digest
+    details["digest"] = Report(parse(review.content)).digest
     trail.record(session, "reviewed", job_id, review.reviewer, report=job.report_uid, review=review.uid, **details)
     apply(session, job)
     return True
@@ -57,7 +56,7 @@ def delivery_of(review: Review, destination: str) -> Delivery:
         destination=destination,
         purpose=Purpose.REVIEW,
         progress=Progress.WAITING,
-        items=[{"kind": "SR", "review": review.number, "cited": Cited.of(parse(io.BytesIO(review.content)))}],
+        items=[{"kind": "SR", "review": review.number, "cited": Cited.of(parse(review.content))}],
         due_at=time.time(),
     )
 

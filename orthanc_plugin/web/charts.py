@@ -1,4 +1,4 @@
-"""Places for the SVG charts in templates/chart.html."""
+"""Places for the SVG charts in templates/parts.html."""
 
 import math
 from collections.abc import Sequence

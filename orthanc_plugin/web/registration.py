@@ -1,6 +1,5 @@
 """Compares two stored photographs, one comparison at a time, since each holds two whole images."""
 
-import io
 import threading
 from functools import lru_cache
 from typing import NamedTuple
@@ -34,10 +33,9 @@ class Comparison(NamedTuple):
 
 
 def fetch(orthanc: Orthanc, study_id: str, uid: str) -> Dataset:
-    instance_id = orthanc.find_in(study_id, uid)
-    if not (instance_id and (file := orthanc.file(instance_id))):
+    if not (file := orthanc.file_in(study_id, uid)):
         raise Unreadable("An image or its result is no longer in Orthanc.")
-    return parse(io.BytesIO(file))
+    return parse(file)
 
 
 def visit_of(orthanc: Orthanc, stored: Stored) -> Visit:

@@ -1,7 +1,6 @@
 """One result: its picture, its PDF, its history, and its review."""
 
 import datetime
-import io
 import re
 import time
 from typing import Annotated, Literal
@@ -96,14 +95,13 @@ def review(
         raise HTTPException(403, "Only a reviewer who is signed in may review.")
     if reason not in (codes.REASONS if verdict == "rejected" else [""]):
         raise HTTPException(400, "A rejection needs one of the listed reasons, and an acceptance has none.")
-    stored = job.report_uid and site.orthanc.find_in(job.study_id, job.report_uid)
-    if not (stored and (machine := site.orthanc.file(stored))):
+    if not (job.report_uid and (machine := site.orthanc.file_in(job.study_id, job.report_uid))):
         raise HTTPException(409, "Orthanc holds no report of this image, so there is nothing to review.")
     full_name = next((own.full_name for own in site.settings.user if own.name == user.name), None)
     comment = CONTROLS.sub(" ", comment).strip()
     given = Verdict(verdict, reason or None, comment, full_name or user.name, site.settings.report.organization)
-    earlier = [parse(io.BytesIO(own.content)) for own in site.ledger.read(reviews.of_report, job.report_uid)]
-    report = review_report(Report(parse(io.BytesIO(machine))), earlier, given, VERSION)
+    earlier = [parse(own.content) for own in site.ledger.read(reviews.of_report, job.report_uid)]
+    report = review_report(Report(parse(machine)), earlier, given, VERSION)
     entry = Review(uid=report.SOPInstanceUID, report_uid=job.report_uid, at=time.time(), content=encoded(report))
     entry.reviewer, entry.verdict, entry.reason, entry.comment = user.name, verdict, given.reason, comment
     if seen != len(earlier) or not site.ledger.write(reviews.add, job.id, entry, seen):

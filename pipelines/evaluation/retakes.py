@@ -6,7 +6,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from pipelines.fundus.view import find_field
-from pipelines.regions import shrink
+from pipelines.regions import inset
 from pipelines.resampling import resize
 from pipelines.types import Array, Mask
 
@@ -42,7 +42,7 @@ def moved_mask(mask: Mask, places: Array) -> Mask:
 
 
 def inside_rim(rgb: Array) -> Mask:
-    return shrink(np.pad(find_field(rgb), 1), RIM * rgb.shape[1])[1:-1, 1:-1]
+    return inset(find_field(rgb), RIM * rgb.shape[1])
 
 
 def retaken_photograph(rgb: Array, places: Array, rng: np.random.Generator) -> Array:

@@ -49,9 +49,7 @@ class Change:
     shared: Mask  # the area that both show; lesions outside it get no mark
     shared_share: float  # of the later image's field
     marks: list[Mark]
-    too_faint: int = (
-        0  # lesions drawn at one visit only, and left unmarked: the pixels do not tell whether they changed
-    )
+    too_faint: int  # drawn at one visit only, and left unmarked: the pixels do not tell whether they changed
 
 
 class NotRegistered(Exception):

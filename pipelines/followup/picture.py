@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pipelines.fundus.view import FIELD_PX, RIM_PX, find_field, local_contrast
-from pipelines.regions import shrink
+from pipelines.regions import inset
 from pipelines.resampling import rescale
 from pipelines.types import RETINA, VESSELS, Array, Mask, Structure
 
@@ -66,7 +66,7 @@ def picture_of(pixels: Array, lesions: dict[Structure, Mask], anatomy: dict[Stru
     faintest = int(100 * min(scale, 1) ** 2)  # a lesion of one pixel survives
     return Picture(
         rgb,
-        shrink(np.pad(lit, 1), RIM_PX)[1:-1, 1:-1],
+        inset(lit, RIM_PX),
         reduced(anatomy.get(VESSELS), 100),
         {lesion: reduced(mask, faintest) for lesion, mask in lesions.items()},
     )

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from pipelines.parallel import in_parallel, side_by_side
 from pipelines.percentiles import percentile
-from pipelines.regions import around, as_bytes, circle, largest_filled, shrink
+from pipelines.regions import around, as_bytes, circle, inset, largest_filled
 from pipelines.resampling import rescale, resize
 from pipelines.types import RETAKE, Array, Mask, Ungradable
 
@@ -111,7 +111,7 @@ def aperture_of(field: Mask) -> tuple[float, float]:
 def view_of_field(rgb: Array, field: Mask, scale: float, fineness: float = 1.0) -> View:
     box = around(field)
     lit = rescale(as_bytes(field)[box] * np.uint8(255), scale) > 127
-    inside = shrink(np.pad(lit, 1), RIM_PX * fineness)[1:-1, 1:-1]  # the rim is dark where it touches the box too
+    inside = inset(lit, RIM_PX * fineness)  # the rim is dark where it touches the box too
     if not inside[::4, ::4].any():
         raise Ungradable(f"Only a sliver of the image is lit. Check the alignment and the pupil. {RETAKE}")
     shown = rescale(rgb[box], scale)

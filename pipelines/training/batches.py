@@ -1,7 +1,6 @@
 """Batches made on spare cores. One core cannot make patches as fast as a GPU learns from them."""
 
 import mmap
-import os
 from collections.abc import Callable, Iterator, Sequence
 
 import cv2
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
+from pipelines.parallel import CORES
 from pipelines.types import Array
 
 MOST_WORKERS = 16
@@ -19,9 +19,7 @@ Examples = Sequence[tuple[Array, Array]]  # each an image and its target, all of
 
 def spare_cores(device: torch.device) -> int:
     """Without a GPU, the network needs every core."""
-    if device.type != "cuda" or not hasattr(os, "sched_getaffinity"):
-        return 0
-    return min(len(os.sched_getaffinity(0)) - 1, MOST_WORKERS)
+    return min(CORES - 1, MOST_WORKERS) if device.type == "cuda" else 0
 
 
 def shared(shape: tuple[int, ...]) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from pipelines.fundus.view import View
 from pipelines.measurements.sphere import centre_pixel_mm
 from pipelines.parallel import side_by_side
-from pipelines.regions import circle, shrink
+from pipelines.regions import circle, inset
 from pipelines.runner import Models
 from pipelines.types import Landmarks, Mask, Scale, Scan
 from pipelines.uwf.field import DISC, FIELD, find_field, layout, lettering, share_of, thumbnail
@@ -46,6 +46,6 @@ def place(scan: Scan, models: Models) -> Placed:
     pixel_mm = centre_pixel_mm(scale.projection, field.shape)
     view, gradable = side_by_side(
         lambda: view_at(rgb, field, pixel_mm),
-        lambda: shrink(np.pad(field, 1), RIM * max(field.shape))[1:-1, 1:-1] & (disc | ~lettering(rgb)),
+        lambda: inset(field, RIM * max(field.shape)) & (disc | ~lettering(rgb)),
     )
     return Placed(gradable, share_of(gradable, rgb), disc & gradable, landmarks, scale, pixel_mm, view)
