@@ -104,6 +104,8 @@ class Watcher:
         if answer := self.orthanc.resource(f"/retina/deleted/{run or 'none'}/{position}"):
             if not answer["whole"]:
                 self.in_doubt.set()
+            if answer["instances"]:  # a corrected copy came before them, and is routed by its original
+                self.follow_changes()
             self.look_at_each(answer["instances"])
             self.deletions_read = answer["run"], answer["position"]
 

@@ -125,7 +125,6 @@ class Worker:
                 self.running.release()
 
     def watch(self) -> bool:
-        """Arrivals come before deletions, so that a corrected copy can still be traced to its original."""
         self.watcher.follow_changes()
         self.watcher.follow_deletions()
         more = self.watcher.follow_requests()

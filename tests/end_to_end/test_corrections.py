@@ -5,7 +5,12 @@ import signal
 
 import pytest
 
+from orthanc_plugin.config import Settings
 from orthanc_plugin.demo import synthetic
+from orthanc_plugin.jobs.orthanc import Orthanc
+from orthanc_plugin.jobs.watcher import Watcher
+from orthanc_plugin.ledger import views
+from orthanc_plugin.ledger.ledger import Ledger
 from tests.support.instances import changed, photograph, single_b_scans, tomography
 from tests.support.peers import Pacs, storescu
 from tests.support.server import Server, of_each_path, until
@@ -95,6 +100,21 @@ def test_one_uid_under_two_patients_is_flagged_until_one_goes(server, pacs):
     until(lambda: not server.rows(show="flagged") and is_withdrawn_at(pacs, first))
     await_own_results(server, "twin-b", 1)
     assert [own.PatientID for own in pacs.held(first) if "WITHDRAWN" in own.SeriesDescription] == ["twin-a"]
+
+
+def test_a_copy_keeps_its_sender_if_its_original_goes_just_after_the_change_log_was_read(server, tmp_path):
+    watcher = Watcher(Orthanc(server.url), ledger := Ledger(tmp_path / "ledger.sqlite"), Settings())
+    watcher.attach(is_ours=False, is_new=False)
+    server.send(source := photograph(PatientID="hasty"))
+    server.row(source)
+    watcher.follow_changes()
+    (patient,) = server.http.post("/tools/find", json={"Level": "Patient", "Query": {"PatientID": "hasty"}}).json()
+    change = {"Replace": {"PatientID": "mended"}, "Force": True}
+    server.http.post(f"/patients/{patient}/modify", json=change).raise_for_status()
+    server.http.delete(f"/patients/{patient}")
+    watcher.follow_deletions()
+    watcher.follow_changes()
+    assert [job.calling_aet for job, *_ in ledger.read(views.listing, views.Search(q="mended"))] == ["STORESCU"]
 
 
 def test_a_volume_that_loses_a_b_scan_is_analysed_again_and_the_old_outcome_shows_as_withdrawn(server):
