@@ -105,6 +105,7 @@ def test_one_uid_under_two_patients_is_flagged_until_one_goes(server, pacs):
 def test_a_copy_keeps_its_sender_if_its_original_goes_just_after_the_change_log_was_read(server, tmp_path):
     watcher = Watcher(Orthanc(server.url), ledger := Ledger(tmp_path / "ledger.sqlite"), Settings())
     watcher.attach(is_ours=False, is_new=False)
+    watcher.follow_deletions()  # the first call only finds the list's end
     server.send(source := photograph(PatientID="hasty"))
     server.row(source)
     watcher.follow_changes()
@@ -112,6 +113,7 @@ def test_a_copy_keeps_its_sender_if_its_original_goes_just_after_the_change_log_
     change = {"Replace": {"PatientID": "mended"}, "Force": True}
     server.http.post(f"/patients/{patient}/modify", json=change).raise_for_status()
     server.http.delete(f"/patients/{patient}")
+    until(lambda: not server.rows(q="hasty"))  # Orthanc has listed the deletion
     watcher.follow_deletions()
     watcher.follow_changes()
     assert [job.calling_aet for job, *_ in ledger.read(views.listing, views.Search(q="mended"))] == ["STORESCU"]
