@@ -13,6 +13,7 @@ from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.host.attachment import attached, client_of, require_orthanc
 from orthanc_plugin.host.script_setup import SCRIPT, SCRIPT_SETTINGS, page_secret, script_files
+from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.web.ohif import viewer_folder
 
 TEXT = r'"(?:\\.|[^"\\])*"'
@@ -98,11 +99,19 @@ def existing_script(named: Named) -> str | None:
     return named.script
 
 
+def has_ohif(orthanc: Orthanc) -> bool:
+    """Whether /ohif/ is the hospital's. A plugin serves it, or a folder does; ours is known by its configuration."""
+    if "ohif" in orthanc.get("/plugins"):
+        return True
+    answer = orthanc.request("GET", "/ohif/app-config.js")
+    return answer.is_success and "orthanc-retina" not in answer.text
+
+
 def installation(settings: Settings, configuration: Path, folder: Path, orthanc_user: str) -> Iterator[Change]:
     to, named = attached(settings), named_script(configuration)
     existing, script = existing_script(named) if named else script_in_section(configuration), str(folder / SCRIPT.name)
     require_orthanc(orthanc := client_of(settings))
-    if "python" not in (plugins := orthanc.get("/plugins")):
+    if "python" not in orthanc.get("/plugins"):
         raise CannotRun("This Orthanc has no Python plugin: apt install orthanc-python, and restart it.")
     if existing and "${" in existing:
         raise CannotRun(f"PythonScript is {existing!r}. Write the path itself there first.")
@@ -112,8 +121,10 @@ def installation(settings: Settings, configuration: Path, folder: Path, orthanc_
         raise CannotRun(
             f"There is no user {orthanc_user}. Name the one that runs Orthanc with --orthanc-user."
         ) from None
-    viewer = folder / "ohif" if "dicom-web" in plugins and "ohif" not in plugins else None
-    files = script_files(settings, page_secret(to.url, to.password), to.page_port, viewer, existing)
+    viewer = folder / "ohif"
+    files = script_files(
+        settings, page_secret(to.url, to.password), to.page_port, viewer, existing, has_ohif=has_ohif(orthanc)
+    )
 
     def write_script() -> None:
         os.umask(0o022)
@@ -132,8 +143,7 @@ def installation(settings: Settings, configuration: Path, folder: Path, orthanc_
 
     first = f", which first runs {existing!r} as Orthanc did" if existing else ""
     yield Change(f"Write {script}{first}, and its settings, which only {orthanc_user} can read", write_script)
-    if viewer:
-        yield Change(f"Copy OHIF to {viewer}, to be served at /ohif/", copy_viewer)
+    yield Change(f"Copy our viewer to {viewer}, to be served at /retina/viewer/", copy_viewer)
     if not named:
         yield adding(configuration, script)
     elif named.script != script:

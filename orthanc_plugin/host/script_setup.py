@@ -22,9 +22,10 @@ def script_files(
     settings: Settings,
     secret: str,
     page_port: int,
-    viewer: Path | None,
+    viewer: Path,
     existing_script: str | None = None,
     own_account: str | None = None,
+    has_ohif: bool = False,
 ) -> dict[str, bytes]:
     """By name. With `own_account` the Orthanc is ours, and the script guards all of it."""
     roles = {user.name: user.role.value for user in settings.user}
@@ -34,7 +35,8 @@ def script_files(
         "proxy": settings.proxy and settings.proxy.model_dump(mode="json", exclude={"password"}),
         "secret": secret,
         "page_port": page_port,
-        "viewer": viewer and str(viewer),
+        "viewer": str(viewer),
+        "has_ohif": has_ohif,
         "existing_script": existing_script,
         "for_doctor": list(RISKS),
     }

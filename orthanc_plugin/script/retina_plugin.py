@@ -26,9 +26,8 @@ SETTINGS = json.loads(Path(__file__).with_suffix(".json").read_bytes())
 ORTHANC = json.loads(orthanc.GetConfiguration())
 SIGNS_IN = ORTHANC.get("AuthenticationEnabled", ORTHANC.get("RemoteAccessAllowed", False))
 VIEWER_FILES = {
-    path.relative_to(folder).as_posix(): path
-    for folder in filter(None, [SETTINGS["viewer"]])
-    for path in Path(folder).rglob("*")
+    path.relative_to(SETTINGS["viewer"]).as_posix(): path
+    for path in Path(SETTINGS["viewer"]).rglob("*")
     if path.is_file()
 }
 MIME_TYPES = mimetypes.MimeTypes().types_map[True] | {".woff2": "font/woff2"}
@@ -43,6 +42,8 @@ $('#lookup').live('pagebeforecreate', function () {
     .prependTo($(this).find('[data-role=content]').first());
 });
 """
+
+Handler = Callable[..., None]
 
 RUN = uuid.uuid4().hex
 deletions: collections.deque[tuple[int, str]] = collections.deque([(0, "")], maxlen=50_000)
@@ -103,10 +104,10 @@ def answer(output: orthanc.RestOutput, status: int, body: bytes, mime_type: str 
         send(status, body.decode(), len(body))
 
 
-def route(pattern: str) -> Callable[[Callable[..., None]], None]:
+def route(pattern: str) -> Callable[[Handler], Handler]:
     """In a hospital's own Orthanc we have no filter, so each route checks for itself."""
 
-    def register(handle: Callable[..., None]) -> None:
+    def register(handle: Handler) -> Handler:
         def checked(output: orthanc.RestOutput, uri: str, **request: Any) -> None:
             user = user_of(request["headers"])
             if user and is_from_own_page(request["headers"], request["method"] == "GET"):
@@ -115,6 +116,7 @@ def route(pattern: str) -> Callable[[Callable[..., None]], None]:
                 output.SendHttpStatusCode(403)
 
         orthanc.RegisterRestCallback(pattern, checked)
+        return handle
 
     return register
 
@@ -166,6 +168,26 @@ def list_settings(output: orthanc.RestOutput, uri: str, user: User, request: dic
     answer(output, 200, json.dumps(stated | {"AuthenticationEnabled": SIGNS_IN}).encode(), "application/json")
 
 
+@route("/retina/viewer(/.*|)")
+def serve_viewer(output: orthanc.RestOutput, uri: str, user: User, request: dict[str, Any]) -> None:
+    if request["method"] != "GET":
+        output.SendMethodNotAllowed("GET")
+        return
+    name = request["groups"][0].strip("/")
+    path = VIEWER_FILES.get(name if "." in name else "index.html")  # the page itself handles its routes
+    if path is None:
+        output.SendHttpStatusCode(404)
+        return
+    output.SetHttpHeader("Content-Security-Policy", OWN_ORIGIN_ONLY)
+    output.SetHttpHeader("Cache-Control", "max-age=3600" if ".bundle." in name else "no-cache")
+    output.AnswerBuffer(path.read_bytes(), MIME_TYPES.get(path.suffix, "application/octet-stream"))
+
+
+if not SETTINGS["has_ohif"]:
+    route("/ohif(/.*|)")(serve_viewer)
+
+
+# The first route that matches is taken, so this one stands last.
 @route("/retina(/.*)?")
 def pass_on(output: orthanc.RestOutput, uri: str, user: User, request: dict[str, Any]) -> None:
     query = urlencode({key: unquote_plus(value) for key, value in request.get("get", {}).items()})
@@ -189,21 +211,3 @@ def pass_on(output: orthanc.RestOutput, uri: str, user: User, request: dict[str,
         if value := reply.getheader(name):
             output.SetHttpHeader(name, value)
     answer(output, reply.status, body, reply.getheader("content-type", "text/plain"))
-
-
-def serve_viewer(output: orthanc.RestOutput, uri: str, user: User, request: dict[str, Any]) -> None:
-    if request["method"] != "GET":
-        output.SendMethodNotAllowed("GET")
-        return
-    name = uri.removeprefix("/ohif").strip("/")
-    path = VIEWER_FILES.get(name if "." in name else "index.html")  # the page itself handles its routes
-    if path is None:
-        output.SendHttpStatusCode(404)
-        return
-    output.SetHttpHeader("Content-Security-Policy", OWN_ORIGIN_ONLY)
-    output.SetHttpHeader("Cache-Control", "max-age=3600" if ".bundle." in name else "no-cache")
-    output.AnswerBuffer(path.read_bytes(), MIME_TYPES.get(path.suffix, "application/octet-stream"))
-
-
-if VIEWER_FILES:
-    route("/ohif(/.*)?")(serve_viewer)

@@ -6,6 +6,7 @@ import json
 import httpx
 import pytest
 
+from orthanc_plugin.config.access import Server
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.host.install import adding, named_script, removal, script_in_section
 from tests.support.instances import photograph, single_b_scans, tomography
@@ -83,7 +84,7 @@ def test_attach_backfill_install_and_undo(tmp_path):
             assert orthanc.http.get("/forbidden").status_code == 403
             assert "their extension" in (extension := orthanc.http.get("/plugins/explorer.js").text)
             assert "/retina/" in extension
-            assert orthanc.http.get("/ohif/").status_code == 200
+            assert orthanc.http.get("/ohif/", follow_redirects=True).text == orthanc.http.get("/retina/viewer/").text
             assert httpx.get(f"{orthanc.url}/retina/", trust_env=False).status_code == 401
             assert orthanc.http.get("/retina/", headers={"Origin": "http://foreign.example"}).status_code == 403
             assert "OverwriteInstances: A corrected resend" in run("doctor", *options).stdout
@@ -95,6 +96,22 @@ def test_attach_backfill_install_and_undo(tmp_path):
         install(orthanc, tmp_path, "--undo")
         assert snapshot(orthanc) == before
         assert not (tmp_path / "ours").exists()
+
+
+def test_our_viewer_is_served_beside_an_ohif_of_the_hospital(tmp_path):
+    (theirs := tmp_path / "theirs").mkdir()
+    (theirs / "app-config.js").write_text("// the hospital's")
+    orthanc = StockOrthanc(tmp_path / "orthanc", ["Python", "DicomWeb"], ServeFolders={"/ohif": str(theirs)})
+    file = orthanc.configuration / "orthanc.json"
+    file.write_text(file.read_text().replace('DicomWeb.so"', f'DicomWeb.so", "{Server().plugins}/libServeFolders.so"'))
+    Worker(tmp_path / "worker", orthanc.section)
+    with orthanc:
+        install(orthanc, tmp_path)
+        restart(orthanc)
+        assert orthanc.http.get("/ohif/app-config.js").text == "// the hospital's"
+        assert "orthanc-retina" in orthanc.http.get("/retina/viewer/app-config.js").text
+        assert "app-config.js" in orthanc.http.get("/retina/viewer/viewer?StudyInstanceUIDs=1").text
+        assert "app-config.js" in orthanc.http.get("/retina/viewer").text
 
 
 @pytest.mark.parametrize("text", ['// {\r\n{ "Name" : "a // b {" /* "PythonScript": "x" */ }', "{ /* none */ }"])
