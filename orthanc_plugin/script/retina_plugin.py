@@ -193,6 +193,7 @@ def pass_on(output: orthanc.RestOutput, uri: str, user: User, request: dict[str,
     query = urlencode({key: unquote_plus(value) for key, value in request.get("get", {}).items()})
     headers = {
         "Content-Type": request["headers"].get("content-type", ""),
+        "Accept": request["headers"].get("accept", ""),
         "X-Retina-Secret": SETTINGS["secret"],
         "X-Retina-User": quote(user.name or ""),
         "X-Retina-Role": user.role,
