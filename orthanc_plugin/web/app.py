@@ -6,14 +6,16 @@ import threading
 from collections.abc import Awaitable, Callable
 
 import uvicorn
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
 from sqlalchemy.exc import DBAPIError
+from starlette.exceptions import HTTPException  # the router raises this one for an unknown address
 
 from orthanc_plugin.errors import Outage
 from orthanc_plugin.ledger.ledger import cause_of
 from orthanc_plugin.web import follow_up, monitoring, rates, result, status, worklist
+from orthanc_plugin.web.error_page import error_answer
 from orthanc_plugin.web.site import Site
 
 HEADERS = {
@@ -43,19 +45,25 @@ def application(site: Site, secret: str) -> FastAPI:
         return response
 
     @app.exception_handler(HTTPException)
-    def refuse(_: Request, error: HTTPException) -> Response:
-        return PlainTextResponse(error.detail, error.status_code)
+    def refuse(request: Request, error: HTTPException) -> Response:
+        return error_answer(request, error.status_code, error.detail)
 
     @app.exception_handler(RequestValidationError)
-    def explain(_: Request, error: RequestValidationError) -> Response:
-        return PlainTextResponse("\n".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()), 400)
+    def explain(request: Request, error: RequestValidationError) -> Response:
+        return error_answer(request, 400, "\n".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()))
 
     @app.exception_handler(DBAPIError)
     @app.exception_handler(Outage)
-    def excuse(_: Request, error: Exception) -> Response:
-        return PlainTextResponse(
-            f"The database fails: {cause_of(error)}." if isinstance(error, DBAPIError) else str(error), 503
-        )
+    def excuse(request: Request, error: Exception) -> Response:
+        cause = f"The database fails: {cause_of(error)}." if isinstance(error, DBAPIError) else str(error)
+        return error_answer(request, 503, cause)
+
+    @app.exception_handler(Exception)
+    def apologise(request: Request, _: Exception) -> Response:
+        """This one runs outside the guard, and uvicorn logs the traceback afterwards."""
+        response = error_answer(request, 500, "The page could not be made. The server's log says why.")
+        response.headers.update(HEADERS)
+        return response
 
     return app
 
