@@ -1,7 +1,7 @@
 """The record that stands beside a folder's ONNX files: what each is, and where it came from."""
 
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -10,6 +10,25 @@ SHIPPED = Path(__file__).parent / "models"
 
 class ModelError(Exception):
     """The networks cannot be run as asked."""
+
+
+class ChangeCheck(BaseModel):
+    """Follow-up's marks on real pairs of photographs, where each mark that claims a change counts as false."""
+
+    # Nine marks in ten must be right, as on simulated visits. With fewer patients a bootstrap's interval is too narrow.
+    MOST_FALSE_SHARE: ClassVar[float] = 0.1
+    LEAST_PATIENTS: ClassVar[int] = 20
+
+    pairs: int
+    compared: int  # those that are alike in quality, and registered
+    patients: int  # those with a mark
+    marks: int
+    false_share: float
+    false_share_high: float  # the upper end of its 95% interval
+
+    @property
+    def is_passed(self) -> bool:
+        return self.patients >= self.LEAST_PATIENTS and self.false_share_high <= self.MOST_FALSE_SHARE
 
 
 class Model(BaseModel):
@@ -25,6 +44,7 @@ class Model(BaseModel):
     # 95% limits between two takes, held by the default method's last model. "<lesion> count" is of the difference
     # of the square roots, "<lesion> area" of the larger over the smaller, and "thickness_um" of the difference.
     repeatability: dict[str, float] = {}
+    change_check: ChangeCheck | None = None  # held by the same model; no change is marked unless it is passed
 
 
 class Manifest(BaseModel):

@@ -6,12 +6,13 @@ from rich.table import Column, Table
 
 from orthanc_plugin.cli.console import console, errors
 from orthanc_plugin.config import Settings
-from pipelines.evaluation import followup, repeatability
+from orthanc_plugin.errors import CannotRun
+from pipelines.evaluation import change_check, followup, repeatability
 from pipelines.evaluation.datasets import Split
 from pipelines.evaluation.fundus import figures as fundus
 from pipelines.evaluation.metrics import Evaluation, Figure
 from pipelines.evaluation.oct import figures as tomography
-from pipelines.evaluation.records import record_figures, record_repeatability
+from pipelines.evaluation.records import record_change_check, record_figures, record_repeatability
 from pipelines.evaluation.uwf import figures as wide_field
 from pipelines.evaluation.uwf.eyes import Site
 from pipelines.runner import Models
@@ -64,6 +65,25 @@ def run_followup(data: Path, settings: Settings, validation: bool) -> None:
     with errors.status("Evaluating follow-up"):
         evaluation = followup.evaluate(data, Models(settings.models, settings.device), "val" if validation else "test")
     show("follow-up", evaluation, validation)
+
+
+def run_change_check(kind: Kind, data: Path | None, settings: Settings, validation: bool, record: bool) -> None:
+    if not data or kind is Kind.OCT:
+        raise CannotRun("--change-marks needs --data, and is for fundus and uwf.")
+    models = Models(settings.models, settings.device)
+    with errors.status(f"Checking the change marks of {kind}"):
+        check = change_check.evaluate(kind, data, models, "val" if validation else "test")
+    table = Table("Measure", "Found", "Needed", title=f"{kind}, real pairs of one eye")
+    table.add_row("Pairs", str(check.pairs))
+    table.add_row("Alike in quality, and registered", str(check.compared))
+    table.add_row("Patients with a mark", str(check.patients), f"{check.LEAST_PATIENTS} or more")
+    table.add_row("Marks", str(check.marks))
+    table.add_row("Marks that claim a change", f"{check.false_share:.1%}")
+    table.add_row("Its 95% interval ends at", f"{check.false_share_high:.1%}", f"{check.MOST_FALSE_SHARE:.0%} or less")
+    console.print(table)
+    console.print("Passed." if check.is_passed else "Not passed.")
+    if record:
+        record_change_check(kind, check, settings.models)
 
 
 def run_repeatability(kind: Kind, data: Path, settings: Settings, record: bool) -> None:

@@ -11,10 +11,10 @@ from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import Sample, Split, read_index, samples
 from pipelines.evaluation.metrics import Figure, Rows
 from pipelines.evaluation.threads import each
-from pipelines.followup.change import Change, Fate, NotRegistered, Visit, compare
+from pipelines.followup.change import Change, Fate, Mark, NotRegistered, Visit, compare
 from pipelines.registry import DEFAULT, METHODS
 from pipelines.runner import Models
-from pipelines.types import Array, Kind, Scan, Ungradable
+from pipelines.types import Array, Findings, Kind, Scan, Ungradable, Unsupported
 
 FEW_EYES = 10
 # Model-labelled by their vessels, and of any split. The time between them is unknown.
@@ -31,13 +31,22 @@ SAME_EYE = {
 SAME_EYE_SETS = ("fundus/idrid_seg", "fundus/idrid_grading_small", "fundus/fives", "uwf/mshf")
 
 
-def visit_of(rgb: Array, models: Models, kind: Kind = Kind.FUNDUS) -> Visit:
+def findings_of(rgb: Array, models: Models, kind: Kind) -> Findings | None:
     try:
-        found = METHODS[kind][DEFAULT].analyze(Scan(kind, rgb[None]), models)
-    except Ungradable:
+        return METHODS[kind][DEFAULT].analyze(Scan(kind, rgb[None]), models)
+    except (Ungradable, Unsupported):
+        return None
+
+
+def visit_with(rgb: Array, found: Findings | None) -> Visit:
+    if not found:
         return Visit(rgb, {}, {})
-    lesions = {lesion: own.mask[0] for lesion, own in found.lesions.items()}
+    lesions = {lesion: drawn.mask[0] for lesion, drawn in found.lesions.items()}
     return Visit(rgb, lesions, {part: mask[0] for part, mask in found.anatomy.items()})
+
+
+def visit_of(rgb: Array, models: Models, kind: Kind = Kind.FUNDUS) -> Visit:
+    return visit_with(rgb, findings_of(rgb, models, kind))
 
 
 def change_of(earlier: Visit, later: Visit) -> Change | None:
@@ -76,14 +85,24 @@ def either_way_round(pairs: Iterable[Sequence[Visit]]) -> list[Change | None]:
     return each(lambda pair: change_of(*pair), ((a, own) for a, b in pairs for own in (b, mirrored(b))))
 
 
-def same_eye_figures(data: Path, models: Models) -> Rows:
+def same_eye_pairs(data: Path, kind: Kind) -> list[list[Sample]]:
     named = {sample.path.stem: sample for name in SAME_EYE_SETS for sample in read_index(data / name)}
-    for kind, pairs in SAME_EYE.items():
-        changes = [change_of(*(visit_of(named[name].photograph(), models, kind) for name in pair)) for pair in pairs]
+    return [[named[name] for name in pair] for pair in SAME_EYE[kind]]
+
+
+def claiming_change(pairs: Iterable[tuple[str, Sequence[Mark]]]) -> Figure:
+    """The share of the marks that do, from each pair's patient and marks."""
+    tallies = [(name, np.array([sum(m.fate is not Fate.STILL for m in marks), len(marks)])) for name, marks in pairs]
+    return metrics.figure(tallies, lambda t: float(t[0] / max(t[1], 1)))
+
+
+def same_eye_figures(data: Path, models: Models) -> Rows:
+    for kind in SAME_EYE:
+        visits = ([visit_of(s.photograph(), models, kind) for s in pair] for pair in same_eye_pairs(data, kind))
+        changes = [change_of(*pair) for pair in visits]
         yield f"Real {kind} pairs of one eye registered", registered(changes)
-        fates = [[mark.fate for mark in change.marks] for change in changes if change]
-        tallies = [(str(n), np.array([len(own) - own.count(Fate.STILL), len(own)])) for n, own in enumerate(fates)]
-        yield f"Real {kind} pairs: marks that say change", metrics.figure(tallies, lambda t: float(t[0] / max(t[1], 1)))
+        marks = [(str(number), change.marks) for number, change in enumerate(changes) if change]
+        yield f"Real {kind} pairs: marks that say change", claiming_change(marks)
 
 
 def figures(data: Path, models: Models, split: Split, named: dict[str, Visit]) -> Rows:

@@ -8,7 +8,7 @@ from pipelines.evaluation.oct.calibration import foci_thresholds
 from pipelines.evaluation.repeatability import Limit
 from pipelines.evaluation.uwf import calibration as wide_field
 from pipelines.evaluation.uwf.eyes import Site
-from pipelines.manifest import Manifest
+from pipelines.manifest import ChangeCheck, Manifest
 from pipelines.oct.pipeline import DETECTORS
 from pipelines.registry import DEFAULT, METHODS
 from pipelines.runner import Models
@@ -42,4 +42,10 @@ def record_repeatability(kind: Kind, limits: dict[str, Limit], folder: Path) -> 
     manifest = Manifest.load(folder)
     rounded = {key: round(limit.value, 2) for key, limit in limits.items()}
     manifest.models[METHODS[kind][DEFAULT].models[-1]].repeatability = rounded
+    manifest.save(folder)
+
+
+def record_change_check(kind: Kind, check: ChangeCheck, folder: Path) -> None:
+    manifest = Manifest.load(folder)
+    manifest.models[METHODS[kind][DEFAULT].models[-1]].change_check = check
     manifest.save(folder)
