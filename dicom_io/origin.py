@@ -15,6 +15,7 @@ from pydicom.uid import UID
 from dicom_io.files import text_as_sent
 from dicom_io.geometry import stated_orientation, stated_position, stated_spacing
 from dicom_io.header import eye_of, frame_count, item, items_in, stated_sides, text, valid_date, valid_time
+from dicom_io.names import Subject
 from dicom_io.provenance import acquired, device_of, digest_of_pixels
 from dicom_io.recognise import PRODUCT
 from pipelines.types import PRIVATE_SCHEME, Eye, Scan
@@ -104,13 +105,12 @@ class Origin:
         """A repeat of the same analysis gets the same UID, and any other a new one."""
         return derived_uid(self._fingerprint, *role)
 
-    def series(self, role: str, number: int, description: str) -> dict[str, Any]:
+    def series(self, role: str, number: int, kind: str, standing: str = "") -> dict[str, Any]:
         """highdicom's arguments for an object in a series of its own: OHIF reads only a series' last instance."""
         edition = [*self.history.standing, self.uid("report")].index(self.uid("report")) + 1
-        clock = (acquired(self.sources[0]) or "").partition("T")[2]  # which tells two images of one eye apart
-        description = ", ".join(
-            filter(None, (description, EYE_NAMES[self.eye], clock, f"analysis {edition}" * (edition > 1)))
-        )
+        clock = (acquired(self.sources[0]) or "").partition("T")[2]
+        details = filter(None, (clock, f"analysis {edition}" * (edition > 1)))
+        description = Subject(self.eye, tuple(details)).name(kind, standing)
         return own_series(self.uid(role), self.uid(role, "series"), number, description, self.algorithm.version)
 
     def finish(self, result: Dataset) -> Dataset:
@@ -123,7 +123,7 @@ def own_series(instance_uid: str, series_uid: str, number: int, description: str
         "sop_instance_uid": instance_uid,
         "series_number": number,
         "instance_number": 1,
-        "series_description": f"AI {description}"[:64],
+        "series_description": description[:64],
         "manufacturer": PRODUCT,
         "manufacturer_model_name": PRODUCT,
         "software_versions": version,

@@ -11,6 +11,7 @@ from pydicom.uid import generate_uid
 
 from dicom_io import codes
 from dicom_io.header import item, text
+from dicom_io.names import Subject
 from dicom_io.origin import EYE_NAMES, NOTICE, join_study, own_series, patient_and_study, writable
 from dicom_io.read_back import EVIDENCE, Report
 from dicom_io.sr import as_evidence, now_with_offset
@@ -54,9 +55,8 @@ def review_report(machine: Report, earlier_reviews: Sequence[Dataset], given: Ve
     review.ContentSequence = sr.ContentSequence(items)
     root = sr.ContainerContentItem(codes.TITLE, is_content_continuous=False)
     root.ContentSequence = sr.ContentSequence([review])
-    what = text(source, "SeriesDescription").partition(", ")[2]
     number = f" ({len(earlier_reviews) + 1})" if earlier_reviews else ""
-    description = f"report {'accepted' if accepted else 'REJECTED'}{number}, {what}"
+    description = Subject.named_in(source).name(f"report{number}", "accepted" if accepted else "REJECTED")
     earlier = [as_evidence(own) for own in (source, *earlier_reviews)]
     document = sr.ComprehensiveSR(
         earlier[:1],

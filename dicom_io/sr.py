@@ -75,13 +75,13 @@ def lesion_report(
     ]
     groups.append(provenance_group(origin, findings))
     cited = [own for own in segmentations if own]
-    return report(origin, "report (limited)" if limited else "report", groups, statements, cited)
+    return report(origin, "limited" if limited else "", groups, statements, cited)
 
 
 def ungradable_report(origin: Origin, reason: str) -> Dataset:
     statements = [(codes.SUMMARY, f"Ungradable. {reason}"), (codes.NOT_ASSESSED, "every kind of lesion")]
     groups = [group(origin, QUALITY, grade=codes.UNUSABLE), provenance_group(origin, Findings({}, {}, ()))]
-    return report(origin, "report (ungradable)", groups, statements, [])
+    return report(origin, "ungradable", groups, statements, [])
 
 
 def summary_of(measurements: Measurements, limited: bool) -> str:
@@ -171,7 +171,7 @@ def site(origin: Origin) -> sr.FindingSite:
 
 
 def report(
-    origin: Origin, description: str, groups: Sequence[Group], statements: list[Statement], cited: list[Dataset]
+    origin: Origin, standing: str, groups: Sequence[Group], statements: list[Statement], cited: list[Dataset]
 ) -> Dataset:
     device = sr.DeviceObserverIdentifyingAttributes(derived_uid("observer"), name=PRODUCT)
     (root,) = sr.MeasurementReport(
@@ -205,7 +205,7 @@ def report(
         evidence=[*map(as_evidence, origin.sources), *cited],
         content=root,
         is_complete=True,
-        **origin.series("report", SERIES_NUMBER, description),
+        **origin.series("report", SERIES_NUMBER, "report", standing),
     )
     document.ContentSequence = content
     return origin.finish(now_with_offset(document))

@@ -9,6 +9,7 @@ from pydicom.tag import Tag
 
 from dicom_io import codes
 from dicom_io.header import item, text
+from dicom_io.names import Subject
 from dicom_io.origin import (
     CITED,
     COPIED,
@@ -60,16 +61,16 @@ def stub_of(report: bytes) -> bytes:
 def withdrawal(stub: bytes, objects: Sequence[Cited], version: str) -> list[Dataset]:
     """A report for people, and an IHE IOCM rejection note, on which an archive hides the objects."""
     report = parse(stub)
-    what = text(report, "SeriesDescription").partition(", ")[2]
     words = (
         f'Disregard "{text(report, "SeriesDescription")}" of {text(report, "ContentDate")} at '
         f"{text(report, 'ContentTime')[:4]}, and its overlays. Its image was corrected, completed, moved or deleted. "
         "If the image is still this patient's, a newer report replaces it."
     )
 
-    def series(role: str, description: str) -> dict[str, Any]:
+    def series(role: str, kind: str, standing: str = "") -> dict[str, Any]:
         uid = derived_uid(text(report, "SOPInstanceUID"), role)
-        return own_series(uid, derived_uid(uid, "series"), SERIES_NUMBERS[role], f"{description}, {what}", version)
+        description = Subject.named_in(report).name(kind, standing)
+        return own_series(uid, derived_uid(uid, "series"), SERIES_NUMBERS[role], description, version)
 
     root = sr.ContainerContentItem(codes.WITHDRAWN, is_content_continuous=False)
     root.ContentSequence = sr.ContentSequence(
@@ -77,7 +78,7 @@ def withdrawal(stub: bytes, objects: Sequence[Cited], version: str) -> list[Data
     )
     earlier = [as_evidence(report)]
     notice = sr.ComprehensiveSR(
-        earlier, root, is_complete=True, previous_versions=earlier, **series("withdrawal", "report WITHDRAWN")
+        earlier, root, is_complete=True, previous_versions=earlier, **series("withdrawal", "report", "WITHDRAWN")
     )
     rejected = [patient_and_study(report) for _ in objects]
     for header, cited in zip(rejected, objects, strict=True):

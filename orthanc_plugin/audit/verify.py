@@ -9,7 +9,7 @@ from pydicom import Dataset
 from dicom_io import codes
 from dicom_io.geometry import geometry_of
 from dicom_io.header import codes_in, eye_of, text
-from dicom_io.origin import EYE_NAMES
+from dicom_io.names import Subject
 from dicom_io.provenance import digest_of_content, digest_of_masks, digest_of_pixels
 from dicom_io.read import Unreadable, read_scan
 from dicom_io.read_back import Report, identity_of, is_report, masks_of, sources_of
@@ -126,7 +126,7 @@ class Check:
             self.differs("Its content was changed after it was written.")
         if text(report.dataset, "VerificationFlag") != "UNVERIFIED":
             self.differs("It claims to be verified, but is no review.")
-        if EYE_NAMES[report.eye] not in text(report.dataset, "SeriesDescription"):
+        if Subject.named_in(report.dataset).eye != report.eye:
             self.differs("Its description names another eye.")
         numbers = {}
         if masks := self.masks():

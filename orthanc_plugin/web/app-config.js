@@ -48,7 +48,7 @@ window.worthReading = ({ ContentSequence }) =>
   );
 
 window.config = {
-  routerBasename: "/ohif",
+  routerBasename: "/retina/viewer",
   extensions: [wideField, bScan],
   modes: [],
   showStudyList: true,

@@ -1,4 +1,4 @@
-"""OHIF: fetched once, checked, rewritten to live under /ohif/, and mended."""
+"""OHIF: fetched once, checked, rewritten to live under /retina/viewer/, and mended."""
 
 import contextlib
 import hashlib
@@ -21,13 +21,14 @@ VERSION = "3.13.2"
 PACKAGE = f"@ohif/app@{VERSION}"
 ARCHIVE = f"ohif-app-{VERSION}.tgz"
 SHA256 = "b189d3963bfc58e9394a9db8c7be75d07beb029ec211dbb126d47b62969dd3f1"
+ROOT = "/retina/viewer/"
 CONFIG = Path(__file__).with_name("app-config.js")
 UNUSED = ("ort/", "dicom-microscopy-viewer/")
 REWRITES = {
-    ".html": [(rb'(href|src|content|PUBLIC_URL)="/', rb'\1="/ohif/')],
-    ".css": [(rb"url\(/", rb"url(/ohif/")],
+    ".html": [(rb'(href|src|content|PUBLIC_URL)="/', rb'\1="%b' % ROOT.encode())],
+    ".css": [(rb"url\(/", b"url(%b" % ROOT.encode())],
     ".js": [
-        (rb'__webpack_require__\.p = "/"', rb'__webpack_require__.p = "/ohif/"'),
+        (rb'__webpack_require__\.p = "/"', b'__webpack_require__.p = "%b"' % ROOT.encode()),
         # A B-scan that loads just after its viewport closed is drawn into the next one, and stays there
         # under the overlays of all the other B-scans.
         (
@@ -83,15 +84,21 @@ def checked_archive(scratch: Path) -> Path:
 
 
 def unpack(archive: Path, folder: Path) -> None:
+    """A rewrite that finds no place would leave a viewer that looks right and is not, so it is an error."""
+    unmatched = {pattern for rules in REWRITES.values() for pattern, _ in rules}
     with tarfile.open(archive) as members:
         for member in members:
             name = member.name.removeprefix("package/dist/")
             if name != member.name and not name.startswith(UNUSED) and (file := members.extractfile(member)):
                 content = file.read()
                 for pattern, replacement in REWRITES.get(Path(name).suffix, []):
-                    content = re.sub(pattern, replacement, content)
+                    content, count = re.subn(pattern, replacement, content)
+                    if count:
+                        unmatched.discard(pattern)
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
+    if unmatched:
+        raise CannotRun(f"OHIF cannot be mended: {archive} has nothing that matches {min(unmatched).decode()}")
     shutil.copyfile(CONFIG, folder / CONFIG.name)
 
 
@@ -109,6 +116,5 @@ def link_to(result: Result, b_scan: int | None = None) -> str | None:
 
 def link(base_url: str, study_uid: str, series_uid: str) -> str:
     """Opens a study on one of its series; on a SEG, that is the source with its overlay."""
-    return (
-        f"{base_url}/ohif/viewer?{urlencode({'StudyInstanceUIDs': study_uid, 'initialSeriesInstanceUID': series_uid})}"
-    )
+    query = urlencode({"StudyInstanceUIDs": study_uid, "initialSeriesInstanceUID": series_uid})
+    return f"{base_url}{ROOT}viewer?{query}"

@@ -7,10 +7,13 @@ from hypothesis import given, settings, strategies
 
 from dicom_io.header import item
 from dicom_io.origin import Algorithm, Origin
-from dicom_io.read import parse, read_scan
+from dicom_io.read import encoded, parse, read_scan
+from dicom_io.read_back import Report
 from dicom_io.recognise import recognise
+from dicom_io.review import Verdict, review_report
 from dicom_io.seg import anatomy_segmentation, lesion_segmentation
 from dicom_io.sr import lesion_report, ungradable_report
+from dicom_io.withdrawal import Cited, stub_of, withdrawal
 from pipelines.measurements import Distance, Measurement, Measurements, Retinopathy
 from pipelines.types import HARD_EXUDATE, HEMORRHAGE, VESSELS, Findings, Quality
 from tests.support.instances import changed, coded, photograph, single_b_scans, spaced, tomography
@@ -101,7 +104,7 @@ def test_what_a_report_says():
     (segment,) = items_named(sr, "Referenced Segment")
     assert segment.ReferencedSOPSequence[0].ReferencedSOPInstanceUID == seg.SOPInstanceUID
     assert sr.ContentTemplateSequence[0].TemplateIdentifier == "1500"
-    assert (sr.VerificationFlag, sr.SeriesDescription) == ("UNVERIFIED", "AI report, left eye")
+    assert (sr.VerificationFlag, sr.SeriesDescription) == ("UNVERIFIED", "Left eye AI report")
 
 
 def test_a_limited_photograph_with_every_measurement(tmp_path):
@@ -128,7 +131,7 @@ def test_a_limited_photograph_with_every_measurement(tmp_path):
     assert texts(sr, "Summary") == ["Limited image quality: review. Hard exudate: 3."]
     assert next(items_named(sr, score)).TextValue == "0.49, below 0.5. It assumes diabetes."
     assert next(items_named(sr, "Image Quality")).ConceptCodeSequence[0].CodeValue == "111236"
-    assert sr.SeriesDescription == "AI report (limited), right eye"
+    assert sr.SeriesDescription == "Right eye limited AI report"
     sr.save_as(tmp_path / "sr.dcm")
     assert conformance_errors(tmp_path / "sr.dcm") == []
 
@@ -204,3 +207,24 @@ def test_uids_change_with_all_that_shapes_a_result_and_nothing_else():
         origin_of(source, algorithm=Algorithm("test", "1.0", {"provider": "CUDA"})),
     ]
     assert len({origin.uid("report") for origin in origins}) == len(origins)
+
+
+@pytest.mark.parametrize(
+    ("stored_name", "expected"),
+    [
+        ("Left eye limited AI report, 10:15:00, analysis 2", "Left eye {}, 10:15:00, analysis 2"),
+        ("AI report (limited), left eye, 10:15:00, analysis 2", "Left eye {}, 10:15:00, analysis 2"),
+        ("AI report, right eye", "Right eye {}"),
+        ("AI report (ungradable), eye not stated, analysis 3", "Unstated eye {}, analysis 3"),
+    ],
+)
+def test_reviews_and_withdrawals_begin_with_the_eye_and_the_standing(stored_name, expected):
+    seg, sr = objects_of(origin_of(photograph()))
+    sr.SeriesDescription = stored_name
+    rejection = review_report(Report(sr), [], Verdict("rejected", "quality", "", "Rev", "Clinic"), "1")
+    acceptance = review_report(Report(sr), [rejection], Verdict("accepted", None, "", "Rev", "Clinic"), "1")
+    notice, note = withdrawal(stub_of(encoded(sr)), [Cited.of(seg), Cited.of(sr)], "1")
+    kinds = "REJECTED AI report", "accepted AI report (2)", "WITHDRAWN AI report", "AI rejection note"
+    names = [made.SeriesDescription for made in (rejection, acceptance, notice, note)]
+    assert names == [expected.format(kind) for kind in kinds]
+    assert all(f'Disregard "{stored_name}"' in texts(made, "Summary")[0] for made in (rejection, notice))

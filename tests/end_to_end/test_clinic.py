@@ -154,7 +154,7 @@ def test_from_the_worklist_to_the_overlay_the_follow_up_and_the_review(site, ima
 
     (verified,) = until(lambda: reviews_in(site.objects(source)))
     assert [own for own in site.objects(source) if own != verified] == machine
-    report = next(own for own in machine if own.SeriesDescription == "AI report, left eye")
+    report = next(own for own in machine if own.SeriesDescription == "Left eye AI report")
     assert report.VerificationFlag == "UNVERIFIED"
     (observer,), (predecessor,) = verified.VerifyingObserverSequence, verified.PredecessorDocumentsSequence
     assert (observer.VerifyingObserverName, observer.VerifyingOrganization) == ("Nováková^Růžena", "Eye Clinic")
@@ -212,7 +212,7 @@ def test_a_rejection_needs_a_reviewer_and_a_reason_and_follows_the_result(site, 
     assert review(site, source, verdict="rejected", reason="wrong_eye", comment="@SUM(A1)") == 303
     assert review(site, source, verdict="accepted") == 409  # from a page that did not show the rejection
     (rejection,) = until(lambda: reviews_in(site.everything.held(source)))
-    assert (rejection.SeriesDescription, values_in(rejection)) == ("AI report REJECTED, right eye", {})
+    assert (rejection.SeriesDescription, values_in(rejection)) == ("Right eye REJECTED AI report", {})
     assert next(items_named(rejection, "Reason")).ConceptCodeSequence[0].CodeValue == "WRONGEYE"
     assert not conformance_errors(rejection.filename)
     assert {own["destination"]: own["progress"] for own in site.row(source)["deliveries"]} == {

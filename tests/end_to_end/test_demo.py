@@ -18,7 +18,7 @@ def test_samples_of_all_three_kinds():
     done = run("demo", "--once", *ports())
     assert done.returncode == 0, done.stderr
     assert "4 analyzed, 0 ungradable, 0 skipped, 0 failed" in done.stdout
-    assert len(set(re.findall(r"http://\S+/ohif/viewer\S+", done.stdout))) == 4
+    assert len(set(re.findall(r"http://\S+/retina/viewer/viewer\S+", done.stdout))) == 4
     _, real, fundus, tomography, wide = re.split(r"\n[├┡]", done.stdout)
     assert "Hard exudate: none detected" in real
     assert "Hemorrhage: none detected" in real
@@ -34,7 +34,7 @@ def test_a_real_picture_opens_from_its_link_until_ctrl_c(data, tmp_path, page):
         demo = subprocess.Popen([COMMAND, "demo", *paths, "--as", "fundus", *ports()], stdout=output)
     try:
         until(lambda: "Ctrl-C" in (tmp_path / "output").read_text() or demo.poll() is not None)
-        (link,) = re.findall(r"http://\S+/ohif/viewer\S+", (tmp_path / "output").read_text())
+        (link,) = re.findall(r"http://\S+/retina/viewer/viewer\S+", (tmp_path / "output").read_text())
         page.goto(link)
         viewer = Viewer(page)
         viewer.await_overlay()

@@ -93,9 +93,9 @@ def test_overlay_and_report(case, cases, server, page):
 
 def test_the_study_list_finds_a_patient(server, page):
     server.send(photograph(PatientName="<b>Listed</b>^Eye"), photograph(PatientName="Another^Eye"))
-    page.goto(f"{server.url}/ohif/")
+    page.goto(f"{server.url}/retina/viewer/")
     page.get_by_text("Another").wait_for()
-    page.goto(f"{server.url}/ohif/?patientname=listed")
+    page.goto(f"{server.url}/retina/viewer/?patientname=listed")
     page.get_by_text("<b>Listed</b>").wait_for()
     Viewer(page).screenshot("study-list")
     assert "Another" not in page.inner_text("body")

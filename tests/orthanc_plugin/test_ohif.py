@@ -1,15 +1,11 @@
-import re
-import tarfile
+import pytest
 
-from orthanc_plugin.web.ohif import ARCHIVE, REWRITES, cache_folder, viewer_folder
+from orthanc_plugin.errors import CannotRun
+from orthanc_plugin.web import ohif
 
 
-def test_every_rewrite_finds_its_place_in_the_pinned_release():
-    viewer_folder()
-    unused = {(suffix, pattern) for suffix, rules in REWRITES.items() for pattern, _ in rules}
-    with tarfile.open(cache_folder() / ARCHIVE) as archive:
-        for member in archive:
-            if found := re.fullmatch(r"package/dist/(?:index|\w+\.bundle[.\w]*)(\.\w+)", member.name):
-                content = archive.extractfile(member).read()
-                unused -= {own for own in unused if own[0] == found[1] and re.search(own[1], content)}
-    assert unused == set()
+def test_a_rewrite_that_finds_no_place_leaves_no_viewer(monkeypatch):
+    monkeypatch.setattr(ohif, "REWRITES", {".html": [(rb"<html", rb"<html"), (rb"in no release", rb"")]})
+    for _ in range(2):  # the first attempt must leave nothing that the second would serve
+        with pytest.raises(CannotRun, match="nothing that matches in no release"):
+            ohif.viewer_folder()
