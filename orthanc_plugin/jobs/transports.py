@@ -3,6 +3,7 @@
 import ssl
 import uuid
 from typing import Any, Protocol
+from urllib.parse import quote
 
 import httpx
 from pydicom import Dataset, uid
@@ -15,13 +16,15 @@ from dicom_io.read import parse
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.access import Tls
 from orthanc_plugin.config.routing import Destination
+from orthanc_plugin.jobs.stow_answer import instances_in, stow_answer_in
 
 CONNECT_S, ANSWER_S = 10, 120
 VERIFICATION = "1.2.840.10008.1.1"
 UNCOMPRESSED = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 OUT_OF_RESOURCES = range(0xA700, 0xA800)
 PROCESSING_FAILURE, DUPLICATE = 0x0110, 0x0111
-FAILED_SOPS, FAILURE_REASON = "00081198", "00081197"
+# Azure's DICOM service has these Failure Reasons of its own. As C-STORE statuses, both would be mere warnings.
+ALREADY_STORED, BEING_STORED = 45070, 45071
 
 
 class Unreachable(Exception):
@@ -58,9 +61,14 @@ def client_context(tls: Tls, certificate: bool = True) -> ssl.SSLContext:
 
 def require_success(status: int) -> None:
     if status != DUPLICATE and code_to_category(status) not in ("Success", "Warning"):
-        meaning = STORAGE_SERVICE_CLASS_STATUS.get(status, ("", "failure"))[1]
-        passing = status in OUT_OF_RESOURCES or status == PROCESSING_FAILURE
-        raise (Delayed if passing else Refused)(f"It answered with status {status:04X} ({meaning}).")
+        raise failure_with(status)
+
+
+def failure_with(status: int) -> Delayed | Refused:
+    category, meaning = STORAGE_SERVICE_CLASS_STATUS.get(status, ("", ""))
+    passing = status in OUT_OF_RESOURCES or status in (PROCESSING_FAILURE, BEING_STORED)
+    words = f"It answered with status {status:04X} ({meaning if category == 'Failure' else 'not stored'})."
+    return Delayed(words) if passing else Refused(words)
 
 
 class Store:
@@ -136,9 +144,9 @@ class Stow:
         if destination.token:
             self.headers["Authorization"] = f"Bearer {destination.token}"
 
-    def request(self, method: str, headers: dict[str, str], **options: Any) -> httpx.Response:
+    def request(self, method: str, headers: dict[str, str], path: str = "", **options: Any) -> httpx.Response:
         try:
-            answer = httpx.request(method, self.url, headers=self.headers | headers, **self.options, **options)
+            answer = httpx.request(method, self.url + path, headers=self.headers | headers, **self.options, **options)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise Unreachable(f"{self.url} cannot be reached ({error}).") from None
         except httpx.TransportError as error:
@@ -159,19 +167,31 @@ class Stow:
         kind = f'multipart/related; type="application/dicom"; boundary={boundary}'
         body = head.encode() + file + f"\r\n--{boundary}--\r\n".encode()
         answer = self.request("POST", {"Content-Type": kind}, content=body)
-        if failure := failure_in(answer):
-            require_success(failure)
-        elif answer.status_code in (400, 409, 413, 415):
+        self.require_stored(parse(file, header_only=True), answer)
+
+    def require_stored(self, header: Dataset, answer: httpx.Response) -> None:
+        """Only an answer that names the instance confirms it. A request holds one, so any failure is that one's."""
+        instance_uid, (stored, failures) = text(header, "SOPInstanceUID"), stow_answer_in(answer.content)
+        for failed_uid, reason in failures:
+            if reason is None:
+                raise Refused(f"It answered with HTTP {answer.status_code}, and a failure without a reason.")
+            if reason not in (DUPLICATE, ALREADY_STORED) or failed_uid not in (instance_uid, None):
+                raise failure_with(reason)
+        if failures or (answer.is_success and (instance_uid in stored or self.holds(header))):
+            return
+        if answer.status_code in (400, 409, 413, 415):
             raise Refused(f"It answered with HTTP {answer.status_code}.")
-        elif not answer.is_success or "html" in answer.headers.get("content-type", ""):  # such as a sign-on page
-            raise Delayed(f"It answered with HTTP {answer.status_code}, and not as STOW-RS does.")
+        raise Delayed(f"It answered with HTTP {answer.status_code}, and did not confirm that it stored the object.")
+
+    def holds(self, header: Dataset) -> bool:
+        """Some servers answer with a bare status, as a sign-on page or a proxy may too. A search tells them apart."""
+        study, series, instance = (text(header, f"{level}InstanceUID") for level in ("Study", "Series", "SOP"))
+        path = f"/{quote(study, safe='')}/series/{quote(series, safe='')}/instances"
+        try:
+            found = self.request("GET", {}, path, params={"SOPInstanceUID": instance})
+        except Unreachable:  # it would claim that nothing was sent
+            return False
+        return found.is_success and instance in instances_in(found.content)
 
     def close(self) -> None:
         pass
-
-
-def failure_in(answer: httpx.Response) -> int | None:
-    try:
-        return int(answer.json()[FAILED_SOPS]["Value"][0][FAILURE_REASON]["Value"][0])
-    except (ValueError, LookupError, TypeError):
-        return None

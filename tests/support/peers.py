@@ -7,6 +7,8 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pydicom
@@ -56,6 +58,32 @@ class Pacs(Process):
                 if own.SeriesNumber and (dataset is None or own.StudyInstanceUID == dataset.StudyInstanceUID):
                     found.append(own)
         return sorted(found, key=lambda own: own.SeriesNumber)
+
+
+class WebArchive(ThreadingHTTPServer):
+    """A DICOMweb server that gives the status and the body which `answers` holds for a method."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, body = self.server.answers[self.command]
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        do_GET = do_POST = answer
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), self.Handler)
+        self.url, self.answers = f"http://127.0.0.1:{self.server_port}/dicom-web", {}
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
 
 
 @contextlib.contextmanager
