@@ -1,5 +1,6 @@
 """The first rule that an instance meets decides what is done with it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -20,6 +21,7 @@ KEYWORDS = {
     "study_description": "StudyDescription",
     "series_description": "SeriesDescription",
 }
+WORD_BETWEEN_STARS = re.compile(r"\*[^*?].*\*")
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def route(rules: Sequence[Rule], header: Dataset, calling_aet: str) -> Route:
     why = []
     for number, rule in enumerate(rules, 1):
         name = f"rule {number}" + (f" ({rule.name})" if rule.name else "")
-        if unmet := [key for key, patterns in rule.conditions.items() if not meets(key, facts[key], patterns)]:
+        if unmet := [key for key in rule.conditions if not meets(rule, key, facts[key])]:
             why.append(f"not {name}: {unmet[0]} is {facts[unmet[0]]!r}")
         else:
             met = " and ".join(f"{key} is {facts[key]!r}" for key in rule.conditions) or "it has no condition"
@@ -54,14 +56,25 @@ def route(rules: Sequence[Rule], header: Dataset, calling_aet: str) -> Route:
     return Route(None, tuple(why))
 
 
-def meets(key: str, value: str, patterns: Sequence[str]) -> bool:
+def meets(rule: Rule, key: str, value: str) -> bool:
     """Only * and ? are wildcards, and case is ignored. A SOP class goes by its UID or by its name."""
-    spellings = {value, UID(value).name} if key == "sop_class" else {value}
-    return any(
-        fnmatchcase(spelling.casefold(), pattern.strip().casefold().replace("[", "[[]"))
-        for spelling in spellings
-        for pattern in patterns
-    )
+    for pattern in map(str.strip, rule.conditions[key]):
+        spellings = [value, UID(value).name] if key == "sop_class" else [value]
+        # Descriptions are free text, and nobody looks at a skipped image, so "*test*" must not skip "Latest macula".
+        if rule.skip and key.endswith("_description") and WORD_BETWEEN_STARS.fullmatch(pattern):
+            spellings = [value[index:] for index in range(len(value)) if not is_inside_word(value, index)]
+            pattern = pattern.removeprefix("*")
+        if any(fnmatchcase(spelling.casefold(), pattern.casefold().replace("[", "[[]")) for spelling in spellings):
+            return True
+    return False
+
+
+def is_inside_word(words: str, index: int) -> bool:
+    """A capital starts a word in "DailyTest" and "QATest". In a script without case, a word may start anywhere."""
+    before, letter, after = words[:index][-1:], words[index], words[index + 1 : index + 2]
+    if letter.isupper():
+        return before.isupper() and not after.islower()
+    return letter.islower() and (before.islower() or before.isupper())
 
 
 def written_by(dataset: Dataset) -> str:

@@ -3,6 +3,7 @@ import re
 import pytest
 from pydicom import uid
 
+from dicom_io.header import item
 from dicom_io.recognise import recognise
 from orthanc_plugin.config.routing import Rule
 from orthanc_plugin.jobs.rules import route
@@ -34,6 +35,33 @@ HEADER = photograph(**CAPTURE, Manufacturer="Canon Inc.", SeriesDescription="Mac
 )
 def test_conditions(conditions, met):
     assert route([Rule(**conditions, skip=True)], HEADER, "ROOM1 ").skip is met
+
+
+@pytest.mark.parametrize(
+    ("pattern", "skipped", "kept"),
+    [
+        (
+            "*test*",
+            ["test", "Daily TEST scan", "QA_test2", "Testing", "DailyTest", "QATest"],
+            ["Latest macula", "LATEST"],
+        ),
+        ("*angio*", ["Angiography", "OCTAngio", "OCT-angio"], ["Haemangioma"]),
+        ("*test*eye*", ["A test of the eye"], ["Latest of the eye"]),
+        ("**test*", ["Funktionstest 2", "test"], ["Macula"]),
+        ("*graphy", ["Angiography"], ["Graph"]),
+        ("*测试*", ["每日测试扫描"], ["黄斑"]),
+        ("*-fa*", ["Late-FA"], ["Surface"]),
+    ],
+)
+def test_a_word_between_stars_does_not_skip_from_inside_another_word(pattern, skipped, kept):
+    for key, keyword in (("series_description", "SeriesDescription"), ("study_description", "StudyDescription")):
+        rules = [Rule(**{key: pattern}, skip=True)]
+        assert [words for words in skipped + kept if route(rules, item(**{keyword: words}), "").skip] == skipped
+
+
+def test_other_rules_match_inside_a_word():
+    assert route([Rule(calling_aet="*cam*", skip=True)], HEADER, "OLDCAM1").skip
+    assert route([Rule(series_description="*color*", pipeline="fundus")], item(SeriesDescription="multicolor"), "").name
 
 
 def test_the_first_rule_that_is_met_decides():
