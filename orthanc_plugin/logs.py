@@ -1,6 +1,10 @@
-"""Logs hold UIDs, never names."""
+"""Logs hold UIDs, never names, unless tracebacks are asked for."""
 
+import faulthandler
 import logging
+import os
+
+TRACEBACKS = "ORTHANC_RETINA_TRACEBACKS"  # by this variable the analyser's process learns of the option
 
 
 def log_to_stderr() -> None:
@@ -11,3 +15,12 @@ def log_to_stderr() -> None:
     for library in ("pydicom", "highdicom", "pynetdicom", "py.warnings"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     logging.captureWarnings(True)
+    show_tracebacks(TRACEBACKS in os.environ)
+
+
+def show_tracebacks(wanted: bool) -> None:
+    """An error's message may quote a header. A crash in native code gets the traceback of each thread."""
+    if wanted:
+        os.environ[TRACEBACKS] = "1"
+        logging.getLogger("orthanc_plugin").setLevel(logging.DEBUG)
+        faulthandler.enable()

@@ -14,7 +14,7 @@ from typer import Argument, Option
 from orthanc_plugin.cli.console import errors
 from orthanc_plugin.config import load_settings
 from orthanc_plugin.errors import CannotRun, Outage
-from orthanc_plugin.logs import log_to_stderr
+from orthanc_plugin.logs import log_to_stderr, show_tracebacks
 from pipelines.evaluation.uwf.voc import BadData
 from pipelines.manifest import ModelError
 from pipelines.types import Kind
@@ -27,6 +27,14 @@ DicomPort = Annotated[int | None, Option(help="For C-STORE.", show_default="4242
 WorkerFolder = Annotated[Path, Option(help="Without PostgreSQL, it holds the ledger.", file_okay=False)]
 ServerFolder = Annotated[Path | None, Option(help="The server's or the worker's.", file_okay=False)]
 NewOrthanc = Annotated[bool, Option("--new-orthanc", help="Forget images that are gone, and withdraw nothing.")]
+Tracebacks = Annotated[
+    bool,
+    Option(
+        "--tracebacks",
+        callback=show_tracebacks,
+        help="Log the traceback of each failed analysis. It may quote a file's name, or a patient's.",
+    ),
+]
 DATES = ["%Y-%m-%d", "%Y%m%d"]
 Pictures = Annotated[Kind | None, Option("--as", help="What JPEG, PNG, TIFF and WebP files show.")]
 Data = Annotated[Path | None, Option(help="The folder of public data sets.", exists=True, file_okay=False)]
@@ -55,6 +63,7 @@ def analyze(
         str | None, Option(help="network, or a paper's: knn (fundus), trees or patches (OCT), rcnn (wide field).")
     ] = None,
     config: Config = None,
+    _: Tracebacks = False,
 ) -> None:
     """Analyse files, with no server."""
     from orthanc_plugin.cli.analyze import run
@@ -69,6 +78,7 @@ def serve(
     dicom_port: DicomPort = None,
     config: Config = None,
     new_orthanc: NewOrthanc = False,
+    _: Tracebacks = False,
 ) -> None:
     """Run Orthanc, the plugin, a worker and the viewer. Unconfigured, it serves this host only."""
     from orthanc_plugin.cli.serve import run_server
@@ -77,7 +87,7 @@ def serve(
 
 
 @app.command()
-def worker(config: Config, data_dir: WorkerFolder, new_orthanc: NewOrthanc = False) -> None:
+def worker(config: Config, data_dir: WorkerFolder, new_orthanc: NewOrthanc = False, _: Tracebacks = False) -> None:
     """Attach to a running Orthanc, and analyse its new images. With PostgreSQL, run as many as you need."""
     from orthanc_plugin.cli.serve import run_worker
 
@@ -140,6 +150,7 @@ def demo(
     http_port: HttpPort = None,
     dicom_port: DicomPort = None,
     config: Config = None,
+    _: Tracebacks = False,
 ) -> None:
     """Serve from a temporary folder, send images to it, and print links to their overlays."""
     from orthanc_plugin.cli.demo import run
