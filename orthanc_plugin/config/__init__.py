@@ -46,6 +46,15 @@ class Settings(Methods):
     def passwords(self) -> dict[str, str]:
         return {own.name: own.password for own in (*self.user, self.proxy) if own and own.password}
 
+    def senders_called(self, aet: str) -> list[Sender]:
+        """Orthanc compares titles without regard to case."""
+        return [sender for sender in self.sender if sender.aet.lower() == aet.strip().lower()]
+
+    def stores_from(self, aet: str, host: str) -> bool:
+        return any(
+            str(sender.host) == host or not self.server.check_sender_hosts for sender in self.senders_called(aet)
+        )
+
     @model_validator(mode="after")
     def is_safe(self) -> Self:
         if self.server.remote_http and not self.passwords:

@@ -84,13 +84,30 @@ class Tls(Section):
         return self
 
 
+class AutoRouting(StrEnum):
+    """What `install` does about scripts of the hospital's that may pass our results on."""
+
+    EXCLUDE = "exclude"  # It hides our results from them, and stops where that may not be enough.
+    CHECKED = "checked"  # It hides them, and the operator has seen to the rest.
+    ALLOW = "allow"
+
+
 class Attached(Section):
     """The Orthanc that `worker` attaches to."""
 
     url: Url
     user: UserName | None = None
     password: Secret | None = None
+    token: Secret | None = None  # for the authorization plugin
+    token_header: Header = "api-key"
+    groups: dict[Role, Words] = Field(default_factory=dict)  # of that plugin's user profiles
+    page_host: Annotated[str, matching(r"[\w.-]+", "a host's name or IPv4 address")] = "127.0.0.1"
     page_port: Port = 8043
+    auto_routing: AutoRouting = AutoRouting.EXCLUDE
+
+    @property
+    def has_local_pages(self) -> bool:
+        return self.page_host in ("127.0.0.1", "localhost")
 
     @model_validator(mode="after")
     def has_an_account_or_none(self) -> Self:

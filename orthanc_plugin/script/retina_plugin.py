@@ -7,6 +7,7 @@ Callbacks run on a 100 KiB stack, where an import can crash Orthanc: import only
 import base64
 import collections
 import encodings.idna  # noqa: F401  (a socket would import it late)
+import hashlib
 import http.client
 import importlib
 import json
@@ -25,6 +26,7 @@ import orthanc
 SETTINGS = json.loads(Path(__file__).with_suffix(".json").read_bytes())
 ORTHANC = json.loads(orthanc.GetConfiguration())
 SIGNS_IN = ORTHANC.get("AuthenticationEnabled", ORTHANC.get("RemoteAccessAllowed", False))
+SECRET_DIGEST = hashlib.sha256(SETTINGS["secret"].encode()).hexdigest()
 VIEWER_FILES = {
     path.relative_to(SETTINGS["viewer"]).as_posix(): path
     for path in Path(SETTINGS["viewer"]).rglob("*")
@@ -165,7 +167,12 @@ def list_deletions(output: orthanc.RestOutput, uri: str, user: User, request: di
 @route("/retina/orthanc")
 def list_settings(output: orthanc.RestOutput, uri: str, user: User, request: dict[str, Any]) -> None:
     stated = {key: ORTHANC[key] for key in SETTINGS["for_doctor"] if key in ORTHANC}
-    answer(output, 200, json.dumps(stated | {"AuthenticationEnabled": SIGNS_IN}).encode(), "application/json")
+    answer(
+        output,
+        200,
+        json.dumps(stated | {"AuthenticationEnabled": SIGNS_IN, "SecretDigest": SECRET_DIGEST}).encode(),
+        "application/json",
+    )
 
 
 @route("/retina/viewer(/.*|)")
