@@ -15,6 +15,7 @@ from orthanc_plugin.host.attachment import attached, client_of, has_pages, ledge
 from orthanc_plugin.host.https import serve_https
 from orthanc_plugin.host.orthanc_setup import require_usable
 from orthanc_plugin.host.own_orthanc import OwnOrthanc, require_free_ports
+from orthanc_plugin.host.page_port import listen_for_script
 from orthanc_plugin.host.script_setup import page_secret
 from orthanc_plugin.jobs.analyser import Analyser
 from orthanc_plugin.jobs.retention import expire_studies
@@ -72,7 +73,7 @@ def serving(root: Path, settings: Settings, new_orthanc: bool = False) -> Iterat
         analyser = stack.enter_context(contextlib.closing(Analyser(settings, settings.jobs.timeout_seconds)))
         ledger = ledger_of(folder, settings)
         if ledger.read(instances.cursor) is None:  # before another worker can attach: all that it holds is analysed
-            ledger.write(instances.attach, 0, [])
+            ledger.write(instances.attach, 0)
         listener = socket.create_server(("127.0.0.1", 0))
         own.configure(viewer, listener.getsockname()[1])
         own.start()
@@ -97,10 +98,7 @@ def attaching(root: Path, settings: Settings, new_orthanc: bool) -> Iterator[Ser
     with folder.claimed(), contextlib.closing(Analyser(settings, settings.jobs.timeout_seconds)) as analyser:
         if not settings.database and has_pages(orthanc):
             raise CannotRun(f"A worker already serves {to.url}. To add another, give all the same PostgreSQL database.")
-        try:
-            listener = socket.create_server(("127.0.0.1", to.page_port), reuse_port=bool(settings.database))  # shared
-        except OSError as error:
-            raise CannotRun(f"Port {to.page_port} cannot be used ({error.strerror}). Set orthanc.page_port.") from None
+        listener = listen_for_script(to, is_shared=bool(settings.database))
         worker = Worker(folder, settings, orthanc, ledger_of(folder, settings), analyser)
         worker.watcher.attach(is_ours=False, is_new=new_orthanc)
         with working(worker, listener, page_secret(to.url, to.password)):

@@ -39,6 +39,10 @@ class Changes(NamedTuple):
     whole: bool  # no entry was cleared or deleted before it was read
 
 
+class TurnedAway(Outage):
+    """Orthanc runs, but does not let our account do this."""
+
+
 def json_in(answer: httpx.Response) -> Any:
     """Orthanc passes on a header's stray bytes."""
     return json.loads(answer.text, strict=False)
@@ -60,7 +64,7 @@ class Orthanc:
         try:
             with self.http.stream(method, path, **options) as answer:
                 if answer.status_code in (401, 403):
-                    raise Outage(f"Orthanc at {self.url} refuses our account (HTTP {answer.status_code}).")
+                    raise TurnedAway(f"Orthanc at {self.url} refuses our account (HTTP {answer.status_code}).")
                 if answer.status_code in (502, 503, 504):
                     raise Outage(f"Orthanc at {self.url} is unavailable (HTTP {answer.status_code}).")
                 yield answer
@@ -88,11 +92,24 @@ class Orthanc:
         new = [change["ID"] for change in log["Changes"] if change["ChangeType"] == "NewInstance"]
         return Changes(new, log["Last"], log["Done"], log["Last"] - since == len(log["Changes"]))
 
+    def last_change(self) -> int:
+        return int(self.get("/changes", last="")["Last"])
+
     def pages_of_instances(self) -> Iterator[list[Stored]]:
-        seen = 0
-        while page := self.get("/instances", expand="", since=seen, limit=PAGE):
-            yield [Stored.of(answer) for answer in page]
-            seen += len(page)
+        """A deletion moves the rest up, so each page must begin with an instance that was seen, or we step back."""
+        seen: set[str] = set()
+        position, overlaps = 0, False
+        while True:
+            page = [Stored.of(answer) for answer in self.get("/instances", expand="", since=position, limit=PAGE)]
+            if overlaps and position and not (page and page[0].id in seen):
+                position = max(position - PAGE, 0)
+                continue
+            if not page:
+                return
+            yield [stored for stored in page if stored.id not in seen]
+            seen.update(stored.id for stored in page)
+            overlaps = len(page) > 1
+            position += len(page) - overlaps
 
     def instance(self, instance_id: str) -> Stored | None:
         answer = self.resource(f"/instances/{instance_id}")

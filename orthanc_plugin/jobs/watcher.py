@@ -5,8 +5,10 @@ import datetime
 import hashlib
 import logging
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import httpx
 from pydicom import Dataset
@@ -18,7 +20,8 @@ from dicom_io.recognise import is_own_result, is_single_b_scan, volume_of
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.routing import Priority
 from orthanc_plugin.errors import Outage
-from orthanc_plugin.jobs.orthanc import PAGE, Orthanc, Stored
+from orthanc_plugin.jobs.continuity import is_another, went_back
+from orthanc_plugin.jobs.orthanc import PAGE, Orthanc, Stored, TurnedAway
 from orthanc_plugin.jobs.rules import route
 from orthanc_plugin.ledger import instances, intake, withdrawals
 from orthanc_plugin.ledger.intake import Arrival, Label, Plan
@@ -29,8 +32,8 @@ from orthanc_plugin.patients import patient_key
 log = logging.getLogger(__name__)
 
 BACKFILL_RANK = Priority.LOW.rank + 1
-SAMPLE, TELLING_SAMPLE = 100, 10  # identifiers are hashes, so the first are a fair sample
 ORTHANCS_UIDS = "1.2.276.0.7230010.3.1.4."  # DCMTK's root for instances
+AFTER_REFUSAL_S = 30  # each request may cost the hospital's authorization service a call
 ASKED_AT_ONCE = 20  # so that a backfill does not keep new images waiting
 
 
@@ -39,7 +42,7 @@ class Watcher:
         self.orthanc, self.ledger, self.settings = orthanc, ledger, settings
         self.in_doubt = threading.Event()  # something may have been missed, so all must be compared
         self.looking = threading.RLock()
-        self.deletions_read = "", 0
+        self.deletions_read, self.deletions_due_at = ("", 0), 0.0
 
     def attach(self, is_ours: bool, is_new: bool) -> None:
         """What another's Orthanc holds the first time is left alone. What arrives meanwhile is in the change log."""
@@ -48,34 +51,33 @@ class Watcher:
             self.ledger.write(instances.detach)
         if self.ledger.read(instances.cursor) is not None:
             self.require_same_orthanc()
-        elif is_ours:
-            self.ledger.write(instances.attach, 0, [])
-        else:
-            position = self.orthanc.get("/changes", last="")["Last"]
-            self.ledger.write(instances.attach, position, self.orthanc.get("/instances"))
-
-    def went_back(self) -> int | None:
-        """Where the change log now ends, if that is before what we have read."""
-        cursor = self.ledger.read(instances.cursor) or 0
-        return last if (last := self.orthanc.changes(cursor).last) < cursor else None
+            return
+        position = 0 if is_ours else self.orthanc.last_change()
+        for page in () if is_ours else self.orthanc.pages_of_instances():
+            self.ledger.write(instances.note_earlier, [stored.id for stored in page])
+        self.ledger.write(instances.attach, position)
 
     def require_same_orthanc(self) -> None:
-        """An empty or a wrong one would look as if every image had been deleted, and all would be withdrawn."""
+        """An empty or a wrong one would look as if every image had been deleted, and all would be forgotten."""
         with self.looking:
-            sample, last = self.ledger.read(instances.ids_after, "", SAMPLE), self.went_back()
-            telling = len(sample) >= TELLING_SAMPLE or (sample and last is not None)
-            if telling and not any(map(self.orthanc.instance, sample)):
+            if is_another(self.orthanc, self.ledger):
                 raise Outage(
                     "This Orthanc holds none of the images that the ledger knows. Check its address and its storage. "
                     "If it is meant to be so, start once with --new-orthanc."
                 )
-            if last is not None:
+            if (last := went_back(self.orthanc, self.ledger)) is not None:
                 log.warning("Orthanc is older than the ledger, as after a restore. The images since then are lost")
                 self.forget_lost()
                 self.ledger.write(instances.save_cursor, last)
 
+    def allow_for_restore(self) -> None:
+        if went_back(self.orthanc, self.ledger) is not None:
+            self.require_same_orthanc()
+            self.in_doubt.set()
+
     def forget_lost(self) -> None:
-        for instance_id in self.not_among(set(self.orthanc.get("/instances"))):
+        held = {stored.id for page in self.orthanc.pages_of_instances() for stored in page}
+        for instance_id in self.not_among(held):
             self.ledger.write(withdrawals.forget, instance_id, is_lost=True)
 
     def not_among(self, held: set[str]) -> Iterator[str]:
@@ -89,10 +91,10 @@ class Watcher:
         cursor, done = self.ledger.read(instances.cursor) or 0, False
         while not done:
             new_instances, last, done, whole = self.orthanc.changes(cursor)
+            if last < cursor:
+                return self.allow_for_restore()
             if not whole:
                 self.in_doubt.set()
-            if last < cursor:
-                return self.require_same_orthanc()
             self.look_at_each(new_instances, arrived=True)
             if last != cursor:
                 self.ledger.write(instances.save_cursor, cursor := last)
@@ -100,14 +102,23 @@ class Watcher:
 
     def follow_deletions(self) -> None:
         """The change log leaves them out, so our script lists them. Without it, they wait for `reconcile`."""
-        run, position = self.deletions_read
-        if answer := self.orthanc.resource(f"/retina/deleted/{run or 'none'}/{position}"):
+        if answer := self.listed_deletions():
             if not answer["whole"]:
                 self.in_doubt.set()
             if answer["instances"]:  # a corrected copy came before them, and is routed by its original
                 self.follow_changes()
             self.look_at_each(answer["instances"])
             self.deletions_read = answer["run"], answer["position"]
+
+    def listed_deletions(self) -> Any:
+        """None without the script, and where our account may not use it, as under the authorization plugin."""
+        run, position = self.deletions_read
+        if time.monotonic() >= self.deletions_due_at:
+            try:
+                return self.orthanc.resource(f"/retina/deleted/{run or 'none'}/{position}")
+            except (TurnedAway, httpx.HTTPStatusError):
+                self.deletions_due_at = time.monotonic() + AFTER_REFUSAL_S
+        return None
 
     def follow_requests(self) -> bool:
         """Whether any was met. One that Orthanc cannot serve stays, and must not be asked for without a pause."""
@@ -146,8 +157,7 @@ class Watcher:
         known = self.ledger.read(instances.known, [instance_id]).get(instance_id)
         if stored is None:
             if known:
-                if self.went_back() is not None:
-                    self.require_same_orthanc()
+                self.allow_for_restore()
                 self.ledger.write(withdrawals.forget, instance_id)
         elif is_news(stored, known, arrived) and (arrival := self.describe(stored, known)):
             if arrival.plan or not self.is_stray(arrival):
@@ -162,8 +172,8 @@ class Watcher:
     def require_results(self, instance_id: str) -> None:
         for job, uid in self.ledger.read(withdrawals.results_of, instance_id):
             if not self.orthanc.find_in(job.study_id, uid):
-                return self.ledger.write(instances.ask_again, job.id)
-        return None
+                self.ledger.write(instances.ask_again, job.id)
+                return
 
     def is_stray(self, result: Arrival) -> bool:
         """Orthanc's modify, anonymize, merge and split copy our results under UIDs of its own making."""

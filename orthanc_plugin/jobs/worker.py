@@ -151,6 +151,7 @@ class Worker:
                 except Exception as error:
                     if outage_in(error) or self.stopping.is_set():
                         raise
+                    log.debug("Job %s failed", job_id, exc_info=True)
                     self.steps.count_try(job_id, cause_in(error))
                 self.troubles.pop("jobs", None)
             except Exception as error:

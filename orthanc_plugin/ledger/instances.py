@@ -1,6 +1,6 @@
 """The ledger's list of what Orthanc holds, and how far its change log has been read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Session
@@ -8,23 +8,27 @@ from sqlalchemy.orm import Session
 from orthanc_plugin.ledger import trail
 from orthanc_plugin.ledger.tables import CURRENT, Cursor, Instance, Job, Role, Source
 
-CHANGES = "changes"
+CHANGES, LAGGING_COUNTER = "changes", "lagging counter"
 
 
-def cursor(session: Session) -> int | None:
+def cursor(session: Session, name: str = CHANGES) -> int | None:
     """None until the ledger has been attached to an Orthanc."""
-    return session.scalar(select(Cursor.position).where(Cursor.name == CHANGES))
+    return session.scalar(select(Cursor.position).where(Cursor.name == name))
 
 
-def save_cursor(session: Session, position: int) -> None:
-    session.merge(Cursor(name=CHANGES, position=position))
+def save_cursor(session: Session, position: int, name: str = CHANGES) -> None:
+    session.merge(Cursor(name=name, position=position))
 
 
-def attach(session: Session, position: int, earlier: Sequence[str]) -> None:
+def note_earlier(session: Session, ids: Sequence[str]) -> None:
+    """Of one page of the instances that Orthanc holds as we attach, unless another worker has attached meanwhile."""
+    if cursor(session) is None and (unknown := set(ids).difference(known(session, ids))):
+        session.execute(insert(Instance), [{"id": instance_id, "role": Role.EARLIER} for instance_id in unknown])
+
+
+def attach(session: Session, position: int) -> None:
     if cursor(session) is None:
         save_cursor(session, position)
-        if unknown := set(earlier).difference(session.scalars(select(Instance.id))):
-            session.execute(insert(Instance), [{"id": instance_id, "role": Role.EARLIER} for instance_id in unknown])
 
 
 def detach(session: Session) -> None:
@@ -45,12 +49,19 @@ def asked_for(session: Session, limit: int) -> Sequence[str]:
     return session.scalars(select(Instance.id).where(Instance.asked.is_(True)).order_by(*order).limit(limit)).all()
 
 
-def ask_again(session: Session, job_id: str, user: str | None = None) -> None:
-    """The watcher then routes its instances anew, by the present rules."""
-    if session.scalar(select(Job.state).where(Job.id == job_id)) in CURRENT:
-        own = select(Source.instance_id).where(Source.job_id == job_id)
-        session.execute(update(Instance).where(Instance.id.in_(own)).values(asked=True))
-        trail.record(session, "retried", job_id, user)
+def ask_again(session: Session, job_id: str, user: str | None = None) -> bool:
+    """The watcher then routes its instances anew, by the present rules. False if the job is no longer current."""
+    if session.scalar(select(Job.state).where(Job.id == job_id)) not in CURRENT:
+        return False
+    sources = select(Source.instance_id).where(Source.job_id == job_id)
+    session.execute(update(Instance).where(Instance.id.in_(sources)).values(asked=True))
+    trail.record(session, "retried", job_id, user)
+    return True
+
+
+def ask_again_for_all(session: Session, job_ids: Iterable[str], user: str | None) -> int:
+    """Gives how many were asked for."""
+    return sum(ask_again(session, job_id, user) for job_id in job_ids)
 
 
 def ask_for_earlier(session: Session, ids: Sequence[str], study_id: str | None, backfill: bool, forward: bool) -> int:

@@ -182,6 +182,7 @@ class Progress(StrEnum):
     WAITING = "waiting"
     SENT = "sent"
     REFUSED = "refused"  # in whole or in part
+    DISMISSED = "dismissed"  # an administrator gave it up
 
 
 class Delivery(Table):

@@ -136,8 +136,6 @@ def erase(session: Session, job_ids: Sequence[str]) -> None:
     for table in (Source, Outcome, Picture):
         session.execute(delete(table).where(table.job_id.in_(job_ids)))
     session.execute(delete(Job).where(Job.id.in_(job_ids)))
-    told = Delivery.report_uid.in_(reports), Delivery.purpose == Purpose.WITHDRAWAL, Delivery.is_enough
-    session.execute(update(Delivery).where(*told).values(stub=None))
     of_no_job = ~exists().where(Job.report_uid == Review.report_uid)
     session.execute(delete(Review).where(Review.report_uid.in_(reports), of_no_job))
 
@@ -165,7 +163,7 @@ def expire(session: Session, study_id: str, before: float) -> bool:
         return False
     jobs = session.scalars(select(Job).where(Job.study_id == study_id)).all()
     reports, job_ids = [job.report_uid for job in jobs if job.report_uid], [job.id for job in jobs]
-    session.execute(delete(Delivery).where(Delivery.report_uid.in_(reports)))
+    session.execute(delete(Delivery).where(Delivery.report_uid.in_(reports), Delivery.purpose != Purpose.WITHDRAWAL))
     session.execute(delete(Upload).where(Upload.job_id.in_(job_ids)))
     session.execute(update(Instance).where(Instance.study_id == study_id).values(role=Role.EXPIRED, asked=False))
     erase(session, job_ids)

@@ -141,9 +141,9 @@ def test_a_correction_during_the_job_leaves_no_result_of_the_old_image(server, p
     os.kill(analyser, signal.SIGCONT)
     analysed(server, pacs)
     server.settle()
-    expected = [] if correction == "deleted" else ["left eye"] * 3
+    expected = [] if correction == "deleted" else ["Left eye"] * 3
     for held in (lambda: server.objects(source), lambda: pacs.held(source)):
-        until(lambda held=held: [own.SeriesDescription[-8:] for own in held()] == expected)
+        until(lambda held=held: [own.SeriesDescription[:8] for own in held()] == expected)
 
 
 def test_a_withdrawn_result_that_comes_back_does_not_recreate_its_study(server, pacs):

@@ -103,7 +103,7 @@ def test_a_lost_ledger_is_rebuilt_from_orthanc_and_a_new_model_stands_beside_the
         assert "peak 0.6" in " ".join(texts(new[1], "Algorithm Parameters"))
         assert [len(server.rows(source, show=show)) for show in ("current", "superseded")] == [1, 1]
         server.send(changed(source, ImageLaterality="L"))
-        until(lambda: [own.SeriesDescription[-8:] for own in server.objects(source)] == ["left eye"] * 3)
+        until(lambda: [own.SeriesDescription[:8] for own in server.objects(source)] == ["Left eye"] * 3)
 
 
 def test_an_empty_or_an_older_orthanc_has_nothing_withdrawn(tmp_path):

@@ -173,19 +173,6 @@ def test_a_late_answer_is_not_taken_for_another_delivery(ledger):
     assert deliver(ledger) == [("result", "second report")]
 
 
-def test_a_refused_rejection_note_shows_but_keeps_no_name_of_a_deleted_study(ledger):
-    arrive(ledger, "image")
-    finish(ledger, "report")
-    deliver(ledger)
-    ledger.write(withdrawals.forget, "image")
-    withdraw(ledger)
-    notice, _ = ledger.read(deliveries.next_due, "PACS")
-    items = [{"kind": "SR", "sent": True}, {"kind": "KO", "sent": False, "reason": "No."}]
-    ledger.write(deliveries.conclude, notice.number, None, items, None)
-    assert ledger.read(views.destinations, ["PACS"])[0]["refusal"] == "A withdrawal. KO: No."
-    assert ledger.read(lambda session: session.scalars(select(Delivery.stub)).all()) == [None]
-
-
 def test_a_delivery_outlasts_a_day_and_then_goes_within_five_minutes(ledger, clock):
     arrive(ledger, "image")
     finish(ledger, "report")
