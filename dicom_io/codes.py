@@ -2,13 +2,17 @@
 
 from pydicom.sr.coding import Code
 
+from pipelines.measurements.triage import Level, Reason
 from pipelines.measurements.volume import SECTORS
-from pipelines.types import OPTIC_DISC, PRIVATE_SCHEME, RETINA, Eye, Structure
+from pipelines.types import COTTON_WOOL_SPOT, MICROANEURYSM, OPTIC_DISC, PRIVATE_SCHEME, RETINA, Eye, Structure
 
 
 def code_of(structure: Structure) -> Code:
     return Code(*structure.code, structure.label)
 
+
+# Segments that release 0.1.0 stored carry these instead.
+FORMER = {COTTON_WOOL_SPOT: ("39832008", "SCT"), MICROANEURYSM: ("25412000", "SCT")}
 
 FUNDUS_CAMERA = Code("409898007", "SCT", "Fundus Camera")
 SLO = Code("392001008", "SCT", "Scanning Laser Ophthalmoscope")
@@ -19,7 +23,7 @@ SITE = code_of(RETINA)
 EYE = Code("81745001", "SCT", "Eye")
 SIDES = {Eye.RIGHT: Code("24028007", "SCT", "Right"), Eye.LEFT: Code("7771000", "SCT", "Left")}
 LESION = Code("49755003", "SCT", "Morphologically abnormal structure")
-ANATOMY = Code("123037004", "SCT", "Anatomical Structure")
+ANATOMY = Code("91723000", "SCT", "Anatomical Structure")
 ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
 
 # OHIF shows a blank viewport for a report titled 126000 whose groups have no coordinates.
@@ -34,8 +38,12 @@ SUMMARY = Code("121111", "DCM", "Summary")
 NOT_ASSESSED = Code("NOTASSESSED", PRIVATE_SCHEME, "Not assessed")
 WARNING = Code("WARNING", PRIVATE_SCHEME, "Warning")
 NOTICE = Code("NOTICE", PRIVATE_SCHEME, "Notice")
+TRIAGE = Code("TRIAGE", PRIVATE_SCHEME, "Triage")
+LEVELS = {level: Code(level.name, PRIVATE_SCHEME, level.capitalize()) for level in Level}
+TRIAGE_REASON = Code("TRIAGEREASON", PRIVATE_SCHEME, "Reason for the triage")
+TRIAGE_REASONS = {reason.value: Code(reason.name.replace("_", ""), PRIVATE_SCHEME, reason.value) for reason in Reason}
 IMAGE_QUALITY = Code("111101", "DCM", "Image Quality")
-GOOD = Code("GOOD", PRIVATE_SCHEME, "Good")
+GOOD = Code("111237", "DCM", "Usable - Meets the quality control standard")
 LIMITED = Code("111236", "DCM", "Usable - Does not meet the quality control standard")
 UNUSABLE = Code("111235", "DCM", "Unusable - Quality renders image unusable")
 

@@ -18,6 +18,7 @@ from dicom_io.origin import EYE_NAMES, patient_and_study
 from dicom_io.provenance import digest_of_content
 from dicom_io.read import Unreadable
 from dicom_io.recognise import is_own_result
+from pipelines.measurements.triage import Level, Triage
 from pipelines.types import STRUCTURES, Eye, Kind, Mask, Structure
 
 IDENTITY = ("PatientID", "PatientName", "PatientBirthDate", "StudyInstanceUID", "StudyDate", "AccessionNumber")
@@ -81,10 +82,18 @@ class Report:
     def text(self, name: Code) -> str:
         return next(iter(self.texts(name)), "")
 
+    def codes_of(self, name: Code) -> list[Code]:
+        return [code for item in items_under(self.dataset, name) for code in codes_in(item, "ConceptCodeSequence")]
+
     def code(self, name: Code) -> Code | None:
-        return next(
-            (own for item in items_under(self.dataset, name) for own in codes_in(item, "ConceptCodeSequence")), None
-        )
+        return next(iter(self.codes_of(name)), None)
+
+    @property
+    def triage(self) -> Triage | None:
+        """As it is coded. A report of release 0.1.0 has none."""
+        level = self.code(codes.TRIAGE)
+        reasons = tuple(reason.meaning for reason in self.codes_of(codes.TRIAGE_REASON))
+        return Triage(Level[level.value], reasons) if level else None
 
     @property
     def is_withdrawal(self) -> bool:

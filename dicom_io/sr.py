@@ -22,6 +22,7 @@ from dicom_io.recognise import PRODUCT
 from dicom_io.values import (
     FIELD,
     LANDMARKS,
+    MACULA,
     PROVENANCE,
     QUALITY,
     Value,
@@ -32,6 +33,7 @@ from dicom_io.values import (
 )
 from dicom_io.wording import Statement, by_b_scan, in_words, lesions_in_words, proliferative_in_words, statements_of
 from pipelines.measurements import Measurements
+from pipelines.measurements.triage import Reason, Signs, Triage, decide
 from pipelines.measurements.volume import Macula
 from pipelines.types import RETINA, Findings, Structure
 
@@ -46,6 +48,7 @@ def lesion_report(
     segmentations: tuple[Dataset | None, Dataset],
     not_assessed: Sequence[str],
     warnings: Sequence[str],
+    triage: Triage,
 ) -> Dataset:
     """The segmentations are of the lesions, unless none was looked for, and of the anatomy."""
     (lesions, anatomy), quality = segmentations, findings.quality
@@ -75,13 +78,13 @@ def lesion_report(
     ]
     groups.append(provenance_group(origin, findings))
     cited = [own for own in segmentations if own]
-    return report(origin, "limited" if limited else "", groups, statements, cited)
+    return report(origin, "limited" if limited else "", triage, groups, statements, cited)
 
 
 def ungradable_report(origin: Origin, reason: str) -> Dataset:
     statements = [(codes.SUMMARY, f"Ungradable. {reason}"), (codes.NOT_ASSESSED, "every kind of lesion")]
     groups = [group(origin, QUALITY, grade=codes.UNUSABLE), provenance_group(origin, Findings({}, {}, ()))]
-    return report(origin, "ungradable", groups, statements, [])
+    return report(origin, "ungradable", decide(Signs(Reason.UNGRADABLE)), groups, statements, [])
 
 
 def summary_of(measurements: Measurements, limited: bool) -> str:
@@ -129,7 +132,7 @@ def macula_group(origin: Origin, anatomy: Dataset, macula: Macula) -> Group:
         (codes.FOVEA_B_SCAN, macula.fovea.b_scan, codes.B_SCAN_NUMBER),
         (codes.FOVEA_COLUMN, macula.fovea.column, codes.PIXELS),
     )
-    made = segment_group(origin, "Macular thickness", anatomy, RETINA, place)
+    made = segment_group(origin, MACULA, anatomy, RETINA, place)
     for name, sector in macula.sectors.items():
         made[0].ContentSequence.extend(
             sr.Measurement(codes.SECTOR_THICKNESS[name], sector.thickness_um, codes.UM, method=codes.ILM_TO_BRUCH)
@@ -166,12 +169,24 @@ def text_items(statements: Iterable[Statement]) -> list[sr.TextContentItem]:
     return [sr.TextContentItem(name, words, "CONTAINS") for name, words in statements]
 
 
+def triage_items(triage: Triage) -> list[sr.CodeContentItem]:
+    return [
+        sr.CodeContentItem(codes.TRIAGE, codes.LEVELS[triage.level], "CONTAINS"),
+        *(sr.CodeContentItem(codes.TRIAGE_REASON, codes.TRIAGE_REASONS[why], "CONTAINS") for why in triage.reasons),
+    ]
+
+
 def site(origin: Origin) -> sr.FindingSite:
     return sr.FindingSite(codes.SITE, laterality=codes.SIDES[origin.eye] if origin.eye else None)
 
 
 def report(
-    origin: Origin, standing: str, groups: Sequence[Group], statements: list[Statement], cited: list[Dataset]
+    origin: Origin,
+    standing: str,
+    triage: Triage,
+    groups: Sequence[Group],
+    statements: list[Statement],
+    cited: list[Dataset],
 ) -> Dataset:
     device = sr.DeviceObserverIdentifyingAttributes(derived_uid("observer"), name=PRODUCT)
     (root,) = sr.MeasurementReport(
@@ -190,9 +205,11 @@ def report(
         *sr.AlgorithmIdentification(algorithm.name, algorithm.version, parameters),
     ]
     # OHIF's text view leaves out laterality modifiers, so the eye is also given in words.
-    statements = [(codes.WHICH_EYE, EYE_NAMES[origin.eye].capitalize()), *statements, (codes.NOTICE, NOTICE)]
+    eye, *rest = text_items(
+        [(codes.WHICH_EYE, EYE_NAMES[origin.eye].capitalize()), *statements, (codes.NOTICE, NOTICE)]
+    )
     summary = sr.ContainerContentItem(codes.EVALUATIONS, relationship_type="CONTAINS")
-    summary.ContentSequence = sr.ContentSequence(text_items(statements))
+    summary.ContentSequence = sr.ContentSequence([eye, *triage_items(triage), *rest])
     root.ContentSequence = [summary, measurements, *context]  # TID 1500 leaves the order free
     for container in (root, summary, measurements, *measurements.ContentSequence[: len(groups)]):
         container.ContinuityOfContent = "SEPARATE"  # CONTINUOUS hides the items' names

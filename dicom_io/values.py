@@ -8,6 +8,8 @@ from pipelines.types import HARD_EXUDATE, Geometry, Landmarks, Stereographic, St
 
 Value = tuple[Code, float | None, Code]  # None is left out
 FIELD, QUALITY, LANDMARKS, PROVENANCE = "Gradable retina", "Image quality", "Landmarks", "Provenance"  # groups
+MACULA = "Macular thickness"  # This is a group too.
+THICKENED_FROM = "thickened from um"  # This is a parameter of the algorithm.
 
 
 def lesion_values(lesion: Structure, measurements: Measurements) -> list[Value]:

@@ -16,6 +16,8 @@ INTENDED_USE = (
     "Research on retinal images, by people who are trained to read them. It is not a cleared medical device, and must "
     'not decide on diagnosis, referral or treatment. "None detected" does not mean normal.'
 )
+OVER_THRESHOLD = "at or above"
+POSSIBLY_PROLIFERATIVE = "Possible proliferative or laser-treated retinopathy: review"
 THICKNESS_NOTE = "From the ILM to Bruch's membrane. It is not interchangeable with the device's own figure."
 UNCERTAIN_FOVEA = (
     "The fovea is uncertain: no clear pit shows near the centre, or it was not read whole. "
@@ -40,7 +42,7 @@ def lesions_in_words(measurement: Measurement) -> str:
 
 
 def retinopathy_in_words(retinopathy: Retinopathy) -> str:
-    verdict = "at or above {:g}: review" if retinopathy.score >= retinopathy.threshold else "below {:g}"
+    verdict = OVER_THRESHOLD + " {:g}: review" if retinopathy.score >= retinopathy.threshold else "below {:g}"
     shown = math.floor(retinopathy.score * 100) / 100  # so that 0.498 does not read as the threshold
     return f"{shown:.2f}, {verdict.format(retinopathy.threshold)}. It assumes {retinopathy.assumes}."
 
@@ -77,7 +79,7 @@ def statements_of(
 def proliferative_in_words(pdr: Proliferative) -> str:
     """A low score is no all-clear: the gate misses some proliferative eyes."""
     if pdr.is_possible:
-        return "Possible proliferative or laser-treated retinopathy: review"
+        return POSSIBLY_PROLIFERATIVE
     return "Proliferative retinopathy not excluded"
 
 

@@ -13,6 +13,7 @@ from dicom_io.origin import EYE_NAMES, Algorithm, History, Origin
 from dicom_io.provenance import acquired, device_of, scan_pattern
 from dicom_io.read import Unreadable, read_scan
 from dicom_io.recognise import PRODUCT, lacks_b_scans, recognise
+from dicom_io.values import THICKENED_FROM
 from dicom_io.wording import UNCERTAIN_FOVEA
 from orthanc_plugin.config.methods import Methods
 from orthanc_plugin.errors import CannotRun
@@ -20,6 +21,7 @@ from orthanc_plugin.overlay import draw_overlay, draw_picture
 from orthanc_plugin.pdf import Patient, one_page
 from orthanc_plugin.results import VERSION, Analysis, Result, Status
 from pipelines.measurements import Measurements, measure_all
+from pipelines.measurements.triage import THICKENED_FROM_UM, decide
 from pipelines.network import OutOfGpuMemory
 from pipelines.parallel import side_by_side
 from pipelines.registry import METHODS
@@ -49,6 +51,7 @@ def analyze(
     vouched: Kind | None = None,
     history: History | None = None,
     extras: Collection[str] = (),
+    thickened_from_um: float = THICKENED_FROM_UM,
 ) -> Analysis:
     """One photograph, one volume, or the single B-scans of a volume in order. Any input ends in an outcome.
 
@@ -57,19 +60,19 @@ def analyze(
     result = Result(status=Status.ANALYZED, version=VERSION)
 
     def without_findings(status: Status, reason: str) -> Analysis:
-        return Analysis(result.model_copy(update={"status": status, "reason": reason}))
+        return Analysis(Result.model_validate(dict(result) | {"status": status, "reason": reason, "triage": None}))
 
     try:
         identify(result, datasets)
         (kind,) = {recognise(dataset, vouched) for dataset in datasets}
         method = METHODS[kind][methods[kind]]
-        algorithm = name_the_model(result, kind, methods[kind], models)
+        algorithm = name_the_model(result, kind, methods[kind], models, thickened_from_um)
         origin = Origin(datasets, read_scan(kind, datasets), algorithm, history or History())
         result.scan_pattern = scan_pattern(origin.scan)
         try:
             with stage(BETWEEN):
                 findings, _ = side_by_side(lambda: method.analyze(origin.scan, models), lambda: origin.pixel_digest)
-            analysis = with_findings(result.model_copy(), origin, findings, extras)
+            analysis = with_findings(result.model_copy(), origin, findings, extras, thickened_from_um)
         except Ungradable as reason:
             result.quality = reason.quality
             analysis = without_findings(Status.UNGRADABLE, str(reason))
@@ -80,7 +83,7 @@ def analyze(
         analysis.pictures = {name: content for name, content in analysis.pictures.items() if name in extras}
     except OutOfGpuMemory:
         log.warning("The GPU's memory ran out, so series %a is analysed on the CPU", result.series_uid)
-        return analyze(datasets, models.on_cpu(), methods, vouched, history, extras)
+        return analyze(datasets, models.on_cpu(), methods, vouched, history, extras, thickened_from_um)
     except MemoryError:
         return without_findings(Status.FAILED, "The memory ran out. Try again, or give the server more.")
     except Unsupported as reason:
@@ -101,7 +104,7 @@ def identify(result: Result, datasets: Sequence[Dataset]) -> None:
     result.device, result.acquired = device_of(datasets[0]) or None, acquired(datasets[0])
 
 
-def name_the_model(result: Result, kind: Kind, method: str, models: Models) -> Algorithm:
+def name_the_model(result: Result, kind: Kind, method: str, models: Models, thickened_from_um: float) -> Algorithm:
     own = {name: models.manifest.models[name] for name in METHODS[kind][method].models}
     described = {}
     for name, model in own.items():
@@ -117,6 +120,8 @@ def name_the_model(result: Result, kind: Kind, method: str, models: Models) -> A
     result.model = f"{kind} {method} {short_digest(described, 8)}"
     result.repeatability = list(own.values())[-1].repeatability
     parameters = {"model": result.model, "method": method, "provider": models.provider} | described
+    if kind is Kind.OCT:
+        parameters[THICKENED_FROM] = f"{thickened_from_um:g}"
     return Algorithm(f"{PRODUCT} {kind}", VERSION, parameters)
 
 
@@ -124,7 +129,9 @@ def short_digest(value: object, length: int) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:length]
 
 
-def with_findings(result: Result, origin: Origin, findings: Findings, extras: Collection[str]) -> Analysis:
+def with_findings(
+    result: Result, origin: Origin, findings: Findings, extras: Collection[str], thickened_from_um: float
+) -> Analysis:
     with stage("measuring"):
         measurements = measure_all(findings, origin.scan.geometry, origin.eye)
     result.lesions = {lesion.key: measurement for lesion, measurement in measurements.lesions.items()}
@@ -136,6 +143,7 @@ def with_findings(result: Result, origin: Origin, findings: Findings, extras: Co
     result.warnings = [*doubts_about_the_header(origin, findings), *findings.warnings]
     if result.macula and result.macula.fovea.uncertain:
         result.warnings.append(UNCERTAIN_FOVEA)
+    result.triage = decide(result.signs(thickened_from_um))
     objects, pictures = side_by_side(
         lambda: objects_of(result, origin, findings, measurements),
         lambda: pictures_of(result, origin, findings, extras),
@@ -148,9 +156,10 @@ def objects_of(result: Result, origin: Origin, findings: Findings, measurements:
     with stage("SEG"):
         lesions = seg.lesion_segmentation(origin, masks) if masks else None  # an empty one reads as "none detected"
         anatomy = seg.anatomy_segmentation(origin, findings.anatomy)
+    assert result.triage
     with stage("SR"):
         report = sr.lesion_report(
-            origin, findings, measurements, (lesions, anatomy), result.not_assessed, result.warnings
+            origin, findings, measurements, (lesions, anatomy), result.not_assessed, result.warnings, result.triage
         )
     return {**({"seg.dcm": lesions} if lesions else {}), "anatomy.dcm": anatomy, "sr.dcm": report}
 

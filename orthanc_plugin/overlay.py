@@ -65,7 +65,8 @@ def draw_overlay(scan: Scan, findings: Findings, result: Result) -> bytes:
     picture, heading = ringed(scan, findings, result, WIDTH_PX[scan.kind]), EYE_NAMES[result.laterality].capitalize()
     if scan.shape[0] > 1:
         heading += f", B-scan {(result.b_scan_to_show() or 0) + 1} of {scan.shape[0]}; counts are of all"
-    lines = [(heading, WHITE)]
+    assert result.triage
+    lines = [(line, WHITE) for line in (heading, *textwrap.wrap(result.triage.words, 105))]
     lines += [(in_words(lesion.label, result.lesions[lesion.key].count), lesion.colour) for lesion in findings.lesions]
     notes = (*result.remarks(), f"Not assessed: {', '.join(result.not_assessed)}", NOTICE)
     lines += [(line, WHITE) for note in notes for line in textwrap.wrap(note, 105)]

@@ -4,17 +4,18 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 from pydicom import Dataset
 
 from dicom_io.read import Unreadable
 from dicom_io.recognise import PRODUCT
 from dicom_io.wording import area_in_words, in_words, proliferative_in_words, statements_of
 from pipelines.measurements import Distance, Measurement, Retinopathy, WideField
+from pipelines.measurements.triage import THICKENED_FROM_UM, Reason, Signs, Triage, decide
 from pipelines.measurements.volume import Foci, Macula
-from pipelines.types import LESIONS, Eye, Kind, Landmarks, Proliferative, Quality, Unsupported
+from pipelines.types import HIDDEN_MACULA, LESIONS, Eye, Kind, Landmarks, Proliferative, Quality, Unsupported
 
 VERSION = version(PRODUCT)
 KIND_NAMES = {Kind.FUNDUS: "fundus photograph", Kind.OCT: "OCT", Kind.UWF: "ultra-widefield image"}
@@ -37,6 +38,7 @@ class Result(BaseModel):
     files: list[str] = []
     status: Status
     reason: str | None = None
+    triage: Triage | None = None
     pipeline: Kind | None = None
     method: str | None = None
     laterality: Eye | None = None
@@ -65,6 +67,31 @@ class Result(BaseModel):
     source_uids: list[str] = []
     series: dict[str, str] = {}  # of each object, by file name
 
+    @model_validator(mode="after")
+    def with_triage(self) -> Self:
+        """Only a skipped result has none. One that was stored without it gets it here, by the default thickness."""
+        if self.triage is None and self.status is not Status.SKIPPED:
+            self.triage = decide(self.signs(THICKENED_FROM_UM))
+        return self
+
+    def signs(self, thickened_from_um: float) -> Signs:
+        if self.status is not Status.ANALYZED:
+            return Signs(Reason.UNGRADABLE if self.status is Status.UNGRADABLE else Reason.FAILED)
+        central_um = self.macula.central_subfield_thickness_um if self.macula else None
+        lacks_macula = (
+            (self.landmarks and not self.landmarks.fovea)
+            or (self.quality and HIDDEN_MACULA in self.quality.faults)
+            or (self.macula and (central_um is None or self.macula.fovea.uncertain))
+        )
+        return Signs(
+            unread=Reason.NO_MACULA if lacks_macula else None,
+            counts={key: found.count for key, found in self.lesions.items()},
+            is_proliferative=bool(self.pdr and self.pdr.is_possible),
+            has_retinopathy=self.retinopathy.score >= self.retinopathy.threshold if self.retinopathy else None,
+            nearest_exudate=self.nearest_exudate,
+            is_thickened=central_um is not None and central_um >= thickened_from_um,
+        )
+
     def in_words(self) -> list[str]:
         counts = [in_words(key.replace("_", " ").capitalize(), found.count) for key, found in self.lesions.items()]
         return [self.reason] if self.reason else [*counts, *self.remarks()]
@@ -84,6 +111,12 @@ class Result(BaseModel):
         counts = self.foci.by_b_scan
         middle = self.macula.fovea.b_scan - 1 if self.macula else len(counts) // 2
         return max((count, -abs(index - middle), index) for index, count in enumerate(counts) if count is not None)[-1]
+
+    def b_scan_that_matters(self) -> int | None:
+        """From 0. Thickening is judged at the fovea."""
+        if self.macula and self.triage and Reason.THICKENING in self.triage.reasons:
+            return self.macula.fovea.b_scan - 1
+        return self.b_scan_to_show()
 
     def caption(self) -> str:
         """Of the picture."""

@@ -42,13 +42,14 @@ class Structure(NamedTuple):
 
 PRIVATE_SCHEME = "99ORETINA"
 
-# SNOMED's code for cotton-wool spots also reads "Retinal exudates", so hard exudates need a private one.
+# SNOMED's code for cotton-wool spots displays as "Retinal exudates", and the one that public lists give for
+# microaneurysms says that they are diabetic. A receiver would misread both, so these classes have private codes.
 # The colours stand out on orange and green, and stay apart under each kind of colour blindness.
 HARD_EXUDATE = Structure("hard_exudate", ("HE", PRIVATE_SCHEME), (0, 220, 255))
-COTTON_WOOL_SPOT = Structure("cotton_wool_spot", ("39832008", "SCT"), (255, 255, 255))
+COTTON_WOOL_SPOT = Structure("cotton_wool_spot", ("CWS", PRIVATE_SCHEME), (255, 255, 255))
 DRUSEN = Structure("drusen", ("247153005", "SCT"), (200, 255, 0))
 HEMORRHAGE = Structure("hemorrhage", ("50960005", "SCT"), (60, 0, 220))
-MICROANEURYSM = Structure("microaneurysm", ("25412000", "SCT"), (140, 115, 255))
+MICROANEURYSM = Structure("microaneurysm", ("MA", PRIVATE_SCHEME), (140, 115, 255))
 HYPERREFLECTIVE_FOCUS = Structure("hyperreflective_focus", ("HRF", PRIVATE_SCHEME), (255, 176, 0))
 RETINA = Structure("retina", ("5665001", "SCT"), (86, 180, 233))
 VESSELS = Structure("vessels", ("28758002", "SCT"), (0, 158, 115))
@@ -119,6 +120,9 @@ class Lesions(NamedTuple):
 
     mask: Mask
     score: float
+
+
+HIDDEN_MACULA = "hidden macula"  # This fault leaves the macula unread.
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,15 @@ from dicom_io.read import parse
 from dicom_io.read_back import Report, is_report
 from dicom_io.values import LANDMARKS, PROVENANCE
 from orthanc_plugin.audit.holdings import Held, Holdings, fetch
+from orthanc_plugin.audit.signs import signs_of
 from orthanc_plugin.jobs.orthanc import Orthanc
-from orthanc_plugin.ledger import reviews, trail
+from orthanc_plugin.ledger import clinical, reviews, trail
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.tables import Event, Job, State
 from orthanc_plugin.ledger.views import WITHDRAWN, Filter
 from orthanc_plugin.results import Result, Status
+from pipelines.measurements.triage import THICKENED_FROM_UM, Reason, Signs, Triage, decide
+from pipelines.types import Kind
 
 Record = dict[str, Any]
 
@@ -29,6 +32,7 @@ COLUMNS = (
     *("eye", "pipeline", "device", "finding", "measurement", "value", "unit", "code", "code_scheme"),
     *("reason", "verdict", "verdict_reason", "reviewer", "comment", "time"),
     *("model", "version", "report_uid", "study_uid", "file"),
+    *("triage", "triage_reasons", "proliferative"),
 )
 
 
@@ -48,8 +52,15 @@ def study_of(report: Report) -> Record:
     }
 
 
-def of_report(report: Report, its_reviews: Sequence[Report], known: Record) -> Iterator[Record]:
-    """`known` gives the standing, and what the report itself may leave empty."""
+def of_triage(triage: Triage | None) -> Record:
+    return {"triage": triage.level, "triage_reasons": "; ".join(triage.reasons)} if triage else {}
+
+
+def of_report(
+    report: Report, its_reviews: Sequence[Report], known: Record, thickened_from_um: float = THICKENED_FROM_UM
+) -> Iterator[Record]:
+    """`known` gives the standing, and what the report itself may leave empty, such as the ledger's triage."""
+    signs = signs_of(report, thickened_from_um)
     stated = study_of(report) | {
         "status": Status.UNGRADABLE if report.is_ungradable else Status.ANALYZED,
         "eye": report.eye,
@@ -61,7 +72,10 @@ def of_report(report: Report, its_reviews: Sequence[Report], known: Record) -> I
         "verdict": its_reviews[-1].verdict if its_reviews else None,
     }
     taken = {"study_date": in_iso(report.text(codes.ACQUIRED)[:10])}
-    image = taken | known | {key: value for key, value in stated.items() if value}
+    if report.kind is Kind.UWF and not report.is_ungradable:
+        stated["proliferative"] = "possible" if signs.is_proliferative else "not excluded"
+    image = taken | of_triage(decide(signs)) | known | of_triage(report.triage)
+    image |= {key: value for key, value in stated.items() if value}
     reason = report.text(codes.SUMMARY).removeprefix("Ungradable. ") if report.is_ungradable else None
     yield image | {"record": "outcome", "reason": reason, "time": written_at(report)}
     for group, name, value, unit in report.numbers:
@@ -95,10 +109,11 @@ def readable(records: Iterator[Record], known: Record) -> list[Record]:
     try:
         return list(records)
     except Exception:  # it can be wrong in any way
-        return [known | {"record": "outcome", "status": Status.FAILED, "reason": "Its report is damaged."}]
+        unread = of_triage(decide(Signs(Reason.FAILED)))
+        return [unread | known | {"record": "outcome", "status": Status.FAILED, "reason": "Its report is damaged."}]
 
 
-def from_folders(holdings: Holdings) -> Iterator[Record]:
+def from_folders(holdings: Holdings, thickened_from_um: float = THICKENED_FROM_UM) -> Iterator[Record]:
     """Copies of one result count once."""
     unique = {held.uid: held for held in holdings.ours if is_report(held.header)}
     following: defaultdict[str, list[Report]] = defaultdict(list)
@@ -110,7 +125,8 @@ def from_folders(holdings: Holdings) -> Iterator[Record]:
             machines.append(held)
     for held in machines:
         yield from readable(
-            with_its_sequels(held, following.pop(held.uid, [])), {"standing": "current", "file": held.name}
+            with_its_sequels(held, following.pop(held.uid, []), thickened_from_um),
+            {"standing": "current", "file": held.name},
         )
     for report_uid, later in following.items():  # their reports are elsewhere
         for own in later:
@@ -122,10 +138,11 @@ def from_folders(holdings: Holdings) -> Iterator[Record]:
     )
 
 
-def with_its_sequels(held: Held, later: Sequence[Report]) -> Iterator[Record]:
+def with_its_sequels(held: Held, later: Sequence[Report], thickened_from_um: float) -> Iterator[Record]:
     its_reviews = sorted((own for own in later if own.verdict), key=lambda own: len(own.predecessors))
     standing = "withdrawn" if len(its_reviews) < len(later) else "current"
-    yield from (records := list(of_report(Report(held.header), its_reviews, {"standing": standing, "file": held.name})))
+    known = {"standing": standing, "file": held.name}
+    yield from (records := list(of_report(Report(held.header), its_reviews, known, thickened_from_um)))
     if standing == "withdrawn":
         yield records[0] | {"record": "withdrawal", "reason": None, "time": None}
 
@@ -139,7 +156,7 @@ def of_result(result: Result) -> Record:
         "eye": result.laterality,
         "file": next(iter(result.files), None),
     }
-    return kept | more | {"record": "outcome", "standing": "current"}
+    return kept | more | of_triage(result.triage) | {"record": "outcome", "standing": "current"}
 
 
 def jobs_after(session: Session, wanted: Filter, number: int) -> Sequence[Job]:
@@ -185,6 +202,8 @@ def of_job(job: Job, orthanc: Orthanc, ledger: Ledger) -> Iterator[Record]:
     )
     if job.state is not State.DONE and (not job.report_uid or ledger.read(has_a_repeat, job)):
         return
+    if job.state not in WITHDRAWN and (stored := ledger.read(clinical.image_of, job)):
+        image |= of_triage(stored.result.triage)
     its_reviews = [Report(parse(own.content)) for own in ledger.read(reviews.of_report, job.report_uid)]
     if job.state in WITHDRAWN:
         times = (event.at for event, _ in ledger.read(trail.events_of, job.id) if event.action == "withdrawn")

@@ -14,14 +14,16 @@ from dicom_io.provenance import digest_of_content, digest_of_masks, digest_of_pi
 from dicom_io.read import Unreadable, read_scan
 from dicom_io.read_back import Report, identity_of, is_report, masks_of, sources_of
 from dicom_io.recognise import group
-from dicom_io.values import PROVENANCE, geometry_values
+from dicom_io.values import PROVENANCE, THICKENED_FROM, geometry_values
 from dicom_io.wording import in_words
 from orthanc_plugin.analysis import analyze
 from orthanc_plugin.audit import recompute
 from orthanc_plugin.audit.holdings import Held, Holdings, where_it_was
 from orthanc_plugin.audit.recompute import compare, key_of
+from orthanc_plugin.audit.signs import signs_of
 from orthanc_plugin.inputs import printable
-from orthanc_plugin.results import Result
+from orthanc_plugin.results import VERSION, Result
+from pipelines.measurements.triage import THICKENED_FROM_UM, decide
 from pipelines.runner import Models
 from pipelines.types import HYPERREFLECTIVE_FOCUS, LESIONS, Geometry, Mask, Structure
 
@@ -128,6 +130,8 @@ class Check:
             self.differs("It claims to be verified, but is no review.")
         if Subject.named_in(report.dataset).eye != report.eye:
             self.differs("Its description names another eye.")
+        if report.triage:
+            self.differs(*self.triage_differences())
         numbers = {}
         if masks := self.masks():
             numbers = recompute.recomputed(report, masks, self.geometry(sources))
@@ -138,6 +142,12 @@ class Check:
         self.verdict.agreed = sum(key_of(number) in numbers for number in stated)
         if masks and (rest := [number for number in stated if key_of(number) not in numbers]):
             self.verdict.unchecked.append(f"Not recomputed: {'; '.join(map(recompute.in_words, rest))}.")
+
+    def triage_differences(self) -> Iterator[str]:
+        if self.report.triage != (due := decide(signs_of(self.report, THICKENED_FROM_UM))):
+            yield f'Its triage does not follow from its findings, which give "{due.words}".'
+        if self.result_json and self.result_json.triage != self.report.triage:
+            yield "result.json gives another triage."
 
     def sources(self) -> list[Dataset]:
         """None unless all are at hand."""
@@ -180,7 +190,8 @@ class Check:
                 self.differs(f"The SEG of its {role.lower()} is of another patient or study.")
             for number, structure in enumerate(own, 1):
                 segment = segmentation.SegmentSequence[number - 1]
-                if next(codes_in(segment, "SegmentedPropertyTypeCodeSequence"))[:3] != codes.code_of(structure)[:3]:
+                code = next(codes_in(segment, "SegmentedPropertyTypeCodeSequence"))
+                if code[:2] not in (structure.code, codes.FORMER.get(structure)) or code.meaning != structure.label:
                     self.differs(f"{structure.label}: its segment has another code.")
                 if structure in LESIONS and report.segment_of(structure.label) != (uid, number):
                     self.differs(f"{structure.label}: the report cites another segment.")
@@ -221,7 +232,8 @@ class Check:
 
     def rerun(self, sources: Sequence[Dataset], models: Models) -> Report | None:
         report, was = self.report, self.report.parameters
-        analysis = analyze(sources, models, {report.kind: was["method"]}, report.kind) if sources else None
+        methods, thickness_um = {report.kind: was["method"]}, float(was.get(THICKENED_FROM, THICKENED_FROM_UM))
+        analysis = analyze(sources, models, methods, report.kind, thickened_from_um=thickness_um) if sources else None
         if not analysis or analysis.result.model != was["model"]:
             cause = (
                 f"it is of the model {was['model']}, and this is {analysis.result.model}"
@@ -231,13 +243,24 @@ class Check:
             self.verdict.unchecked.append(f"It was not analysed again: {cause}.")
             self.verdict.rerun_failed = True
             return None
-        if "sr.dcm" not in analysis.objects:
-            self.differs(f"Analysed again, the image is {analysis.result.status}. {analysis.result.reason}")
+        again = Report(analysis.objects["sr.dcm"]) if "sr.dcm" in analysis.objects else None
+        if again:
+            differences = list(rerun_differences(report, again))
+        else:
+            differences = [f"Analysed again, the image is {analysis.result.status}. {analysis.result.reason}"]
+        if differences and (version := report.text(codes.VERSION)) != VERSION:
+            # Another release may rightly read an image otherwise, so this proves nothing against the report.
+            self.verdict.unchecked += [f"It is of release {version}; rerun it with that, not {VERSION}.", *differences]
+            self.verdict.rerun_failed = True
             return None
-        again = Report(analysis.objects["sr.dcm"])
-        name = "a rerun" + f" on {models.provider}, and not {was['provider']}," * (models.provider != was["provider"])
-        self.differs(*compare(report, {key_of(number): number for number in again.numbers}, name))
-        for code in (codes.SUMMARY, *codes.MASK_DIGESTS.values()):
-            if again.text(code) != report.text(code):
-                self.differs(f"{code.meaning}: {name} gives another.")
+        self.differs(*differences)
         return again
+
+
+def rerun_differences(report: Report, again: Report) -> Iterator[str]:
+    provider, was = again.parameters["provider"], report.parameters["provider"]
+    name = "a rerun" + f" on {provider}, and not {was}," * (provider != was)
+    yield from compare(report, {key_of(number): number for number in again.numbers}, name)
+    for code in (codes.SUMMARY, *codes.MASK_DIGESTS.values()):
+        if again.text(code) != report.text(code):
+            yield f"{code.meaning}: {name} gives another."

@@ -48,7 +48,14 @@ def analyze_input(source: Input, models: Models, settings: Settings) -> Analysis
     if way.skip:
         return Analysis(refused(Unsupported(way.refusal(datasets[0]))))
     extras = ["overlay.png", "report.pdf", *settings.report.extras]
-    analysis = analyze(datasets, models, settings.methods, way.vouched, extras=extras)
+    analysis = analyze(
+        datasets,
+        models,
+        settings.methods,
+        way.vouched,
+        extras=extras,
+        thickened_from_um=settings.report.thickened_from_um,
+    )
     if analysis.objects and source.is_picture:
         analysis.objects["source.dcm"] = datasets[0]  # what the SEG and the SR cite
     return analysis

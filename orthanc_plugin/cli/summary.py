@@ -11,10 +11,17 @@ from orthanc_plugin.results import Result, Status
 
 def print_summary(results: list[tuple[str, Result]]) -> None:
     table = Table(
-        Column("Image", overflow="fold"), "Status", "Kind", "Eye", Column("Findings", overflow="fold"), show_lines=True
+        Column("Image", overflow="fold"),
+        "Status",
+        "Triage",
+        "Kind",
+        "Eye",
+        Column("Findings", overflow="fold"),
+        show_lines=True,
     )
     for name, result in results:
-        table.add_row(name, result.status, result.pipeline, result.laterality, "\n".join(result.in_words()))
+        level = result.triage.level if result.triage else None
+        table.add_row(name, result.status, level, result.pipeline, result.laterality, "\n".join(result.in_words()))
     console.print(table)
     tally = Counter(result.status for _, result in results)
     console.print(", ".join(f"{tally[status]} {status}" for status in Status) + f". {NOTICE}.", soft_wrap=True)

@@ -7,6 +7,7 @@ from pydantic import Field
 from orthanc_plugin.config.fields import File, Section, Switch, matching
 from orthanc_plugin.errors import CannotRun
 from pipelines.manifest import SHIPPED
+from pipelines.measurements.triage import THICKENED_FROM_UM
 from pipelines.types import Kind
 
 
@@ -32,7 +33,7 @@ class Reports(Section):
     organization: Annotated[str, matching(r"[^\\\x00-\x1f]{1,64}", "1 to 64 characters, with no backslash")] = (
         "Not stated"
     )
-    thickened_from_um: Annotated[float, Field(ge=100, le=1000, strict=True)] = 305
+    thickened_from_um: Annotated[float, Field(ge=100, le=1000, strict=True)] = THICKENED_FROM_UM
 
     @property
     def extras(self) -> list[str]:

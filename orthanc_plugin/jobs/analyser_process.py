@@ -25,7 +25,9 @@ def analysis_of(request: Request, models: Models, settings: Methods) -> Analysis
     except Unreadable as reason:
         return Analysis(refused(reason))
     extras = ["picture.jpg", *settings.report.extras]
-    return analyze(datasets, models, settings.methods, request.vouched, request.history, extras)
+    return analyze(
+        datasets, models, settings.methods, request.vouched, request.history, extras, settings.report.thickened_from_um
+    )
 
 
 def serve(settings: Methods, answers: TextIO) -> None:

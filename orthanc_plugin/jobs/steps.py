@@ -22,7 +22,6 @@ from orthanc_plugin.ledger.jobs import Ending, Task
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose
 from orthanc_plugin.results import OBJECTS, Result, Status
-from orthanc_plugin.triage import triage
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +70,7 @@ class Steps:
             return
         stored = {upload(self.orthanc, made, task.job): made for made in objects}
         self.watcher.confirm(task.job.id)
-        ending = Ending(result, triage(result, self.settings.report.thickened_from_um))
+        ending = Ending(result)
         if report := next((made for made in objects if made.kind == "SR"), None):
             ending = replace(
                 ending,
@@ -117,7 +116,7 @@ class Steps:
             reason = f"Parked after {jobs.MOST_TRIES} tries. {cause}"
             result = Result(status=Status.FAILED, reason=reason, study_uid=job.study_uid, series_uid=job.series_uid)
             if self.expect(job, []):
-                self.finish(job, Ending(result, triage(result, self.settings.report.thickened_from_um)))
+                self.finish(job, Ending(result))
 
     def finish(self, job: Job, ending: Ending) -> None:
         if self.ledger.write(jobs.finish, job.id, self.worker, ending):  # its reason is not logged: it may quote a name

@@ -68,7 +68,7 @@ def worklist(session: Session, wanted: Worklist) -> list[Row]:
     other = aliased(Job)
     same = other.study_id == Job.study_id, other.eye == Job.eye, other.state.not_in(set(State) - {State.DONE})
     worse = exists().where(*same, *listed(other), rank(other) > rank(Job))
-    order = [*[Job.urgency] * (wanted.order == "urgency"), Job.study_date, Job.number]
+    order = [*[Job.severity] * (wanted.order == "urgency"), Job.study_date, Job.number]
     query = select(Job).where(Job.state == State.DONE, *listed(Job), *wanted.conditions(), ~worse)
     page = query.order_by(*(own.desc() for own in order)).offset((wanted.page - 1) * PAGE).limit(PAGE + 1)
     return [

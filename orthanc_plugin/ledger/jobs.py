@@ -23,8 +23,8 @@ from orthanc_plugin.ledger.tables import (
     State,
     Upload,
 )
+from orthanc_plugin.ranking import rank_of
 from orthanc_plugin.results import Result, Status
-from orthanc_plugin.triage import Triage
 
 MOST_TRIES = 3
 
@@ -39,7 +39,6 @@ class Task:
 @dataclass(frozen=True)
 class Ending:
     result: Result
-    triage: Triage | None = None
     report_uid: str | None = None
     digest: str | None = None  # of the report
     objects: Sequence[str] = ()
@@ -104,8 +103,8 @@ def finish(session: Session, job_id: str, worker: str, ending: Ending) -> bool:
     job.status, job.reason, job.pipeline = result.status, result.reason, result.pipeline
     job.model, job.eye = result.model, result.laterality
     job.score = result.retinopathy.score if result.retinopathy else None
-    if triage := ending.triage:
-        job.urgency, job.severity, job.positive = triage
+    if rank := rank_of(result):
+        job.urgency, job.severity, job.positive = rank
     session.add(Outcome(job_id=job_id, result=result.model_dump(mode="json")))
     if ending.picture:
         session.add(Picture(job_id=job_id, content=ending.picture))

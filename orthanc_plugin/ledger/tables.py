@@ -68,7 +68,7 @@ class Job(Table):
         Index("ix_jobs_queue", "state", "priority", "due_at"),
         Index("ix_jobs_tally", "state", "status", "pipeline", "size"),
         Index("ix_jobs_by_date", "state", "study_date", "number"),
-        Index("ix_jobs_by_urgency", "state", "urgency", "study_date", "number"),
+        Index("ix_jobs_by_severity", "state", "severity", "study_date", "number"),
         Index("ix_jobs_rates", "state", "device", "model", "month", "status", "positive", "verdict"),
     )
 
@@ -96,8 +96,8 @@ class Job(Table):
     report_uid: Mapped[str | None] = mapped_column(index=True)
     model: Mapped[str | None]
     eye: Mapped[str | None]
-    urgency: Mapped[int | None]  # None keeps it off the worklist
-    severity: Mapped[float | None]  # orders the images of one eye and visit
+    urgency: Mapped[int | None]  # the rank of its triage level; None keeps it off the worklist
+    severity: Mapped[float | None]  # orders the worklist
     positive: Mapped[bool | None]
     score: Mapped[float | None]  # for retinopathy
     verdict: Mapped[str | None]  # of the last review

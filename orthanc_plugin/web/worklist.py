@@ -6,7 +6,6 @@ from fastapi import APIRouter, Depends, Response
 
 from orthanc_plugin.ledger import clinical
 from orthanc_plugin.ledger.clinical import PAGE, Image, Worklist
-from orthanc_plugin.triage import b_scan_that_matters, urgency_in_words
 from orthanc_plugin.web.ohif import link_to
 from orthanc_plugin.web.site import TEMPLATES, AnyUser, TheSite, page, query_as, query_of
 
@@ -14,10 +13,10 @@ router = APIRouter()
 
 
 def viewer_link(image: Image) -> str | None:
-    return link_to(image.result, b_scan_that_matters(image.job.urgency, image.result))
+    return link_to(image.result, image.result.b_scan_that_matters())
 
 
-TEMPLATES.globals.update(viewer_link=viewer_link, urgency_in_words=urgency_in_words)
+TEMPLATES.globals.update(viewer_link=viewer_link)
 
 
 @router.get("/worklist")

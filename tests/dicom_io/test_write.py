@@ -15,6 +15,7 @@ from dicom_io.seg import anatomy_segmentation, lesion_segmentation
 from dicom_io.sr import lesion_report, ungradable_report
 from dicom_io.withdrawal import Cited, stub_of, withdrawal
 from pipelines.measurements import Distance, Measurement, Measurements, Retinopathy
+from pipelines.measurements.triage import Level, Triage
 from pipelines.types import HARD_EXUDATE, HEMORRHAGE, VESSELS, Findings, Quality
 from tests.support.instances import changed, coded, photograph, single_b_scans, spaced, tomography
 from tests.support.objects import conformance_errors, items_named, masks_in, numbers_in, texts, values_in
@@ -76,7 +77,7 @@ def test_invented_positions_get_a_frame_of_reference_of_their_own(layout, shared
 def report_of(origin, seg, measurements, quality, warnings):
     anatomy = anatomy_segmentation(origin, masks := {VESSELS: np.zeros(origin.scan.shape, bool)})
     findings = Findings({}, masks, (), quality=quality)
-    return lesion_report(origin, findings, measurements, (seg, anatomy), ["tears"], warnings)
+    return lesion_report(origin, findings, measurements, (seg, anatomy), ["tears"], warnings, Triage(Level.ROUTINE))
 
 
 def objects_of(origin, count=0, area_mm2=None):

@@ -7,8 +7,8 @@ from skimage.color import deltaE_ciede2000, rgb2lab
 from dicom_io.header import item
 from orthanc_plugin.jobs.watcher import label_of
 from orthanc_plugin.patients import patient_key
+from orthanc_plugin.ranking import rank_of
 from orthanc_plugin.results import Result
-from orthanc_plugin.triage import Urgency, b_scan_that_matters, triage
 from pipelines.types import PHOTOGRAPH_LESIONS
 
 # Machado, Oliveira and Fernandes's matrices, in linear RGB.
@@ -20,31 +20,79 @@ VISION = {
 }
 
 
-def volume(thickness_um):
-    fovea = {"b_scan": 2, "column": 0, "uncertain": False}
+def volume(thickness_um, uncertain=False):
+    fovea = {"b_scan": 2, "column": 0, "uncertain": uncertain}
     return {
         "macula": {"fovea": fovea, "central_subfield_thickness_um": thickness_um, "sectors": {}},
         "foci": {"by_b_scan": [0, 1, 5], "per_b_scan": 2, "inner_retina": 6, "outer_retina": 0},
     }
 
 
+def eye(score=None, fovea=True, diameters=None, mm=None, **counts):
+    return {
+        "retinopathy": None if score is None else {"score": score},
+        "landmarks": {"fovea": {"x": 1, "y": 1} if fovea else None, "disc": None, "disc_diameter_px": None},
+        "nearest_exudate": {"disc_diameters": diameters, "mm": mm} if diameters or mm else None,
+        "lesions": {key: {"count": n, "area_px": n, "area_mm2": None, "score": 1} for key, n in counts.items()},
+    }
+
+
+def result_of(fields):
+    return Result.model_validate({"status": "analyzed"} | fields)
+
+
 @pytest.mark.parametrize(
-    ("fields", "urgency", "b_scan"),
+    ("fields", "words"),
     [
-        ({"pdr": {"score": 0.6}, "nearest_exudate": {"disc_diameters": 0.1, "mm": None}}, Urgency.PROLIFERATIVE, None),
-        ({"pdr": {"score": 0.4}, "nearest_exudate": {"disc_diameters": 1.0, "mm": 5}}, Urgency.MACULA, None),
-        ({"nearest_exudate": {"disc_diameters": None, "mm": 1.5}}, Urgency.MACULA, None),
-        ({"nearest_exudate": {"disc_diameters": 1.01, "mm": 1.5}}, Urgency.ROUTINE, None),
-        (volume(305), Urgency.MACULA, 1),
-        (volume(304), Urgency.ROUTINE, 2),
-        (volume(None), Urgency.ROUTINE, 2),
-        ({"status": "ungradable"}, Urgency.UNREAD, None),
-        ({"status": "failed"}, Urgency.UNREAD, None),
+        (eye() | {"pdr": {"score": 0.6}}, "Urgent: Possible proliferative disease"),
+        (eye(hemorrhage=1) | {"pdr": {"score": 0.4}}, "Refer: Haemorrhage, exudate or cotton-wool spot"),
+        (eye(microaneurysm=3) | {"pdr": {"score": 0.4}}, "Routine"),
+        (eye(0.5), "Refer: Moderate or worse retinopathy"),
+        (eye() | {"retinopathy": {"score": 0.5, "threshold": 0.6}}, "Routine"),
+        (eye(0.9, fovea=False), "Refer: Moderate or worse retinopathy"),
+        (eye(0.1, diameters=1.0, mm=5, hard_exudate=1), "Refer: Exudate near the fovea"),
+        (eye(0.1, mm=1.5, hard_exudate=1), "Refer: Exudate near the fovea"),
+        (eye(0.1, diameters=1.01, mm=1.5, hard_exudate=1), "Routine"),
+        (eye(0.1, fovea=False, hard_exudate=1), "Refer: Exudate at an unknown distance from the fovea"),
+        (eye(0.1, fovea=False, hard_exudate=0), "Unread: Macula not read"),
+        (eye(0.1) | {"quality": {"grade": "limited", "faults": ["hidden macula"]}}, "Unread: Macula not read"),
+        (volume(305), "Refer: Central thickening"),
+        (volume(304), "Routine"),
+        (volume(304, uncertain=True), "Unread: Macula not read"),
+        (volume(None), "Unread: Macula not read"),
+        ({"status": "ungradable"}, "Unread: Ungradable"),
+        ({"status": "failed"}, "Unread: Failed"),
     ],
 )
-def test_urgency_and_the_b_scan_that_matters(fields, urgency, b_scan):
-    result = Result.model_validate({"status": "analyzed"} | fields)
-    assert (triage(result, 305).urgency, b_scan_that_matters(urgency, result)) == (urgency, b_scan)
+def test_a_result_that_was_stored_without_a_level_gets_one(fields, words):
+    assert result_of(fields).triage.words == words
+
+
+def test_a_skipped_image_has_no_level():
+    assert result_of({"status": "skipped"}).triage is None
+
+
+def test_a_thickened_volume_opens_at_the_fovea():
+    assert [result_of(volume(um)).b_scan_that_matters() for um in (305, 304)] == [1, 2]
+
+
+def test_within_a_level_the_worse_eye_comes_first():
+    worst_first = [
+        eye() | {"pdr": {"score": 1}},
+        eye(hemorrhage=90) | {"pdr": {"score": 0.6}},
+        eye(1, hemorrhage=90),
+        eye(1, hemorrhage=20),
+        volume(430),
+        eye(0.7, hemorrhage=90),
+        volume(320),
+        eye(0.1, diameters=0.1, hard_exudate=2),
+        {"status": "ungradable"},
+        eye(0.4),
+        eye(0.01, drusen=90),
+        eye(0.01),
+    ]
+    severities = [rank_of(result_of(fields)).severity for fields in worst_first]
+    assert severities == sorted(set(severities), reverse=True)
 
 
 @pytest.mark.parametrize(
