@@ -238,19 +238,24 @@ def evaluate(
     record: Annotated[bool, Option("--record", help="Write the figures into the models' manifest.")] = False,
     repeatability: Annotated[bool, Option("--repeatability", help="Measure that, under simulated retakes.")] = False,
     follow_up: Annotated[bool, Option("--follow-up", help="fundus: measure registration and change.")] = False,
+    change_marks: Annotated[bool, Option("--change-marks", help="fundus, uwf: check those on real pairs.")] = False,
     config: Config = None,
 ) -> None:
     """Measure a pipeline, with 95% intervals by bootstrap over patients."""
-    from orthanc_plugin.cli.evaluate import run, run_followup, run_repeatability
+    from orthanc_plugin.cli.evaluate import run, run_change_check, run_followup, run_repeatability
     from pipelines.evaluation.uwf.eyes import Site
 
     require_data(pipeline, data, grades or boxes, folds)
     settings = load_settings(config, secrets=False)
     if validation and record:
         raise CannotRun("--record keeps test figures only; leave out --validation.")
-    if not (repeatability or follow_up):
+    if change_marks + repeatability + follow_up > 1:
+        raise CannotRun("Give only one of --change-marks, --follow-up and --repeatability.")
+    if change_marks:
+        run_change_check(pipeline, data, settings, validation, record)
+    elif not (repeatability or follow_up):
         run(pipeline, data, Site(grades, boxes), folds or [], out, settings, validation, record)
-    elif not data or (follow_up and (repeatability or record or pipeline is not Kind.FUNDUS)):
+    elif not data or (follow_up and (record or pipeline is not Kind.FUNDUS)):
         raise CannotRun("--repeatability and --follow-up need --data; --follow-up is for fundus, and records nothing.")
     elif follow_up:
         run_followup(data, settings, validation)
