@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from sqlalchemy import exists, select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from orthanc_plugin.ledger import trail
@@ -13,10 +13,15 @@ from orthanc_plugin.ledger.withdrawals import owners
 LONGEST_WAIT_S = 300
 
 
+def is_due(by: float) -> ColumnElement[bool]:
+    """Only a failed try makes a delivery wait, and never longer than the longest wait, wherever the clock is set."""
+    return (Delivery.tries == 0) | (Delivery.due_at <= by) | (Delivery.due_at > time.time() + LONGEST_WAIT_S)
+
+
 def next_due(session: Session, destination: str) -> tuple[Delivery, Job | None] | None:
     """With the job whose results it holds; a withdrawal has none."""
     waiting = select(Delivery).where(Delivery.destination == destination, Delivery.progress == Progress.WAITING)
-    due = waiting.where(Delivery.due_at <= time.time()).order_by(Delivery.due_at, Delivery.number)
+    due = waiting.where(is_due(time.time())).order_by(Delivery.due_at, Delivery.number)
     for delivery in session.scalars(due.execution_options(yield_per=20)):
         if delivery.purpose is Purpose.WITHDRAWAL:
             return delivery, None
@@ -44,12 +49,12 @@ def unreachable(session: Session, number: int, left: bool, reason: str) -> None:
         back_off(delivery, reason)
         others = Delivery.destination == delivery.destination, Delivery.progress == Progress.WAITING
         later = {"due_at": delivery.due_at, "tries": delivery.tries, "reason": reason}
-        session.execute(update(Delivery).where(*others, Delivery.due_at < delivery.due_at).values(later))
+        session.execute(update(Delivery).where(*others, is_due(delivery.due_at)).values(later))
 
 
 def conclude(session: Session, number: int, job_id: str | None, items: list[dict[str, Any]], delay: str | None) -> None:
     """An item has `sent` once that is settled, and with false a `reason`. `delay` is why some are not settled."""
-    if not (delivery := session.get(Delivery, number)):
+    if not (delivery := session.get(Delivery, number)) or delivery.progress is Progress.DISMISSED:
         return None
     delivery.items = items
     if delay:
@@ -65,21 +70,6 @@ def conclude(session: Session, number: int, job_id: str | None, items: list[dict
         "refused": refused,
     }
     trail.record(session, "forwarded", job_id, destination=delivery.destination, **what)
-    if delivery.purpose is Purpose.WITHDRAWAL:  # its stub names the patient, whose study may be gone
-        if not refused:
-            session.delete(delivery)
-        elif delivery.is_enough and not session.scalar(select(exists().where(Job.report_uid == delivery.report_uid))):
-            delivery.stub = None
+    if delivery.purpose is Purpose.WITHDRAWAL and not refused:  # its stub names the patient, whose study may be gone
+        delivery.stub, delivery.due_at = None, time.time()
     return None
-
-
-def retry(session: Session, user: str | None, destination: str | None = None, job: Job | None = None) -> None:
-    """Sends at once what waits or was refused, of one destination or of one job."""
-    owed = select(Delivery).where(Delivery.progress.in_([Progress.WAITING, Progress.REFUSED]))
-    own = Delivery.report_uid == job.report_uid if job else Delivery.destination == destination
-    for delivery in session.scalars(owed.where(own)).all():
-        if delivery.purpose is Purpose.WITHDRAWAL and not delivery.stub:  # it can no longer be written
-            session.delete(delivery)
-        else:
-            delivery.try_again()
-    trail.record(session, "retried", job.id if job else None, user, destination=destination or "all")

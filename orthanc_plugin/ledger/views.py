@@ -2,13 +2,13 @@
 
 import datetime
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import ColumnElement, Select, case, exists, func, select
 from sqlalchemy.orm import Session
 
 from orthanc_plugin.ledger import workers
@@ -30,8 +30,10 @@ from orthanc_plugin.ledger.tables import (
 from orthanc_plugin.results import Status
 
 PAGE = 50
+NOTICED_WITHIN_S = 5
 WITHDRAWN = (State.STALE, State.REMOVED, State.WITHDRAWN)
 OWED = (Progress.WAITING, Progress.REFUSED)
+UNSETTLED = (*OWED, Progress.HELD)
 
 
 class Show(StrEnum):
@@ -45,6 +47,12 @@ class Show(StrEnum):
     FLAGGED = "flagged"
     SUPERSEDED = "superseded"
     WITHDRAWN = "withdrawn"
+
+
+# These can be analysed again all at once.
+MENDABLE = (Show.SKIPPED, Show.FAILED, Show.UNGRADABLE, Show.FLAGGED)
+MOST_AT_ONCE = 10_000
+MOST_REASONS = 10
 
 
 def digits(date: datetime.date) -> str:
@@ -64,8 +72,20 @@ class Filter(BaseModel):
         ]
 
 
+def twinned() -> Select[int]:
+    return select(Job.number).where(Job.twin.is_(True), Job.state.not_in([State.SUPERSEDED, *WITHDRAWN]))
+
+
+def incomplete() -> Select[int]:
+    """Current jobs that lack one of their objects in Orthanc."""
+    settled = Job.state.not_in(set(State) - {State.DONE}), Job.finished_at < time.time() - NOTICED_WITHIN_S
+    gone = Upload.wanted, ~exists().where(Instance.uid == Upload.uid)
+    return select(Job.number).join(Upload, Upload.job_id == Job.id).where(*settled, *gone).distinct()
+
+
 class Search(Filter):
     show: Show = Show.CURRENT
+    reason: str | None = None
     before: Annotated[int, Field(ge=0, lt=2**63)] | None = None  # the last job of the page before
 
     def conditions(self) -> list[ColumnElement[bool]]:
@@ -73,19 +93,19 @@ class Search(Filter):
             Show.CURRENT: [Job.state.not_in([State.SUPERSEDED, *WITHDRAWN])],  # so put, the newest are read first
             Show.WAITING: [Job.state == State.OPEN],
             Show.UNDELIVERED: [Job.report_uid.in_(select(Delivery.report_uid).where(Delivery.progress.in_(OWED)))],
-            Show.FLAGGED: [Job.twin.is_(True), Job.state.not_in([State.SUPERSEDED, *WITHDRAWN])],
+            Show.FLAGGED: [Job.number.in_(twinned().union(incomplete()))],
             Show.SUPERSEDED: [Job.state == State.SUPERSEDED],
             Show.WITHDRAWN: [Job.state.in_(WITHDRAWN), Job.status.is_not(None)],
         }
         return [
             *shown.get(self.show, [Job.state == State.DONE, Job.status == self.show.value]),
             *super().conditions(),
+            *([Job.reason == self.reason] if self.reason else []),
             *([Job.number < self.before] if self.before else []),
         ]
 
 
 Row = tuple[Job, dict[str, Any] | None, list[Delivery], bool]  # the last: whether it lacks an object in Orthanc
-NOTICED_WITHIN_S = 5
 
 
 def listing(session: Session, search: Search) -> list[Row]:
@@ -98,12 +118,19 @@ def listing(session: Session, search: Search) -> list[Row]:
         select(Delivery).where(Delivery.report_uid.in_([job.report_uid for job, _ in rows]))
     ):
         deliveries[delivery.report_uid].append(delivery)
-    settled = [
-        job.id for job, _ in rows if job.state is State.DONE and (job.finished_at or 0) < time.time() - NOTICED_WITHIN_S
-    ]
-    gone = Upload.job_id.in_(settled), Upload.wanted, ~exists().where(Instance.uid == Upload.uid)
-    lacking = set(session.scalars(select(Upload.job_id).where(*gone)))
-    return [(job, result, deliveries[job.report_uid], job.id in lacking) for job, result in rows]
+    lacking = set(session.scalars(incomplete().where(Job.number.in_([job.number for job, _ in rows]))))
+    return [(job, result, deliveries[job.report_uid], job.number in lacking) for job, result in rows]
+
+
+def newest_job(session: Session) -> int:
+    return session.scalar(select(func.max(Job.number))) or 0
+
+
+def reasons(session: Session, search: Search) -> tuple[int, Sequence[tuple[str, int]]]:
+    """How many jobs a search finds, and their commonest reasons, each with its count."""
+    query = select(Job.reason, func.count()).where(*search.conditions()).group_by(Job.reason)
+    counts = session.execute(query.order_by(func.count().desc(), Job.reason)).all()
+    return sum(count for _, count in counts), [(reason, count) for reason, count in counts if reason][:MOST_REASONS]
 
 
 def tally(session: Session) -> Sequence[tuple[str, str | None, int, int]]:
@@ -120,21 +147,28 @@ def roles(session: Session) -> dict[Role, int]:
 def queue(session: Session) -> dict[str, Any]:
     is_open = Job.state == State.OPEN
     waiting, oldest = session.execute(select(func.count(), func.min(Job.received_at)).where(is_open)).one()
+    twins, lacking = set(session.scalars(twinned())), set(session.scalars(incomplete()))
     return {
         "waiting": waiting,
-        "oldest_seconds": round(time.time() - oldest) if oldest else 0,
+        "oldest_seconds": max(0, round(time.time() - oldest)) if oldest else 0,  # the clock may have been set back
         "requested": session.scalar(select(func.count()).where(Instance.asked.is_(True))),
-        "flagged": session.scalar(select(func.count()).where(*Search(show=Show.FLAGGED).conditions())),
+        "flagged": len(twins | lacking),
+        "twins": len(twins),
+        "incomplete": len(lacking),
     }
 
 
 def throughput(session: Session) -> dict[str, Any]:
+    """A job that the clock was set back under has no true duration, so it is left out of the means."""
+    now = time.time()
+
     def since(seconds: float, *columns: Any) -> Any:
-        recent = Job.finished_at > time.time() - seconds, Job.status != Status.SKIPPED
+        recent = Job.finished_at.between(now - seconds, now + seconds), Job.status != Status.SKIPPED
         return session.execute(select(*columns).where(*recent)).one()
 
     (last_hour,) = since(3600, func.count())
-    spans = (func.avg(Job.finished_at - start) for start in (Job.started_at, Job.received_at))
+    starts = Job.started_at, Job.received_at
+    spans = (func.avg(case((start <= Job.finished_at, Job.finished_at - start))) for start in starts)
     last_day, *means = since(86400, func.count(), *spans)
     working, in_all = (None if mean is None else round(mean, 1) for mean in means)
     return {"last_hour": last_hour, "last_day": last_day, "mean_seconds": working, "mean_seconds_from_arrival": in_all}
@@ -165,11 +199,14 @@ def destinations(session: Session, configured: Sequence[str]) -> list[dict[str, 
         ).first()
         return found and ("A withdrawal. " * (found.purpose is Purpose.WITHDRAWAL) + found.reason)
 
+    of_withdrawals = Delivery.purpose == Purpose.WITHDRAWAL, Delivery.progress == Progress.REFUSED
+    refused_withdrawals = Counter(session.scalars(select(Delivery.destination).where(*of_withdrawals)))
     return [
         {"name": name, "configured": name in configured, **{p.value: own.get(p, 0) for p in Progress}}
         | {"delay": reason(name, Progress.WAITING), "refusal": reason(name, Progress.REFUSED)}
+        | {"refused_withdrawals": refused_withdrawals[name]}
         for name, own in counts.items()
-        if name in configured or own.keys() - {Progress.SENT, Progress.WITHHELD}
+        if name in configured or own.keys() & set(UNSETTLED)
     ]
 
 

@@ -1,12 +1,12 @@
-"""The pages' server. It listens on this host alone, and answers only what our script passes on from Orthanc."""
+"""The pages' server. It answers only what our script passes on from Orthanc."""
 
-import hmac
 import socket
 import threading
 from collections.abc import Awaitable, Callable
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
 from sqlalchemy.exc import DBAPIError
@@ -14,8 +14,20 @@ from starlette.exceptions import HTTPException  # the router raises this one for
 
 from orthanc_plugin.errors import Outage
 from orthanc_plugin.ledger.ledger import cause_of
-from orthanc_plugin.web import follow_up, monitoring, rates, result, status, worklist
+from orthanc_plugin.web import (
+    actions,
+    follow_up,
+    health,
+    monitoring,
+    rates,
+    result,
+    same_patient,
+    status,
+    withdrawals,
+    worklist,
+)
 from orthanc_plugin.web.error_page import error_answer
+from orthanc_plugin.web.gate import Gate
 from orthanc_plugin.web.site import Site
 
 HEADERS = {
@@ -25,20 +37,23 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 OPEN = "/retina/health"  # for a container's health check; it names no patient
+NOT_FROM_ORTHANC = (
+    "Open /retina/ on Orthanc. If you did, run `orthanc-retina install` again, restart Orthanc, and run `doctor`."
+)
 
 
-def application(site: Site, secret: str) -> FastAPI:
+def application(site: Site) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.state.site = site
-    for module in (status, monitoring, worklist, result, follow_up, rates):
+    app.state.site, gate = site, Gate(site.orthanc)
+    for module in (status, actions, withdrawals, monitoring, health, worklist, result, follow_up, rates, same_patient):
         app.include_router(module.router, prefix="/retina")
 
     @app.middleware("http")
     async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-        is_ours = hmac.compare_digest(request.headers.get("x-retina-secret", "").encode(), secret.encode())
-        # The host is checked too, since the secret is no secret beside an Orthanc without passwords.
-        if request.url.hostname != "127.0.0.1" or not (is_ours or request.scope["path"] == OPEN):
-            return PlainTextResponse("Open /retina/ on Orthanc. If you did, run `orthanc-retina install` again.", 403)
+        # The host's name keeps out a foreign page whose own name was pointed at this host.
+        is_open = request.scope["path"] == OPEN and request.url.hostname == "127.0.0.1"
+        if not (is_open or await run_in_threadpool(gate.admits, request.headers.get("x-retina-secret", ""))):
+            return PlainTextResponse(NOT_FROM_ORTHANC, 403)
         response = await proceed(request)
         for name, value in HEADERS.items():
             response.headers.setdefault(name, value)
@@ -68,7 +83,7 @@ def application(site: Site, secret: str) -> FastAPI:
     return app
 
 
-def serve_pages(site: Site, listener: socket.socket, secret: str) -> None:
+def serve_pages(site: Site, listener: socket.socket, secret: str = "") -> None:
     # No access log: a search holds a name.
-    config = uvicorn.Config(application(site, secret), log_config=None, access_log=False, lifespan="off", ws="none")
+    config = uvicorn.Config(application(site), log_config=None, access_log=False, lifespan="off", ws="none")
     threading.Thread(target=uvicorn.Server(config).run, args=([listener],), name="pages", daemon=True).start()

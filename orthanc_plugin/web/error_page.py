@@ -1,5 +1,6 @@
 """Errors as a page for a browser, and as plain text for a program."""
 
+import re
 from http import HTTPStatus
 
 from fastapi import Request, Response
@@ -23,9 +24,8 @@ def error_answer(request: Request, status: int, message: str) -> Response:
         return PlainTextResponse(message, status)
     user = user_of(Role(request.headers.get("x-retina-role", Role.VIEWER)), request.headers.get("x-retina-user", ""))
     heading = HEADINGS.get(status, HTTPStatus(status).phrase)
-    # A form on a result's page leads back to that page, which shows the result as it now stands.
-    parent = request.url.path.rpartition("/")[0]
-    result = parent if parent.startswith("/retina/results/") and status not in (404, 410) else None
-    response = page("error.html", user, heading=heading, lines=message.splitlines(), result=result)
+    of_result = re.match(r"/retina/results/(\w+)", request.url.path)
+    job_id = of_result[1] if of_result and status != 404 else None
+    response = page("error.html", user, heading=heading, lines=message.splitlines(), job_id=job_id, gone=status == 410)
     response.status_code = status
     return response

@@ -1,4 +1,4 @@
-"""The state of the whole system: as JSON, as a verdict, and for Prometheus."""
+"""The state of the whole system: as JSON, and for Prometheus."""
 
 import contextlib
 import shutil
@@ -6,52 +6,44 @@ from collections.abc import Iterator
 from typing import Any
 
 from fastapi import APIRouter, Response
-from fastapi.responses import JSONResponse
 from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest
-from sqlalchemy.exc import DBAPIError
 
-from orthanc_plugin.data_folder import LEAST_FREE_BYTES
 from orthanc_plugin.errors import Outage
 from orthanc_plugin.ledger import views
-from orthanc_plugin.ledger.ledger import cause_of
 from orthanc_plugin.ledger.tables import Progress, Role
 from orthanc_plugin.ledger.views import Show
 from orthanc_plugin.results import VERSION, Status
-from orthanc_plugin.web.site import Site, TheSite
+from orthanc_plugin.web.health import problems_of
+from orthanc_plugin.web.senders import turned_away
+from orthanc_plugin.web.site import Site, TheSite, counted
 
 router = APIRouter()
 
 STATUSES = (*Status, Show.WAITING)
 
 
-def problems_of(site: Site) -> Iterator[str]:
-    """What keeps new images from getting results."""
-    try:
-        site.orthanc.get("/system")
-    except Outage as error:
-        yield str(error)
-    if (free := shutil.disk_usage(site.folder.root).free) < LEAST_FREE_BYTES:
-        yield f"Only {free / 1e6:.0f} MB are free in the data folder."
-    try:
-        alive = [worker for worker in site.ledger.read(views.worker_list) if worker["alive"]]
-    except DBAPIError as error:
-        yield f"The database fails: {cause_of(error)}."
-        return
-    if not alive:
-        yield "No worker is alive."
-    yield from (worker["trouble"] for worker in alive if worker["trouble"])
-
-
 def warnings_of(state: dict[str, Any]) -> Iterator[str]:
     if len({(worker["version"], worker["settings"]) for worker in state["workers"] if worker["alive"]}) > 1:
         yield "The workers differ in version or settings, so a result depends on which of them takes the image."
-    if flagged := state["queue"]["flagged"]:
-        yield f"{flagged} images have a UID that also stands under another patient or study."
-    for own in state["destinations"]:
-        if not own["configured"]:
-            yield f"{own['name']} is no longer configured, so what it is owed is not sent."
-        elif own["delay"]:
-            yield f"{own['name']} is owed {own['waiting']} deliveries."
+    if twins := state["queue"]["twins"]:
+        yield f"Flagged: {counted(twins, 'image')} with a UID that also stands under another patient or study."
+    if incomplete := state["queue"]["incomplete"]:
+        yield f"Flagged: {counted(incomplete, 'image')} with results that were deleted from Orthanc."
+    for destination in state["destinations"]:
+        yield from warnings_about(destination)
+
+
+def warnings_about(destination: dict[str, Any]) -> Iterator[str]:
+    name = destination["name"]
+    if not destination["configured"]:
+        yield f"{name} is no longer configured, so what it is owed is not sent. Give its new name, or forget it."
+        return
+    if destination["delay"]:
+        yield f"{name} is owed {counted(destination['waiting'], 'delivery', 'deliveries')}."
+    if withdrawals := destination["refused_withdrawals"]:
+        yield f"{name} has refused {counted(withdrawals, 'withdrawal')}, so it may still show what is withdrawn."
+    if others := destination["refused"] - withdrawals:
+        yield f"{name} has refused {counted(others, 'delivery', 'deliveries')}, in whole or in part."
 
 
 def state_of(site: Site) -> dict[str, Any]:
@@ -63,11 +55,12 @@ def state_of(site: Site) -> dict[str, Any]:
     instances |= {"results": roles.get(Role.RESULT, 0), "earlier": roles.get(Role.EARLIER, 0)}
     state = {
         "version": VERSION,
-        "problems": list(dict.fromkeys(problems_of(site))),
+        "problems": problems_of(site),
         "queue": read(views.queue),
         "throughput": read(views.throughput),
         "workers": read(views.worker_list),
         "destinations": read(views.destinations, [own.label for own in site.settings.forward]),
+        "turned_away": turned_away(site.folder, site.settings),
         "outcomes": [{"status": status, "pipeline": pipeline, "count": count} for status, pipeline, count, _ in tally],
         "instances": instances,
         "in_orthanc": held,
@@ -82,13 +75,6 @@ def status(site: TheSite) -> dict[str, Any]:
     return state_of(site)
 
 
-@router.get("/health")
-def health(site: TheSite) -> Response:
-    """A destination that is down is no problem here: its results wait, and a restart would not help."""
-    problems = list(dict.fromkeys(problems_of(site)))
-    return JSONResponse({"healthy": not problems, "problems": problems}, 503 if problems else 200)
-
-
 @router.get("/metrics")
 def metrics(site: TheSite) -> Response:
     state, registry = state_of(site), CollectorRegistry()
@@ -99,7 +85,10 @@ def metrics(site: TheSite) -> Response:
     gauge("healthy", "1 if /retina/health finds no problem.").set(not state["problems"])
     gauge("jobs_waiting", "Images and volumes without an outcome yet.").set(state["queue"]["waiting"])
     gauge("oldest_waiting_seconds", "Since the oldest of them arrived.").set(state["queue"]["oldest_seconds"])
-    gauge("flagged", "Images whose UID stands under two patients or studies.").set(state["queue"]["flagged"])
+    gauge("flagged", "Images whose UID stands twice, or that lost a result.").set(state["queue"]["flagged"])
+    gauge("senders_turned_away", "Devices refused in the last 14 days, and still not allowed.").set(
+        len(state["turned_away"])
+    )
     gauge("free_bytes", "In the data folder.").set(state["free_bytes"])
     if (seconds := state["throughput"]["mean_seconds"]) is not None:
         gauge("job_seconds", "The mean time of a job over the last day.").set(seconds)

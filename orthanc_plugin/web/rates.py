@@ -12,7 +12,6 @@ router = APIRouter()
 
 # Each rate, and what it is a share of.
 RATES = {"ungradable": "read", "positive": "analyzed", "rejected": "reviewed"}
-MONTHS = 24
 
 
 @router.get("/rates")
@@ -29,7 +28,7 @@ def rates(site: TheSite, user: AnyUser) -> Response:
         tallies[row.device, row.model or ""][row.month].update(dict.fromkeys(filter(None, kinds), row.images))
     sections = []
     for (device, model), by_month in sorted(tallies.items()):
-        months = dict(sorted(by_month.items())[-MONTHS:])
+        months = dict(sorted(by_month.items()))
         series = {
             rate: [
                 Value(12 * int(month[:4]) + int(month[5:]), month, 100 * own[rate] / own[whole])

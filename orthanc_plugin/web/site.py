@@ -1,5 +1,6 @@
 """What every page has at hand."""
 
+import datetime
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -24,11 +25,22 @@ from orthanc_plugin.patients import name_in_words
 from orthanc_plugin.results import KIND_NAMES
 from pipelines.types import LESIONS
 
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def moment(seconds: float | None) -> str | None:
+    """In the server's time zone."""
+    return None if seconds is None else datetime.datetime.fromtimestamp(seconds).astimezone().isoformat("T", "seconds")
+
+
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("orthanc_plugin.web"), autoescape=True, undefined=jinja2.StrictUndefined
 )
 TEMPLATES.globals.update(
     notice=NOTICE,
+    counted=counted,
     eye_names=EYE_NAMES,
     kind_names=KIND_NAMES,
     colours={own.label: "rgb({} {} {})".format(*own.colour) for own in LESIONS},

@@ -1,35 +1,31 @@
-"""The status page: every image's outcome, and what an administrator can do about it."""
+"""The status page: every image's outcome."""
 
-import datetime
 from importlib.resources import files
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Form, HTTPException, Response
+from fastapi import APIRouter, Depends, Response
 
 from dicom_io.provenance import in_iso
 from orthanc_plugin.config.routing import Priority
-from orthanc_plugin.ledger import deliveries, instances, views
+from orthanc_plugin.ledger import views
 from orthanc_plugin.ledger.tables import Job, State
 from orthanc_plugin.ledger.views import PAGE, WITHDRAWN, Row, Search, Show
 from orthanc_plugin.results import Result
+from orthanc_plugin.web.answers import TheAnswer
 from orthanc_plugin.web.monitoring import state_of
 from orthanc_plugin.web.ohif import link_to
-from orthanc_plugin.web.site import Administrator, AnyUser, Site, TheJob, TheSite, back_to, page, query_as, query_of
+from orthanc_plugin.web.site import AnyUser, Site, TheSite, moment, page, query_as, query_of
+from orthanc_plugin.web.withdrawals import Paging, withdrawals_of
 
 router = APIRouter()
 
-Back = Annotated[str, Form()]
+WITHDRAWALS_SHOWN = 5
 TWIN = "An image with this UID also stands under another patient or study. Delete the wrong one in Orthanc."
 INCOMPLETE = "Some of its results have been deleted from Orthanc. Analyse it again to restore them."
 SHOWN_AS_IS = ("id", "patient_id", "patient_name", "accession", "study_uid", "series_uid", "description", "device")
 
 
 TheSearch = Annotated[Search, Depends(query_as(Search))]
-
-
-def moment(seconds: float | None) -> str | None:
-    """In the server's time zone."""
-    return None if seconds is None else datetime.datetime.fromtimestamp(seconds).astimezone().isoformat("T", "seconds")
 
 
 def status_of(job: Job) -> str:
@@ -53,6 +49,7 @@ def described(row: Row) -> dict[str, Any]:
         "status": status_of(job),
         "reason": "Its image was corrected, completed, moved or deleted." if withdrawn else job.reason,
         "flag": TWIN if job.twin and not withdrawn else INCOMPLETE if lacks_objects else None,
+        "triage": result.triage if result and not withdrawn else None,
         "findings": result.in_words() if result and not (result.reason or withdrawn) else [],
         "pipeline": job.pipeline,
         "laterality": result and result.laterality,
@@ -81,10 +78,37 @@ def outcomes_of(site: Site, search: Search) -> dict[str, Any]:
     return {"outcomes": [described(row) for row in rows[:PAGE]], "next": older}
 
 
+def bulk_of(site: Site, search: Search) -> dict[str, Any]:
+    """The buttons that analyse all of a search again, or all with one reason. They leave out what arrives later."""
+    search = search.model_copy(update={"before": None})
+    newest, (count, reasons) = site.ledger.read(views.newest_job), site.ledger.read(views.reasons, search)
+
+    def group(count: int, reason: str | None) -> dict[str, Any]:
+        return {
+            "reason": reason,
+            "count": count,
+            "link": f"/retina/{query_of(search, reason=reason)}",
+            "action": f"/retina/again{query_of(search, reason=reason, before=newest + 1)}",
+        }
+
+    return {"all": group(count, search.reason), "reasons": [group(count, reason) for reason, count in reasons]}
+
+
 @router.get("")
-def status_page(site: TheSite, user: AnyUser, search: TheSearch) -> Response:
-    values = {"state": state_of(site), "search": search, "shows": list(Show), "here": f"/retina/{query_of(search)}"}
-    return page("status.html", user, **values, **outcomes_of(site, search))
+def status_page(site: TheSite, user: AnyUser, search: TheSearch, answer: TheAnswer) -> Response:
+    return page(
+        "status.html",
+        user,
+        state=state_of(site),
+        search=search,
+        shows=list(Show),
+        here=f"/retina/{query_of(search)}",
+        answer=answer,
+        bulk=bulk_of(site, search) if search.show in views.MENDABLE else None,
+        most_at_once=views.MOST_AT_ONCE,
+        told=withdrawals_of(site, Paging(), WITHDRAWALS_SHOWN),
+        **outcomes_of(site, search),
+    )
 
 
 @router.get("/api/outcomes")
@@ -95,26 +119,3 @@ def outcomes(site: TheSite, search: TheSearch) -> dict[str, Any]:
 @router.get("/style.css")
 def style() -> Response:
     return Response(files(__package__).joinpath("templates/style.css").read_bytes(), media_type="text/css")
-
-
-@router.post("/jobs/{job_id}/again")
-def analyze_again(site: TheSite, user: Administrator, job: TheJob, back: Back = "") -> Response:
-    if job.state is State.DONE:
-        site.ledger.write(instances.ask_again, job.id, user.name)
-    return back_to(back)
-
-
-@router.post("/jobs/{job_id}/deliver")
-def retry_deliveries(site: TheSite, user: Administrator, job: TheJob, back: Back = "") -> Response:
-    site.ledger.write(deliveries.retry, user.name, job=job)
-    return back_to(back)
-
-
-@router.post("/deliver")
-def retry_destination(
-    site: TheSite, user: Administrator, destination: Annotated[str, Form()], back: Back = ""
-) -> Response:
-    if destination not in [own.label for own in site.settings.forward]:
-        raise HTTPException(404, "There is no such destination.")
-    site.ledger.write(deliveries.retry, user.name, destination)
-    return back_to(back)

@@ -137,9 +137,9 @@ def test_a_correction_follows_a_result_to_the_pacs(site, tmp_path):
     site.upload(changed(wrong, ImageLaterality="L"))
     until(lambda: len(site.pacs.held(wrong)) == 8)
     *_, notice, rejection = held = site.pacs.held(wrong)
-    assert sum("left eye" in words for words in descriptions(held)) == 3
-    assert descriptions([notice, rejection]) == ["AI report WITHDRAWN, right eye", "AI rejection note, right eye"]
-    assert 'Disregard "AI report, right eye"' in texts(notice, "Summary")[0]
+    assert sum("Left eye" in words for words in descriptions(held)) == 3
+    assert descriptions([notice, rejection]) == ["Right eye WITHDRAWN AI report", "Right eye AI rejection note"]
+    assert 'Disregard "Right eye AI report"' in texts(notice, "Summary")[0]
     (predecessor,) = notice.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
     assert predecessor.ReferencedSOPInstanceUID == first[1].SOPInstanceUID
     cited = [own.ReferencedSOPSequence[0] for own in rejection.ContentSequence if "ReferencedSOPSequence" in own]

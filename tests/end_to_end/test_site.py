@@ -213,7 +213,9 @@ def test_the_page_in_a_browser(site, sent, browser):
     page.close()
 
 
-@pytest.mark.parametrize("path", ["/retina/", "/retina/health", "/retina/metrics", "/ohif/", "/dicom-web/studies"])
+@pytest.mark.parametrize(
+    "path", ["/retina/", "/retina/health", "/retina/metrics", "/retina/viewer/", "/dicom-web/studies"]
+)
 def test_another_host_gets_in_with_a_password_and_not_without(site, path):
     other = httpx.Client(transport=httpx.HTTPTransport(local_address="127.0.0.2"), base_url=site.url, trust_env=False)
     statuses = [other.get(path, auth=account).status_code for account in (None, ("vi", "guess"), ("orthanc",) * 2, VI)]
