@@ -94,17 +94,6 @@ def score_of(session: Session, job: Job) -> Score | None:
     return Score(max(scores), len(scores)) if scores else None
 
 
-def same_eye(session: Session, job: Job) -> list[Image]:
-    """Analysed images of this patient, eye and kind, the oldest first."""
-    if not (job.patient and job.eye):
-        return []
-    linked = (job.eye, job.pipeline, Status.ANALYZED)
-    found = [
-        own for own in current(session, Job.patient == job.patient) if (own.eye, own.pipeline, own.status) == linked
-    ]
-    return sorted(images(session, found), key=lambda own: (own.job.study_date, own.result.acquired or ""))
-
-
 def rates(session: Session) -> Sequence[Any]:
     """Current outcomes, counted by device, model, month, status, whether positive, and verdict."""
     columns = Job.device, Job.model, Job.month, Job.status, Job.positive, Job.verdict

@@ -10,8 +10,9 @@ from fastapi import APIRouter, HTTPException, Response
 
 from dicom_io.provenance import in_iso
 from dicom_io.read import Unreadable
-from orthanc_plugin.ledger import clinical, jobs
+from orthanc_plugin.ledger import jobs
 from orthanc_plugin.ledger.clinical import Image
+from orthanc_plugin.ledger.same_eye import same_eye
 from orthanc_plugin.results import Result, Status
 from orthanc_plugin.web.charts import Chart, Value, chart, figure
 from orthanc_plugin.web.registration import Comparison, Stored, comparison
@@ -123,7 +124,7 @@ def courses_of(images: Sequence[Image]) -> Iterator[tuple[Chart, str]]:
 @router.get("")
 def follow_up(site: TheSite, user: AnyUser, image: TheImage) -> Response:
     obstacle = obstacle_to(image)
-    linked = [] if obstacle else site.ledger.read(clinical.same_eye, image.job)
+    linked = [] if obstacle else site.ledger.read(same_eye, image.job)
     visits = list(earlier_visits(site, image, linked))
     usable = [own for own in visits if not own.obstacle]
     last = usable[0] if usable else None
