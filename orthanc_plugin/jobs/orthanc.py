@@ -95,21 +95,24 @@ class Orthanc:
     def last_change(self) -> int:
         return int(self.get("/changes", last="")["Last"])
 
-    def pages_of_instances(self) -> Iterator[list[Stored]]:
-        """A deletion moves the rest up, so each page must begin with an instance that was seen, or we step back."""
+    def pages_of(self, level: str) -> Iterator[list[dict[str, Any]]]:
+        """A deletion moves the rest up, so each page must begin with a resource that was seen, or we step back."""
         seen: set[str] = set()
         position, overlaps = 0, False
         while True:
-            page = [Stored.of(answer) for answer in self.get("/instances", expand="", since=position, limit=PAGE)]
-            if overlaps and position and not (page and page[0].id in seen):
+            page = self.get(f"/{level}", expand="", since=position, limit=PAGE)
+            if overlaps and position and not (page and page[0]["ID"] in seen):
                 position = max(position - PAGE, 0)
                 continue
             if not page:
                 return
-            yield [stored for stored in page if stored.id not in seen]
-            seen.update(stored.id for stored in page)
+            yield [answer for answer in page if answer["ID"] not in seen]
+            seen.update(answer["ID"] for answer in page)
             overlaps = len(page) > 1
             position += len(page) - overlaps
+
+    def pages_of_instances(self) -> Iterator[list[Stored]]:
+        return ([Stored.of(answer) for answer in page] for page in self.pages_of("instances"))
 
     def instance(self, instance_id: str) -> Stored | None:
         answer = self.resource(f"/instances/{instance_id}")
