@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from dicom_io.look import Likeness, Look
 from dicom_io.origin import History
 from orthanc_plugin.config.methods import Methods
 from orthanc_plugin.errors import CannotRun, Outage
@@ -21,12 +22,14 @@ PARTING_S = 0.5
 class Request(BaseModel):
     files: list[Path]
     out: Path
-    vouched: Kind | None
-    history: History
+    vouched: Kind | None = None
+    history: History = History()
+    earlier: Look | None = None  # With this, the files are only compared with it.
 
 
 class Answer(BaseModel):
     provider: str | None = None
+    likeness: Likeness | None = None
     trouble: str | None = None  # not the image's fault
 
 
@@ -58,7 +61,7 @@ class Analyser:
                 raise CannotRun(answer.trouble)
             self.provider, self.is_ready = str(answer.provider), True
 
-    def analyze(self, request: Request) -> None:
+    def analyze(self, request: Request) -> Answer:
         assert self.process.stdin
         try:
             print(request.model_dump_json(), file=self.process.stdin, flush=True)
@@ -73,6 +76,7 @@ class Analyser:
             raise Crashed(f"The analysis crashed, or ran out of memory (status {status}).")
         if answer.trouble:
             raise Outage(answer.trouble)
+        return answer
 
     def answer_within(self, seconds: float) -> Answer | None:
         assert self.process.stdout

@@ -1,0 +1,40 @@
+"""Whether two headers can be of one patient."""
+
+import re
+import unicodedata
+from typing import NamedTuple, Self
+
+from pydicom import Dataset
+
+from dicom_io.header import text, valid_date
+
+
+def folded(words: str) -> str:
+    """Without case or accents."""
+    return "".join(c for c in unicodedata.normalize("NFKD", words.casefold()) if not unicodedata.combining(c))
+
+
+class Person(NamedTuple):
+    id: str
+    issuer: str
+    name: str
+    birth_date: str
+    is_anonymised: bool = False
+
+    @classmethod
+    def of(cls, header: Dataset) -> Self:
+        return cls(
+            *(text(header, keyword) for keyword in ("PatientID", "IssuerOfPatientID", "PatientName")),
+            valid_date(text(header, "PatientBirthDate")),
+            text(header, "PatientIdentityRemoved") == "YES",
+        )
+
+    def contradicts(self, other: "Person") -> bool:
+        """An archive adds and drops attributes, and respells a name in capitals or with a middle name."""
+        words, other_words = (set(re.findall(r"\w+", folded(person.name))) for person in (self, other))
+        stated = (self.issuer, other.issuer), (self.birth_date, other.birth_date)
+        return (
+            self.id.replace("\\", "/") != other.id.replace("\\", "/")  # Our reports have it with a slash.
+            or any(all(pair) and pair[0] != pair[1] for pair in stated)
+            or not (words <= other_words or other_words <= words)
+        )
