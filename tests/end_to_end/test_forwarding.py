@@ -7,7 +7,6 @@ import ssl
 import httpx
 import pytest
 from pydicom import uid
-from pynetdicom import AE, evt
 
 from dicom_io.read import encoded
 from orthanc_plugin.config import Settings
@@ -16,40 +15,9 @@ from orthanc_plugin.demo import synthetic
 from orthanc_plugin.jobs.transports import Delayed, Refused, Unreachable, transport_to
 from tests.support.instances import changed, tomography
 from tests.support.objects import conformance_errors, texts
-from tests.support.peers import Pacs, certificates, storescu
-from tests.support.server import Server, StockOrthanc, free_port, run, until
+from tests.support.peers import Choosy, Pacs, certificates, storescu
+from tests.support.server import Server, StockOrthanc, run, until
 from tests.support.viewer import Viewer
-
-
-class Choosy:
-    """Takes only these classes, uncompressed, and answers as `verdicts` says for a modality."""
-
-    def __init__(self, *classes):
-        self.port, self.classes, self.held, self.verdicts = free_port(), classes, [], {}
-
-    def __enter__(self):
-        receiver = AE("CHOOSY")
-        for sop_class in self.classes:
-            receiver.add_supported_context(sop_class, uid.ImplicitVRLittleEndian)
-        self.server = receiver.start_server(
-            ("127.0.0.1", self.port), False, evt_handlers=[(evt.EVT_C_STORE, self.store)]
-        )
-        return self
-
-    def __exit__(self, *_):
-        self.server.shutdown()
-
-    def store(self, event):
-        if (verdict := self.verdicts.get(event.dataset.Modality, 0)) == "abort":
-            event.assoc.abort()
-            return 0xC000
-        if not verdict:
-            event.dataset.file_meta = event.file_meta
-            self.held.append(event.dataset)
-        return verdict
-
-    def section(self, name):
-        return f'[[forward]]\nname = "{name}"\naet = "CHOOSY"\nhost = "127.0.0.1"\nport = {self.port}\nsend = "all"\n'
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pydicom
 import trustme
+from pydicom import uid
+from pynetdicom import AE, evt
 
 from tests.support.server import Process, free_port, until
 
@@ -58,6 +60,37 @@ class Pacs(Process):
                 if own.SeriesNumber and (dataset is None or own.StudyInstanceUID == dataset.StudyInstanceUID):
                     found.append(own)
         return sorted(found, key=lambda own: own.SeriesNumber)
+
+
+class Choosy:
+    """Takes only these classes, uncompressed, and answers as `verdicts` says for a modality."""
+
+    def __init__(self, *classes):
+        self.port, self.classes, self.held, self.verdicts = free_port(), classes, [], {}
+
+    def __enter__(self):
+        receiver = AE("CHOOSY")
+        for sop_class in self.classes:
+            receiver.add_supported_context(sop_class, uid.ImplicitVRLittleEndian)
+        self.server = receiver.start_server(
+            ("127.0.0.1", self.port), False, evt_handlers=[(evt.EVT_C_STORE, self.store)]
+        )
+        return self
+
+    def __exit__(self, *_):
+        self.server.shutdown()
+
+    def store(self, event):
+        if (verdict := self.verdicts.get(event.dataset.Modality, 0)) == "abort":
+            event.assoc.abort()
+            return 0xC000
+        if not verdict:
+            event.dataset.file_meta = event.file_meta
+            self.held.append(event.dataset)
+        return verdict
+
+    def section(self, name):
+        return f'[[forward]]\nname = "{name}"\naet = "CHOOSY"\nhost = "127.0.0.1"\nport = {self.port}\nsend = "all"\n'
 
 
 class WebArchive(ThreadingHTTPServer):
