@@ -72,7 +72,7 @@ class Forwarder:
     def file_of(self, delivery: Delivery, item: dict[str, Any]) -> bytes:
         if "withdraws" in item:
             assert delivery.stub
-            made = withdrawal(delivery.stub, [Cited(*own) for own in item["withdraws"]], VERSION)
+            made = withdrawal(delivery.stub, [Cited(*cited) for cited in item["withdraws"]], VERSION)
             return next(encoded(dataset) for dataset in made if dataset.Modality == item["kind"])
         if "review" in item:
             return self.ledger.read(reviews.content_of, item["review"])

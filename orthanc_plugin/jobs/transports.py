@@ -87,8 +87,8 @@ class Store:
         to, sender = self.destination, AE(self.calling_aet)
         sender.connection_timeout, sender.acse_timeout = CONNECT_S, CONNECT_S
         sender.dimse_timeout = sender.network_timeout = ANSWER_S
-        for own in dict.fromkeys((syntax, *UNCOMPRESSED)):
-            sender.add_requested_context(sop_class, own)
+        for proposal in dict.fromkeys((syntax, *UNCOMPRESSED)):
+            sender.add_requested_context(sop_class, proposal)
         assert to.host and to.port and to.aet
         tls = (self.context, to.host) if self.context else None
         try:
@@ -111,8 +111,9 @@ class Store:
         dataset = parse(file)
         syntax = dataset.file_meta.TransferSyntaxUID
         association = self.associate(text(dataset, "SOPClassUID"), syntax)
+        accepted = [context.transfer_syntax[0] for context in association.accepted_contexts]
         try:
-            if syntax.is_compressed and syntax not in [own.transfer_syntax[0] for own in association.accepted_contexts]:
+            if syntax.is_compressed and syntax not in accepted:
                 dataset.decompress(generate_instance_uid=False)
             answer = association.send_c_store(dataset)
         except ValueError:

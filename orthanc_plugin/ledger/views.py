@@ -191,22 +191,22 @@ def destinations(session: Session, configured: Sequence[str]) -> list[dict[str, 
         counts.setdefault(name, {})[progress] = count
 
     def reason(name: str, progress: Progress) -> str | None:
-        own = select(Delivery.purpose, Delivery.reason).where(
+        latest = select(Delivery.purpose, Delivery.reason).where(
             Delivery.destination == name, Delivery.progress == progress
         )
         found = session.execute(
-            own.where(Delivery.reason.is_not(None)).order_by(Delivery.due_at.desc()).limit(1)
+            latest.where(Delivery.reason.is_not(None)).order_by(Delivery.due_at.desc()).limit(1)
         ).first()
         return found and ("A withdrawal. " * (found.purpose is Purpose.WITHDRAWAL) + found.reason)
 
     of_withdrawals = Delivery.purpose == Purpose.WITHDRAWAL, Delivery.progress == Progress.REFUSED
     refused_withdrawals = Counter(session.scalars(select(Delivery.destination).where(*of_withdrawals)))
     return [
-        {"name": name, "configured": name in configured, **{p.value: own.get(p, 0) for p in Progress}}
+        {"name": name, "configured": name in configured, **{p.value: by_progress.get(p, 0) for p in Progress}}
         | {"delay": reason(name, Progress.WAITING), "refusal": reason(name, Progress.REFUSED)}
         | {"refused_withdrawals": refused_withdrawals[name]}
-        for name, own in counts.items()
-        if name in configured or own.keys() & set(UNSETTLED)
+        for name, by_progress in counts.items()
+        if name in configured or by_progress.keys() & set(UNSETTLED)
     ]
 
 

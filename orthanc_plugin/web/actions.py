@@ -8,7 +8,6 @@ from orthanc_plugin.config.routing import Destination
 from orthanc_plugin.ledger import mending, views
 from orthanc_plugin.web.answers import Back, answered
 from orthanc_plugin.web.site import Administrator, Site, TheJob, TheSite
-from orthanc_plugin.web.status import TheSearch
 
 router = APIRouter()
 
@@ -34,14 +33,21 @@ def analyze_again(site: TheSite, user: Administrator, job: TheJob, back: Back = 
     return answered(back, "again", site.ledger.write(mending.analyze_again, [job.id], user.name))
 
 
+class SearchForm(views.Search):
+    """The search comes in the body, since Orthanc drops the query of a POST."""
+
+    back: str = ""
+
+
 @router.post("/again")
-def analyze_all_again(site: TheSite, user: Administrator, search: TheSearch, back: Back = "") -> Response:
+def analyze_all_again(site: TheSite, user: Administrator, search: Annotated[SearchForm, Form()]) -> Response:
     """All that a search finds, and not only its first page."""
     if search.show not in views.MENDABLE:
         raise HTTPException(400, f"show: expected one of {', '.join(views.MENDABLE)}")
     found = site.ledger.read(mending.matching, search)
     batches = (found[start : start + IN_ONE_TRANSACTION] for start in range(0, len(found), IN_ONE_TRANSACTION))
-    return answered(back, "again", sum(site.ledger.write(mending.analyze_again, batch, user.name) for batch in batches))
+    count = sum(site.ledger.write(mending.analyze_again, batch, user.name) for batch in batches)
+    return answered(search.back, "again", count)
 
 
 @router.post("/jobs/{job_id}/deliver")

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from typing import Any
 
+import httpx
 from fastapi import APIRouter, Response
 from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest
 
@@ -13,7 +14,7 @@ from orthanc_plugin.ledger import views
 from orthanc_plugin.ledger.tables import Progress, Role
 from orthanc_plugin.ledger.views import Show
 from orthanc_plugin.results import VERSION, Status
-from orthanc_plugin.web.health import problems_of
+from orthanc_plugin.web.health import PATIENCE_S, problems_of
 from orthanc_plugin.web.senders import turned_away
 from orthanc_plugin.web.site import Site, TheSite, counted
 
@@ -46,12 +47,19 @@ def warnings_about(destination: dict[str, Any]) -> Iterator[str]:
         yield f"{name} has refused {counted(others, 'delivery', 'deliveries')}, in whole or in part."
 
 
+def instances_in_orthanc(site: Site) -> int | None:
+    """None if Orthanc does not tell in time. The page must still come then, since it names the problem."""
+    with contextlib.suppress(Outage, httpx.HTTPStatusError):
+        answer = site.orthanc.request("GET", "/statistics", timeout=PATIENCE_S).raise_for_status()
+        return int(answer.json()["CountInstances"])
+    return None
+
+
 def state_of(site: Site) -> dict[str, Any]:
     read = site.ledger.read
-    tally, roles, held = read(views.tally), read(views.roles), None
-    with contextlib.suppress(Outage):
-        held = site.orthanc.get("/statistics")["CountInstances"]
-    instances = {status.value: sum(size for own, _, _, size in tally if own == status) for status in STATUSES}
+    tally, roles = read(views.tally), read(views.roles)
+    held = instances_in_orthanc(site)
+    instances = {status.value: sum(size for found, _, _, size in tally if found == status) for status in STATUSES}
     instances |= {"results": roles.get(Role.RESULT, 0), "earlier": roles.get(Role.EARLIER, 0)}
     state = {
         "version": VERSION,
@@ -59,7 +67,7 @@ def state_of(site: Site) -> dict[str, Any]:
         "queue": read(views.queue),
         "throughput": read(views.throughput),
         "workers": read(views.worker_list),
-        "destinations": read(views.destinations, [own.label for own in site.settings.forward]),
+        "destinations": read(views.destinations, [destination.label for destination in site.settings.forward]),
         "turned_away": turned_away(site.folder, site.settings),
         "outcomes": [{"status": status, "pipeline": pipeline, "count": count} for status, pipeline, count, _ in tally],
         "instances": instances,
@@ -93,15 +101,15 @@ def metrics(site: TheSite) -> Response:
     if (seconds := state["throughput"]["mean_seconds"]) is not None:
         gauge("job_seconds", "The mean time of a job over the last day.").set(seconds)
     outcomes = gauge("outcomes", "Current outcomes.", "status", "pipeline")
-    for own in state["outcomes"]:
-        outcomes.labels(own["status"], own["pipeline"] or "none").set(own["count"])
+    for group in state["outcomes"]:
+        outcomes.labels(group["status"], group["pipeline"] or "none").set(group["count"])
     workers = gauge("workers", "Living workers.", "provider")
-    for own in state["workers"]:
-        workers.labels(own["provider"]).inc(own["alive"])
+    for worker in state["workers"]:
+        workers.labels(worker["provider"]).inc(worker["alive"])
     deliveries = gauge("deliveries", "Results and withdrawals for a destination.", "destination", "progress")
-    for own in state["destinations"]:
+    for destination in state["destinations"]:
         for progress in Progress:
-            deliveries.labels(own["name"], progress).set(own[progress])
+            deliveries.labels(destination["name"], progress).set(destination[progress])
     events = Counter("retina_events", "Entries in the audit trail.", ["action"], registry=registry)
     for action, count in site.ledger.read(views.events).items():
         events.labels(action).inc(count)

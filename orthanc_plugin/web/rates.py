@@ -31,9 +31,9 @@ def rates(site: TheSite, user: AnyUser) -> Response:
         months = dict(sorted(by_month.items()))
         series = {
             rate: [
-                Value(12 * int(month[:4]) + int(month[5:]), month, 100 * own[rate] / own[whole])
-                for month, own in months.items()
-                if own[whole]
+                Value(12 * int(month[:4]) + int(month[5:]), month, 100 * tally[rate] / tally[whole])
+                for month, tally in months.items()
+                if tally[whole]
             ]
             for rate, whole in RATES.items()
         }

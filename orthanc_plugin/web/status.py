@@ -41,7 +41,7 @@ def status_of(job: Job) -> str:
 
 
 def described(row: Row) -> dict[str, Any]:
-    job, stored, own_deliveries, lacks_objects = row
+    job, stored, deliveries, lacks_objects = row
     result = Result.model_validate(stored) if stored else None
     withdrawn = job.state in WITHDRAWN  # its findings are not shown
     return {key: getattr(job, key) for key in SHOWN_AS_IS} | {
@@ -66,8 +66,8 @@ def described(row: Row) -> dict[str, Any]:
         "verdict": job.verdict,
         "orthanc_study": job.study_id,
         "deliveries": [
-            {key: getattr(own, key) for key in ("destination", "purpose", "progress", "reason")}
-            for own in own_deliveries
+            {key: getattr(delivery, key) for key in ("destination", "purpose", "progress", "reason")}
+            for delivery in deliveries
         ],
     }
 
@@ -88,7 +88,9 @@ def bulk_of(site: Site, search: Search) -> dict[str, Any]:
             "reason": reason,
             "count": count,
             "link": f"/retina/{query_of(search, reason=reason)}",
-            "action": f"/retina/again{query_of(search, reason=reason, before=newest + 1)}",
+            "fields": search.model_dump(mode="json", exclude_defaults=True)
+            | {"before": newest + 1}
+            | ({"reason": reason} if reason else {}),
         }
 
     return {"all": group(count, search.reason), "reasons": [group(count, reason) for reason, count in reasons]}

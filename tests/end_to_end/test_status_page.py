@@ -131,8 +131,8 @@ def test_a_corrected_image_shows_its_withdrawal_and_has_a_page(site, page):
 def test_a_refused_rejection_note_of_a_deleted_study_stays_until_it_is_sent_or_dismissed(site, pacs, page, ending):
     pacs.verdicts["KO"] = CANNOT_UNDERSTAND
     source = forwarded(site, PatientName=f"Gone^{ending}")
-    site.upload(changed(source, ImageLaterality="L"))
-    until(lambda: withdrawals(site)[0]["progress"] == "refused")
+    site.upload(changed(source, ImageLaterality="L", SeriesDescription="Test"))  # skipped, so it has no new result
+    until(lambda: [row for row in withdrawals(site) if row["progress"] == "refused"])
     (study,) = site.ids(source, "Study")
     site.http.delete(f"/studies/{study}")
     until(lambda: not site.query(f"select 1 from jobs where study_id = '{study}'"))
