@@ -60,6 +60,8 @@ def analyze(
     result = Result(status=Status.ANALYZED, version=VERSION)
 
     def without_findings(status: Status, reason: str) -> Analysis:
+        if status is Status.FAILED:
+            log.debug("Analysis of %s failed", result.source_uids, exc_info=True)
         return Analysis(Result.model_validate(dict(result) | {"status": status, "reason": reason, "triage": None}))
 
     try:
@@ -91,7 +93,6 @@ def analyze(
     except Unreadable as reason:
         return without_findings(Status.FAILED, str(reason))
     except Exception as error:  # one strange image must not stop the rest
-        log.debug("Analysis of %s failed", result.source_uids, exc_info=True)
         return without_findings(Status.FAILED, f"The image could not be analysed. {type(error).__name__}: {error}")
     return analysis
 
