@@ -24,30 +24,47 @@ from tests.support.server import Server, run, until
 STANDS_IN_AS_LEADER = "insert into workers values ('leader', '', '', '', '', null, 0, 9e99)"
 PAGES = (
     *("", "?q=no+such+name", "?show=failed", "?first=2020-01-01&last=2020-01-31", "health", "metrics"),
+    *("?show=flagged", "?show=undelivered", "withdrawals"),
     *("worklist", "worklist?order=date", "worklist?unreviewed=on", "worklist?q=no+such+name", "rates"),
 )
 
 
 def rows_of(n, outcomes, job):
-    """Four images a study, over ten years. Each has three results, and all but the newest a review."""
-    own, study = (f"z{hashlib.md5(name.encode()).hexdigest()}" for name in (str(n), f"s{n // 4}"))
+    """Four images a study, over ten years. Each has three objects, sent to a PACS, and all but the newest a review."""
+    job_id, study = (f"z{hashlib.md5(name.encode()).hexdigest()}" for name in (str(n), f"s{n // 4}"))
     day = str(datetime.date(2016, 1, 1) + datetime.timedelta(days=3650 * (n // 4 * 4) // outcomes))
     urgency, patient = (0, 0, 0, 0, 0, 1, 2)[n % 7], f"p{n // 4 % (outcomes // 20 + 1)}"
     verdict = "accepted" if n < 0.999 * outcomes else None
-    names = {"number": n + 2, "id": own, "batch": own, "report_uid": own, "study_id": study, "patient": patient}
+    names = {
+        "number": n + 2,
+        "id": job_id,
+        "batch": job_id,
+        "report_uid": job_id,
+        "study_id": study,
+        "patient": patient,
+    }
     times = {"study_date": day.replace("-", ""), "month": day[:7], "finished_at": 1e9 + n}
     found = {"eye": "RL"[n % 2], "urgency": urgency, "severity": urgency, "verdict": verdict}
     yield "jobs", job | names | times | found | {"words": f"{patient} a name acc{n // 4}", "device": f"Camera {n % 5}"}
-    yield "sources", {"job_id": own, "instance_id": own}
+    yield "sources", {"job_id": job_id, "instance_id": job_id}
     for suffix in ("", "a", "b", "c"):
-        held = {"id": own + suffix, "role": "RESULT" if suffix else "SOURCE", "uid": own + suffix, "study_id": study}
+        held = {
+            "id": job_id + suffix,
+            "role": "RESULT" if suffix else "SOURCE",
+            "uid": job_id + suffix,
+            "study_id": study,
+        }
         yield "instances", held | {"asked": 0, "backfill": 0, "forward": 1}
+        if suffix:
+            yield "uploads", {"uid": job_id + suffix, "job_id": job_id, "wanted": 1}
+    sent = {"report_uid": job_id, "destination": "PACS", "purpose": "RESULT", "progress": "SENT", "items": "[]"}
+    yield "deliveries", sent | {"left": 1, "needs_acceptance": 0, "is_enough": 1, "tries": 0, "due_at": 1e9 + n}
     if verdict:
-        given = {"uid": own, "report_uid": own, "at": 0, "reviewer": "ada", "verdict": verdict}
+        given = {"uid": job_id, "report_uid": job_id, "at": 0, "reviewer": "ada", "verdict": verdict}
         yield "reviews", given | {"comment": "", "content": b"", "is_stored": 1}
     for action in ("received", "analysed", "reviewed"):
-        details = {"review": own, "verdict": verdict} if action == "reviewed" else {}
-        yield "events", {"at": day, "action": action, "job_id": own, "details": details}
+        details = {"review": job_id, "verdict": verdict} if action == "reviewed" else {}
+        yield "events", {"at": day, "action": action, "job_id": job_id, "details": details}
 
 
 def fill(path, outcomes):
