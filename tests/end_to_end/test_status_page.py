@@ -62,6 +62,12 @@ def withdrawals(site):
     return site.http.get("/retina/api/withdrawals").raise_for_status().json()["withdrawals"]
 
 
+@pytest.fixture
+def page(page):
+    page.set_default_timeout(30_000)
+    return page
+
+
 def warnings_on(page):
     return " ".join(page.locator("main > .banner.warn").all_inner_texts())
 
