@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pipelines.fundus import anatomy, fovea, lesions, quality
 from pipelines.fundus.colour import require_colour, require_no_tint
 from pipelines.fundus.knn import method as knn
-from pipelines.fundus.landmarks import landmarks_of
+from pipelines.fundus.plausibility import believed_fovea, believed_landmarks
 from pipelines.fundus.view import View, view_of_photograph
 from pipelines.pages import require_no_page, require_one_picture
 from pipelines.parallel import side_by_side
@@ -36,12 +36,13 @@ def examine(scan: Scan, models: Models) -> Examined:
     )
 
     def judged() -> tuple[anatomy.Anatomy, dict[Structure, Mask], Landmarks, Quality]:
-        parts, centre = anatomy.find_anatomy(view, models[anatomy.MODEL]), fovea.find_fovea(view, models)
+        parts = anatomy.find_anatomy(view, models[anatomy.MODEL])
+        centre = believed_fovea(view, parts.disc, fovea.find_fovea(view, models))
         grade = quality.assess(view, parts, centre)
         require_one_picture(rgb)
         require_no_tint(rgb)
-        shown = centre if centre and quality.shows_macula(view, centre) else None
-        return parts, parts.in_source(view), landmarks_of(view, parts.disc, shown), grade
+        shown = centre if centre and quality.shows_macula(view, centre, grade) else None
+        return parts, parts.in_source(view), believed_landmarks(view, parts.disc, shown), grade
 
     (parts, masks, landmarks, grade), maps = side_by_side(judged, lambda: lesions.lesion_maps(view, models))
     return Examined(view, parts, masks, landmarks, grade, lesions.off_the_disc(maps, parts.disc))

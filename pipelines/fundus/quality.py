@@ -6,15 +6,17 @@ import cv2
 import numpy as np
 
 from pipelines.fundus.anatomy import Anatomy
+from pipelines.fundus.plausibility import expected_macula
 from pipelines.fundus.view import FIELD_PX, View
 from pipelines.regions import circle, grow, shrink
-from pipelines.types import Quality, Ungradable
+from pipelines.types import HIDDEN_MACULA, Quality, Ungradable
 
 DARKEST_GREEN, BRIGHTEST_GREEN = 16, 235  # of 255
 LOW_VESSEL_SHARE = 0.025  # of a field that holds the arcades
 AROUND_FOVEA_PX = 220  # 2.5 mm
 MACULA_RADIUS_PX = 130  # 1.5 mm
 LEAST_MACULA_SHARE = 0.75
+SHADED_MACULA = "macula in shadow"
 NO_MACULA = "Macula not assessed: the fovea is out of view, or hidden."
 NO_DISC = "No optic disc was found. If this is a wide-field image, its counts are wrong: analyse it as one."
 SEE_A_CLINICIAN = "If it stays so, a clinician should see the eye: bleeding inside it can look like a poor photograph."
@@ -35,7 +37,8 @@ FAULTS = {
     "blur": Fault(1.85, 1.4, "focus again"),
     "haze": Fault(0.085, 0.04, "clean the lens, and have the patient blink"),
     "hidden vessels": Fault(0.85, 0.5, "check focus, exposure and pupil"),
-    "hidden macula": Fault(0.003, 0, "have the patient look around, so that a floater moves"),
+    HIDDEN_MACULA: Fault(0.003, 0, "have the patient look around, so that a floater moves"),
+    SHADED_MACULA: Fault(0.6, 0, "widen the pupil, or wait in the dark"),
 }
 
 
@@ -57,6 +60,18 @@ def vessel_measures(view: View, anatomy: Anatomy) -> dict[str, float]:
     }
 
 
+def is_in_aperture(view: View, place: tuple[float, float]) -> bool:
+    """A black shadow is no part of the field, so this asks only whether the place is inside the camera's circle."""
+    shape = np.array(view.field.shape)
+    return bool(np.hypot(*(place - shape / 2)) < shape.max() / 2 - MACULA_RADIUS_PX)
+
+
+def light_on_macula(view: View, macula: tuple[float, float]) -> float:
+    """Against the whole field, in red: the macula's pigment darkens green and blue, but only a shadow darkens red."""
+    red, around = view.rgb[..., 0], circle(view.field.shape, macula, MACULA_RADIUS_PX)
+    return float(np.median(red[around]) / max(np.median(red[::4, ::4][view.field[::4, ::4]]), 1))
+
+
 def measures(view: View, anatomy: Anatomy, fovea: tuple[float, float] | None) -> dict[str, float]:
     green = view.exposure[view.field & ~grow(anatomy.disc, 20)]
     measured = {
@@ -67,7 +82,10 @@ def measures(view: View, anatomy: Anatomy, fovea: tuple[float, float] | None) ->
     }
     if fovea:  # a floater can blur the one part that matters most, and leave the rest sharp
         around = view.field & circle(view.field.shape, fovea, AROUND_FOVEA_PX)
-        measured["hidden macula"] = float(anatomy.vessels[around].mean())
+        measured[HIDDEN_MACULA] = float(anatomy.vessels[around].mean())
+    macula = fovea or expected_macula(view, anatomy.disc)
+    if is_in_aperture(view, macula):
+        measured[SHADED_MACULA] = light_on_macula(view, macula)
     return measured
 
 
@@ -89,8 +107,10 @@ def doubts(quality: Quality) -> tuple[str, ...]:
     return (f"Limited image quality ({', '.join(quality.faults)}): lesions may be missed. Review it.",)
 
 
-def shows_macula(view: View, fovea: tuple[float, float]) -> bool:
-    """Whether most of it is in the field, and neither black nor burnt out."""
+def shows_macula(view: View, fovea: tuple[float, float], quality: Quality) -> bool:
+    """Whether most of it is in the field, and neither shaded nor burnt out."""
+    if SHADED_MACULA in quality.faults:
+        return False
     green = view.exposure
     seen = view.field & (green >= DARKEST_GREEN / 2) & (green <= BRIGHTEST_GREEN)  # a macula is dark by nature
     return bool(

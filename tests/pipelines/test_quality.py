@@ -9,11 +9,15 @@ from pipelines.evaluation.datasets import samples
 from pipelines.evaluation.fundus.faults import FAULTS, spoiled
 from pipelines.fundus import pipeline as fundus
 from pipelines.fundus.landmarks import disc_diameter_px
+from pipelines.fundus.plausibility import believed_fovea, believed_landmarks
+from pipelines.fundus.view import View
 from pipelines.regions import circle
 from pipelines.types import HARD_EXUDATE, HEMORRHAGE, Kind, Quality, Scan, Ungradable
 
 RETINA = skimage.data.retina()  # a healthy left eye
 DISC, FOVEA = (640, 225), (700, 700)  # row and column
+FIELD = circle((1280, 1280), (640, 640), 634)
+VIEW = View(None, None, FIELD, (slice(0, 1280),) * 2, FIELD.shape)
 
 
 def analyze(rgb, models, field_of_view_deg=None):
@@ -67,6 +71,37 @@ def test_a_blurred_macula_in_a_sharp_photograph_asks_for_review(models):
     macula = circle(RETINA.shape[:2], FOVEA, 270)[..., None]
     findings = analyze(np.where(macula, cv2.GaussianBlur(RETINA, (0, 0), 14), RETINA), models)
     assert findings.quality == Quality("limited", ("hidden macula",))
+
+
+@pytest.mark.parametrize("light", [0.35, 0.02])
+def test_a_macula_in_shadow_is_limited_and_not_read(models, light):
+    shadow = cv2.GaussianBlur(circle(RETINA.shape[:2], FOVEA, 230).astype(np.float32), (0, 0), 40)[..., None]
+    findings = analyze((RETINA * (1 - (1 - light) * shadow)).astype(np.uint8), models)
+    assert "macula in shadow" in findings.quality.faults
+    assert (findings.landmarks.fovea, findings.not_assessed[0]) == (None, "macula")
+
+
+@pytest.mark.parametrize(
+    ("disc", "fovea", "is_believed"),
+    [
+        ((640, 1100), (680, 630), True),
+        ((640, 640), (680, 150), True),  # The photograph is centred on the disc.
+        ((640, 1100), (640, 60), False),
+        ((640, 640), (1150, 600), False),
+        ((640, 640), (640, 440), False),
+        (None, (640, 640), True),
+        (None, (640, 100), False),
+    ],
+)
+def test_a_fovea_is_believed_only_where_an_eye_can_have_one(disc, fovea, is_believed):
+    outline = circle(FIELD.shape, disc, 90) if disc else np.zeros_like(FIELD)
+    assert believed_fovea(VIEW, outline, fovea) == (fovea if is_believed else None)
+
+
+@pytest.mark.parametrize("fovea", [(680, 630), None])
+def test_a_disc_of_half_its_size_measures_nothing(fovea):
+    whole, half = (believed_landmarks(VIEW, circle(FIELD.shape, (640, 1100), radius), fovea) for radius in (90, 45))
+    assert (round(whole.disc_diameter_px), half.disc_diameter_px, half.disc) == (180, None, whole.disc)
 
 
 def test_a_narrow_field_on_the_macula_is_read_unless_no_vessel_shows(data, models):
