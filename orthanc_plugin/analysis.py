@@ -18,7 +18,7 @@ from dicom_io.wording import UNCERTAIN_FOVEA
 from orthanc_plugin.config.methods import Methods
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.overlay import draw_overlay, draw_picture
-from orthanc_plugin.pdf import Patient, one_page
+from orthanc_plugin.pdf import Patient, Standing, one_page
 from orthanc_plugin.results import VERSION, Analysis, Result, Status
 from pipelines.measurements import Measurements, measure_all
 from pipelines.measurements.triage import THICKENED_FROM_UM, decide
@@ -178,7 +178,7 @@ def pictures_of(result: Result, origin: Origin, findings: Findings, extras: Coll
 def add_pdf(analysis: Analysis, origin: Origin, extras: Collection[str]) -> None:
     result, pictures = analysis.result, analysis.pictures
     if {"report.pdf", "pdf.dcm"} & set(extras):
-        pictures["report.pdf"] = one_page(result, Patient.of(origin.sources[0]), pictures["picture.jpg"])
+        pictures["report.pdf"] = one_page(result, Patient.of(origin.sources[0]), pictures["picture.jpg"], Standing())
     if "pdf.dcm" in extras:
         analysis.objects["pdf.dcm"] = encapsulate(origin, pictures["report.pdf"], analysis.objects["sr.dcm"])
         result.series["pdf.dcm"] = str(analysis.objects["pdf.dcm"].SeriesInstanceUID)

@@ -21,6 +21,7 @@ from orthanc_plugin.web import (
     monitoring,
     rates,
     result,
+    review,
     same_patient,
     status,
     withdrawals,
@@ -45,7 +46,8 @@ NOT_FROM_ORTHANC = (
 def application(site: Site) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.site, gate = site, Gate(site.orthanc)
-    for module in (status, actions, withdrawals, monitoring, health, worklist, result, follow_up, rates, same_patient):
+    for_staff = status, actions, withdrawals, monitoring, health, rates
+    for module in (*for_staff, worklist, result, review, follow_up, same_patient):
         app.include_router(module.router, prefix="/retina")
 
     @app.middleware("http")

@@ -19,8 +19,12 @@ HEADINGS = {
 }
 
 
+def wants_a_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
 def error_answer(request: Request, status: int, message: str) -> Response:
-    if "text/html" not in request.headers.get("accept", ""):
+    if not wants_a_page(request):
         return PlainTextResponse(message, status)
     user = user_of(Role(request.headers.get("x-retina-role", Role.VIEWER)), request.headers.get("x-retina-user", ""))
     heading = HEADINGS.get(status, HTTPStatus(status).phrase)

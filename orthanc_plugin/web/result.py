@@ -1,28 +1,34 @@
-"""One result: its picture, its PDF, its history, and its review."""
+"""One result: its page, its picture and its PDF."""
 
 import datetime
-import re
-import time
-from typing import Annotated, Literal
+from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Depends, Form, HTTPException, Response
+from fastapi import APIRouter, Depends, HTTPException, Response
 
 from dicom_io import codes
 from dicom_io.provenance import in_iso
-from dicom_io.read import encoded, parse
+from dicom_io.read import parse
 from dicom_io.read_back import Report
-from dicom_io.review import Verdict, review_report
 from orthanc_plugin.ledger import clinical, reviews, trail
 from orthanc_plugin.ledger.clinical import Image
-from orthanc_plugin.ledger.tables import Review, State
+from orthanc_plugin.ledger.tables import Job, Review, State
 from orthanc_plugin.ledger.views import WITHDRAWN
-from orthanc_plugin.pdf import Patient, one_page
-from orthanc_plugin.results import VERSION
-from orthanc_plugin.web.site import AnyUser, TheJob, TheSite, back_to, page
+from orthanc_plugin.patients import name_in_words
+from orthanc_plugin.pdf import Patient, Standing, one_page
+from orthanc_plugin.web.site import TWIN_WARNING, AnyUser, Site, TheJob, TheSite, User, page
 
 router = APIRouter(prefix="/results/{job_id}")
 
-CONTROLS = re.compile(r"[\x00-\x09\x0b\x0c\x0e-\x1f\x7f]")
+SUPERSEDED = "This result is superseded: the image was analysed again."
+AT_LEAST_AS_URGENT = "A lesion was missed, so the eye is at least as urgent as the level shown."
+
+
+class Draft(NamedTuple):
+    """A review that was not saved, and why. The page gives it back to its writer."""
+
+    problem: str = ""
+    reason: str = ""
+    comment: str = ""
 
 
 def standing_image(site: TheSite, job: TheJob) -> Image:
@@ -37,23 +43,41 @@ TheImage = Annotated[Image, Depends(standing_image)]
 
 
 def review_in_words(review: Review) -> str:
+    """The full name is the one that the review's report was verified in."""
     reason = f" ({codes.REASONS[review.reason].meaning.lower()})" if review.reason else ""
-    return f"{review.verdict.capitalize()}{reason} by {review.reviewer} on {datetime.date.fromtimestamp(review.at)}."
+    full_name = name_in_words(Report(parse(review.content)).text(codes.REVIEWER))
+    reviewer = review.reviewer if full_name == review.reviewer else f"{review.reviewer} ({full_name})"
+    return f"{review.verdict.capitalize()}{reason} by {reviewer} on {datetime.date.fromtimestamp(review.at)}."
 
 
-@router.get("")
-def result_page(site: TheSite, user: AnyUser, image: TheImage) -> Response:
+def alarms_of(job: Job) -> list[str]:
+    """What a reader must know before the findings, on the page and in the PDF alike."""
+    rejection = ["DISREGARD THIS RESULT."] if job.verdict == "rejected" else []
+    if job.verdict_reason == clinical.MISSED_LESION:
+        rejection.append(AT_LEAST_AS_URGENT)
+    alarms = " ".join(rejection), job.state is State.SUPERSEDED and SUPERSEDED, job.twin and TWIN_WARNING
+    return [alarm for alarm in alarms if alarm]
+
+
+def page_of(site: Site, user: User, image: Image, draft: Draft) -> Response:
     read, job = site.ledger.read, image.job
     return page(
         "result.html",
         user,
         image=image,
         is_current=job.state is State.DONE,
+        alarms=alarms_of(job),
         others=read(clinical.beside, job),
-        reviews=[(review_in_words(own), own) for own in read(reviews.of_report, job.report_uid)],
+        reviews=[(review_in_words(review), review) for review in read(reviews.of_report, job.report_uid)],
         reasons=codes.REASONS,
+        draft=draft,
         events=read(trail.events_of, *read(clinical.jobs_of_its_image, job)),
     )
+
+
+@router.get("")
+def result_page(site: TheSite, user: AnyUser, image: TheImage) -> Response:
+    return page_of(site, user, image, Draft())
 
 
 @router.get("/picture.jpg")
@@ -68,42 +92,11 @@ def pdf(site: TheSite, image: TheImage) -> Response:
     job, result = image
     if not job.report_uid:
         raise HTTPException(404, "This image has no report.")
-    notes = ["Superseded by a newer analysis."] * (job.state is State.SUPERSEDED)
-    notes += [review_in_words(own) for own in site.ledger.read(reviews.of_report, job.report_uid)[-1:]]
+    given = site.ledger.read(reviews.of_report, job.report_uid)
+    standing = Standing(alarms_of(job), [(review_in_words(review), review.comment) for review in reversed(given)])
     patient = Patient(job.patient_name, job.patient_id, in_iso(job.birth_date), job.accession)
-    content = one_page(
-        result, patient, site.ledger.read(clinical.picture_of, job.id), " ".join(notes), job.verdict == "rejected"
-    )
+    content = one_page(result, patient, site.ledger.read(clinical.picture_of, job.id), standing)
     # The pages' policy would keep a browser's own PDF viewer from starting.
     return Response(
         content, media_type="application/pdf", headers={"Content-Security-Policy": "frame-ancestors 'self'"}
     )
-
-
-@router.post("/review")
-def review(
-    site: TheSite,
-    user: AnyUser,
-    image: TheImage,
-    verdict: Annotated[Literal["accepted", "rejected"], Form()],
-    seen: Annotated[int, Form()] = 0,
-    reason: Annotated[str, Form()] = "",
-    comment: Annotated[str, Form(max_length=2000)] = "",
-) -> Response:
-    job = image.job
-    if not (user.reviews and user.name):
-        raise HTTPException(403, "Only a reviewer who is signed in may review.")
-    if reason not in (codes.REASONS if verdict == "rejected" else [""]):
-        raise HTTPException(400, "A rejection needs one of the listed reasons, and an acceptance has none.")
-    if not (job.report_uid and (machine := site.orthanc.file_in(job.study_id, job.report_uid))):
-        raise HTTPException(409, "Orthanc holds no report of this image, so there is nothing to review.")
-    full_name = next((own.full_name for own in site.settings.user if own.name == user.name), None)
-    comment = CONTROLS.sub(" ", comment).strip()
-    given = Verdict(verdict, reason or None, comment, full_name or user.name, site.settings.report.organization)
-    earlier = [parse(own.content) for own in site.ledger.read(reviews.of_report, job.report_uid)]
-    report = review_report(Report(parse(machine)), earlier, given, VERSION)
-    entry = Review(uid=report.SOPInstanceUID, report_uid=job.report_uid, at=time.time(), content=encoded(report))
-    entry.reviewer, entry.verdict, entry.reason, entry.comment = user.name, verdict, given.reason, comment
-    if seen != len(earlier) or not site.ledger.write(reviews.add, job.id, entry, seen):
-        raise HTTPException(409, "The result has changed, or has been reviewed, since this page was opened. Reload it.")
-    return back_to(f"/retina/results/{job.id}")

@@ -25,6 +25,8 @@ from orthanc_plugin.patients import name_in_words
 from orthanc_plugin.results import KIND_NAMES
 from pipelines.types import LESIONS
 
+TWIN_WARNING = "This image also stands under another patient or study. Check whose it is."
+
 
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
@@ -40,6 +42,7 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.globals.update(
     notice=NOTICE,
+    twin_warning=TWIN_WARNING,
     counted=counted,
     eye_names=EYE_NAMES,
     kind_names=KIND_NAMES,

@@ -16,7 +16,7 @@ def viewer_link(image: Image) -> str | None:
     return link_to(image.result, image.result.b_scan_that_matters())
 
 
-TEMPLATES.globals.update(viewer_link=viewer_link)
+TEMPLATES.globals.update(viewer_link=viewer_link, is_void=clinical.is_void)
 
 
 @router.get("/worklist")

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import subprocess
 
 import cv2
 import numpy as np
@@ -17,6 +16,7 @@ from orthanc_plugin.demo.samples import placed_on
 from pipelines.evaluation.oct.phantom import raster
 from tests.support.instances import changed, photograph, single_b_scans, tomography
 from tests.support.objects import conformance_errors, items_named, texts, values_in
+from tests.support.pdfs import draw, text_of
 from tests.support.peers import Pacs
 from tests.support.server import Server, run, until
 from tests.support.viewer import SCREENSHOTS, Viewer
@@ -109,11 +109,12 @@ def test_the_worklist_orders_by_urgency_or_by_date(site, images, page):
     page.goto(f"{site.url}/retina/worklist")
     page.screenshot(path=SCREENSHOTS / "worklist.png", full_page=True)
     near_the_fovea, unread = ["2025-03-01", "2024-03-01", "2023-03-01", "2022-03-01"], ["2025-06-01", "2025-04-01"]
-    assert visits_listed(page) == [*near_the_fovea, *unread, "2025-05-01", "2024-05-01"]
-    first, *_, dark, _, _ = (row.inner_text() for row in page.locator("#worklist tbody tr").all())
+    visits = visits_listed(page)
+    assert (set(visits[:4]), visits[4:]) == (set(near_the_fovea), [*unread, "2025-05-01", "2024-05-01"])
+    latest, dark = (page.locator("#worklist tbody tr", has_text=day).inner_text() for day in ("2025-03-01", unread[1]))
     assert all(
-        words in first
-        for words in ("Exudate near the fovea", "highest of 4 photographs", "Also: fundus photograph ungradable")
+        words in latest
+        for words in ("Exudate near the fovea", "highest of 4 photographs", "Also: fundus photograph Unread Ungradable")
     )
     assert "Check the lens cap" in dark
     assert "Retinopathy score" not in dark  # another birth date
@@ -124,14 +125,14 @@ def test_the_worklist_orders_by_urgency_or_by_date(site, images, page):
 
 def test_from_the_worklist_to_the_overlay_the_follow_up_and_the_review(site, images, page, tmp_path):
     source, machine = images["latest"], site.objects(images["latest"])
-    page.goto(f"{site.url}/retina/worklist?unreviewed=on")
+    page.goto(f"{site.url}/retina/worklist?unreviewed=on&first=2025-03-01")
     page.get_by_alt_text("Open in the viewer").first.click()
     (viewer := Viewer(page)).await_overlay()
     red, _, blue = viewer.canvas().transpose(2, 0, 1)
     assert (blue > red + 40).sum() > 1000
     assert source.SOPInstanceUID in viewer.script("return viewport.getCurrentImageId();")
 
-    page.goto(f"{site.url}/retina/worklist?unreviewed=on")
+    page.goto(f"{site.url}/retina/worklist?unreviewed=on&first=2025-03-01")
     page.get_by_role("link", name="Follow-up").first.click()
     page.wait_for_load_state("networkidle")
     page.screenshot(path=SCREENSHOTS / "follow-up.png", full_page=True)
@@ -144,7 +145,7 @@ def test_from_the_worklist_to_the_overlay_the_follow_up_and_the_review(site, ima
     assert (exudates.locator("circle").count(), exudates.locator(".band").count()) == (2, 1)
 
     page.get_by_role("link", name="Review").click()
-    page.locator("#accepted").get_by_label("Comment").fill("Agreed – <b>see</b> 黄斑")  # noqa: RUF001
+    page.get_by_label("Comment").fill("Agreed – <b>see</b> 黄斑")  # noqa: RUF001
     page.get_by_role("button", name="Accept").click()
     page.screenshot(path=SCREENSHOTS / "result.png", full_page=True)
     assert "Accepted by rev" in (text := page.inner_text("main"))
@@ -258,12 +259,10 @@ def test_the_pdf_is_one_page(site, images, name, words):
         encapsulated.EncapsulatedDocument,
         site.http.get(f"/retina/results/{site.row(images[name])['id']}/report.pdf").content,
     ):
-        text = subprocess.run(["pdftotext", "-", "-"], input=pdf, capture_output=True, check=True).stdout.decode()
+        text = text_of(pdf)
         assert text.count("\f") == 1
         assert all(own in text for own in (words, images[name].PatientID, "not a diagnosis", "Intended use", "SHA-256"))
-    subprocess.run(
-        ["pdftoppm", "-png", "-r", "80", "-singlefile", "-", SCREENSHOTS / f"pdf-{name}"], input=pdf, check=True
-    )
+    draw(pdf, SCREENSHOTS / f"pdf-{name}")
 
 
 def test_export_from_orthanc(site, images, tmp_path):

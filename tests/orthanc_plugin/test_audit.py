@@ -80,6 +80,14 @@ def forge(name, value):
     return lambda case: edit(case / "sr.dcm", change)
 
 
+def forge_triage(case):
+    def change(report):
+        next(items_named(report, "Triage")).ConceptCodeSequence[0].CodeValue = "ROUTINE"
+        next(items_named(report, "SHA-256 of this report")).TextValue = digest_of_content(report.ContentSequence)
+
+    edit(case / "sr.dcm", change)
+
+
 def shift_pixels(dataset):
     dataset.PixelData = np.roll(np.frombuffer(dataset.PixelData, np.uint8), 1).tobytes()
 
@@ -117,6 +125,7 @@ def test_the_numbers_can_be_recomputed_without_the_images(analysed, tmp_path):
         (forge("Number of lesions", 3), "Hard exudate, number of lesions (lesions): the report says 3"),
         (forge("Area", 0.5), "area (square millimeter): the report says 0.5"),
         (forge("Superior nasal", 99), "superior nasal (lesions): the report says 99"),
+        (forge_triage, "Its triage does not follow from its findings"),
         (forge("Vertical Pixel Spacing", 0.01), "another geometry"),
         (
             lambda case: edit(
