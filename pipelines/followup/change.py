@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from pipelines.followup.coverage import Coverage, coverage_of, in_earlier
 from pipelines.followup.focus import made_alike
 from pipelines.followup.matching import Other, regions_of
 from pipelines.followup.overlap import agreement, shared_area
@@ -48,6 +49,7 @@ class Change:
     later: Array
     shared: Mask  # the area that both show; lesions outside it get no mark
     shared_share: float  # of the later image's field
+    coverages: tuple[Coverage, Coverage]  # of the earlier, and of the later
     marks: list[Mark]
     too_faint: int  # drawn at one visit only, and left unmarked: the pixels do not tell whether they changed
 
@@ -57,15 +59,20 @@ class NotRegistered(Exception):
 
 
 def compare(earlier: Visit, later: Visit) -> Change:
-    before, after = readable(earlier, "earlier"), readable(later, "later")
-    places = register(before, after)
-    if places is None or agreement(before := before.warped(places), after) < LEAST_AGREEMENT:
+    unwarped, after = readable(earlier, "earlier"), readable(later, "later")
+    places = register(unwarped, after)
+    if places is None or agreement(before := unwarped.warped(places), after) < LEAST_AGREEMENT:
         raise NotRegistered(NO_MATCH)
     shared = shared_area(before, after)
     share = float(shared.sum() / after.field.sum())
     if share < LEAST_SHARE:
         raise NotRegistered("The two photographs show too little of the same retina clearly.")
-    return Change(before.rgb, after.rgb, shared, share, *marks_of(*made_alike(before, after, shared), shared))
+    areas = before.field & after.field, shared
+    areas_before = (in_earlier(area, places, unwarped.field.shape) for area in areas)
+    coverages = coverage_of(unwarped, *areas_before), coverage_of(after, *areas)
+    return Change(
+        before.rgb, after.rgb, shared, share, coverages, *marks_of(*made_alike(before, after, shared), shared)
+    )
 
 
 def readable(visit: Visit, which: str) -> Picture:

@@ -5,17 +5,18 @@ import cv2
 import numpy as np
 import pytest
 
-from orthanc_plugin.cli.evaluate import run_repeatability
+from orthanc_plugin.cli.evaluate import run_change_check, run_repeatability
 from orthanc_plugin.config import Settings
-from pipelines.evaluation import repeatability
+from pipelines.evaluation import change_check, repeatability
 from pipelines.evaluation.datasets import read_index, samples
 from pipelines.evaluation.followup import tally_of, with_true_masks
 from pipelines.evaluation.painted import visits_of
 from pipelines.evaluation.pairs import mirrored, visit_of, with_camera_marks
 from pipelines.evaluation.retakes import gaze, moved, moved_mask
-from pipelines.followup.change import Fate, NotRegistered, Visit, compare
+from pipelines.followup.change import Fate, Mark, NotRegistered, Visit, compare
 from pipelines.followup.picture import picture_of
 from pipelines.followup.registration import is_plausible, register
+from pipelines.fundus.view import find_field
 from pipelines.manifest import SHIPPED, Manifest
 from pipelines.regions import circle
 from pipelines.types import HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM, RETINA, VESSELS, Kind
@@ -112,6 +113,18 @@ def test_a_part_that_one_visit_does_not_show_gets_no_mark(eye, fault):
     assert change.shared_share > 0.8
 
 
+def test_coverage_tells_how_much_of_each_photograph_the_other_shows(eye):
+    earlier = with_dots(eye, HEMORRHAGE, (250, 450, 10), (800, 400, 5))
+    kept = np.arange(eye.pixels.shape[1]) >= 400
+    masks = ({part: mask & kept for part, mask in masks.items()} for masks in (earlier.lesions, earlier.anatomy))
+    lesions, anatomy = masks
+    before, after = compare(
+        earlier, Visit(earlier.pixels, lesions, anatomy | {RETINA: find_field(eye.pixels) & kept})
+    ).coverages
+    assert (before.field, after.field) == pytest.approx((0.72, 1), abs=0.04)
+    assert (*before.lesions[HEMORRHAGE], *after.lesions[HEMORRHAGE]) == pytest.approx((0.5, 0.2, 1, 1), abs=0.02)
+
+
 def test_photographs_of_different_sizes_keep_a_lesion_of_one_pixel(eye):
     pixels, vessels = (own.repeat(3, axis=0).repeat(3, axis=1) for own in (eye.pixels, eye.anatomy[VESSELS]))
     speck = np.zeros_like(vessels)
@@ -158,3 +171,29 @@ def test_repeatability_is_recorded_under_the_last_model(data, tmp_path, monkeypa
     folder = shutil.copytree(SHIPPED, tmp_path / "models")
     run_repeatability(Kind.OCT, data, Settings(models=folder, device="cpu"), record=True)
     assert 0 < Manifest.load(folder).models["oct_foci"].repeatability["thickness_um"] < 50
+
+
+@pytest.mark.parametrize(
+    ("patients", "false", "passed"), [(20, 1, True), (19, 0, False), (40, 3, False), (0, 0, False)]
+)
+def test_the_marks_pass_with_enough_patients_and_few_false_changes(patients, false, passed):
+    marks = [Mark(HEMORRHAGE, Fate.NEW if number < false else Fate.STILL, 0, 0, 1) for number in range(20)]
+    pairs = [change_check.Pair(str(patient), marks) for patient in range(patients)]
+    unmarked = [change_check.Pair("not registered", None), change_check.Pair("healthy", [])]
+    check = change_check.check_of([*pairs, *pairs, *unmarked])
+    assert (check.is_passed, check.patients, check.compared) == (passed, patients, 2 * patients + 1)
+
+
+def test_the_marks_do_not_pass_on_a_low_share_that_is_uncertain():
+    still, new = (Mark(HEMORRHAGE, fate, 0, 0, 1) for fate in (Fate.STILL, Fate.NEW))
+    check = change_check.check_of([change_check.Pair(str(n), [still if n else new] * 10) for n in range(20)])
+    assert (check.false_share, check.is_passed) == (0.05, False)
+
+
+def test_the_check_is_recorded_under_the_last_model(data, tmp_path, monkeypatch):
+    sample = samples(data, "fundus/idrid_seg", "val")[0]
+    monkeypatch.setattr(change_check, "real_pairs", lambda *_: [[sample, sample]])
+    folder = shutil.copytree(SHIPPED, tmp_path / "models")
+    run_change_check(Kind.FUNDUS, data, Settings(models=folder, device="cpu"), validation=False, record=True)
+    check = Manifest.load(folder).models["fundus_lesions"].change_check
+    assert (check.patients, check.false_share, check.is_passed) == (1, 0, False)
