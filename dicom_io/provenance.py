@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -51,6 +52,12 @@ def scan_pattern(scan: Scan) -> str:
     elif scan.field_of_view_deg:
         parts.append(f"{scan.field_of_view_deg:g} degrees")
     return ", ".join(parts)
+
+
+def size_in(pattern: str) -> tuple[int, int]:
+    """The columns and rows that a `scan_pattern` states."""
+    columns, rows = re.findall(r"(\d+) x (\d+) pixels", pattern)[0]
+    return int(columns), int(rows)
 
 
 def millimetres_from(geometry: Geometry) -> str:
