@@ -76,11 +76,16 @@ def twinned() -> Select[int]:
     return select(Job.number).where(Job.twin.is_(True), Job.state.not_in([State.SUPERSEDED, *WITHDRAWN]))
 
 
-def incomplete() -> Select[int]:
-    """Current jobs that lack one of their objects in Orthanc."""
+def incomplete(among: Sequence[int] | None = None) -> Select[int]:
+    """Current jobs that lack one of their objects in Orthanc, of all jobs or `among` those with these numbers."""
+    if among is None:
+        # In order, SQLite merges the two indexes, which is five times quicker than looking up each object.
+        absent = select(Upload.uid).except_(select(Instance.uid)).order_by("uid")
+        gone: list[ColumnElement[bool]] = [Upload.uid.in_(absent)]
+    else:
+        gone = [Job.number.in_(among), ~exists().where(Instance.uid == Upload.uid)]
     settled = Job.state.not_in(set(State) - {State.DONE}), Job.finished_at < time.time() - NOTICED_WITHIN_S
-    gone = Upload.wanted, ~exists().where(Instance.uid == Upload.uid)
-    return select(Job.number).join(Upload, Upload.job_id == Job.id).where(*settled, *gone).distinct()
+    return select(Job.number).join(Upload, Upload.job_id == Job.id).where(*settled, Upload.wanted, *gone).distinct()
 
 
 class Search(Filter):
@@ -118,7 +123,7 @@ def listing(session: Session, search: Search) -> list[Row]:
         select(Delivery).where(Delivery.report_uid.in_([job.report_uid for job, _ in rows]))
     ):
         deliveries[delivery.report_uid].append(delivery)
-    lacking = set(session.scalars(incomplete().where(Job.number.in_([job.number for job, _ in rows]))))
+    lacking = set(session.scalars(incomplete([job.number for job, _ in rows])))
     return [(job, result, deliveries[job.report_uid], job.number in lacking) for job, result in rows]
 
 
