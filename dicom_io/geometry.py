@@ -7,8 +7,8 @@ import numpy as np
 from pydicom import Dataset
 from scipy.spatial import QhullError
 
-from dicom_io.header import frame_count, functional_group, items_in, number, numbers, text, value_of
-from dicom_io.recognise import STEREOGRAPHIC, field_of_view_deg
+from dicom_io.header import Frame, frames_in, functional_group, items_in, number, numbers, text, value_of, words
+from dicom_io.recognise import STEREOGRAPHIC, field_of_view_deg, is_photograph_as_tomography
 from pipelines.measurements.sphere import cell_areas_mm2, centre_pixel_mm, surface_through
 from pipelines.types import FIELDS_DEG, Geometry, Kind, Spacing, Stereographic, Surface
 
@@ -39,13 +39,55 @@ def stated_position(dataset: Dataset, frame: int) -> list[float]:
     return numbers(functional_group(dataset, frame, "PlanePositionSequence"), "ImagePositionPatient")
 
 
-def geometry_of(kind: Kind, datasets: Sequence[Dataset]) -> Geometry:
+def geometry_of(kind: Kind, datasets: Sequence[Dataset], as_labelled: bool = False) -> Geometry:
     first = datasets[0]
     if kind is Kind.UWF:  # a constant spacing would overstate the periphery up to threefold
         return stereographic(first) if text(first, "SOPClassUID") == STEREOGRAPHIC else surface(first)
-    stated = [stated_spacing(dataset, frame) for dataset in datasets for frame in range(frame_count(dataset))]
+    frames = frames_in(datasets)
+    stated = [stated_spacing(*frame) for frame in frames]
     plausible = tuple(s for s in stated if s and is_plausible(kind, s, first))
-    return plausible if len(plausible) == len(stated) else None
+    if len(plausible) < len(stated):
+        return None
+    is_invented = is_placeholder(plausible[0], frames) if kind is Kind.OCT else is_nominal(plausible[0], first)
+    return None if is_invented and not as_labelled else plausible
+
+
+def count_from_the_origin(frames: Sequence[Frame]) -> bool:
+    """Whether the positions step along one axis from zero, as a writer's do when it knows none."""
+    positions = [stated_position(*frame) for frame in frames]
+    return all(len(position) == 3 for position in positions) and np.any(positions, axis=0).sum() <= 1
+
+
+def has_invented_positions(frames: Sequence[Frame]) -> bool:
+    """The standard demands positions, so a converter makes them up. It takes two of three signs to show that."""
+    header = frames[0][0]
+    signs = not text(header, "FrameOfReferenceUID"), is_secondary(header), count_from_the_origin(frames)
+    return bool(stated_position(*frames[0])) and sum(signs) >= 2
+
+
+def is_secondary(header: Dataset) -> bool:
+    return "SECONDARY" in words(header, "ImageType")
+
+
+def is_round(spacing: Spacing, unit_mm: float) -> bool:
+    return all(math.isclose(mm / unit_mm, round(mm / unit_mm), rel_tol=1e-6) for mm in spacing)
+
+
+def is_placeholder(spacing: Spacing, frames: Sequence[Frame]) -> bool:
+    """A scanner samples depth more finely than width, and not at whole micrometres both ways.
+
+    A device may resample or round, so its spacing is doubted only with both faults, and a converter's with either.
+    """
+    header = frames[0][0]
+    is_converted = has_invented_positions(frames) or (is_secondary(header) and not text(header, "FrameOfReferenceUID"))
+    faults = spacing.row_mm >= spacing.column_mm, is_round(spacing, 0.001)
+    return any(faults) if is_converted else all(faults)
+
+
+def is_nominal(spacing: Spacing, photograph: Dataset) -> bool:
+    """Whether a converter gave a photograph a round spacing that no stated field of view bears out."""
+    is_converted = is_secondary(photograph) or is_photograph_as_tomography(photograph)
+    return is_converted and is_round(spacing, 0.005) and not field_of_view_deg(photograph)
 
 
 def is_plausible(kind: Kind, spacing: Spacing, header: Dataset) -> bool:

@@ -4,7 +4,7 @@ import datetime
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pydicom import Dataset
 from pydicom.multival import MultiValue
@@ -12,6 +12,8 @@ from pydicom.sequence import Sequence
 from pydicom.sr.coding import Code
 
 from pipelines.types import Eye
+
+Frame = tuple[Dataset, int]  # An instance, and the index of one of its frames.
 
 EYES = {"R": Eye.RIGHT, "L": Eye.LEFT}
 SPELLINGS = {
@@ -86,6 +88,10 @@ def codes_in(dataset: Dataset, keyword: str) -> Iterator[Code]:
 
 def frame_count(dataset: Dataset) -> int:
     return max(int(number(dataset, "NumberOfFrames")), 1)
+
+
+def frames_in(datasets: Iterable[Dataset]) -> list[Frame]:
+    return [(dataset, frame) for dataset in datasets for frame in range(frame_count(dataset))]
 
 
 def functional_group(dataset: Dataset, frame: int, keyword: str) -> Dataset:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
@@ -13,23 +14,17 @@ from pydicom.pixels.utils import pixel_array
 from dicom_io.codestream import describe
 from dicom_io.files import pixel_bytes
 from dicom_io.header import frame_count, number, text
+from dicom_io.layout import COLOUR_SPACES, RGB, WITH_ALPHA, YBR, Layout, fitting_layouts, layout_of, syntax_of
 from dicom_io.limits import Unreadable, require_fitting, require_size
+from pipelines.fundus.colour import CONVERTED_NEVER, CONVERTED_TWICE, has_surround
 from pipelines.types import Array, Unsupported
 
 RETIRED_JPEG = ("1.2.840.10008.1.2.4.53", "1.2.840.10008.1.2.4.55")  # progressive
 CODESTREAMS = {*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes, *RETIRED_JPEG}
 CODESTREAMS -= {uid.JPEG2000MCLossless, uid.JPEG2000MC}
 SYNTAXES = {*uid.UncompressedTransferSyntaxes, uid.RLELossless, *CODESTREAMS}
-COLOUR_SPACES = {
-    1: ("MONOCHROME1", "MONOCHROME2", "PALETTE COLOR"),
-    3: ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT"),
-}
 EXPORT_AGAIN = "Export it again as standard ophthalmic DICOM, if need be uncompressed."
 UNDECODABLE = f"The pixel data cannot be decoded: it is cut short, damaged or in a device's own form. {EXPORT_AGAIN}"
-
-
-def syntax_of(dataset: Dataset) -> uid.UID:
-    return uid.UID(text(getattr(dataset, "file_meta", Dataset()), "TransferSyntaxUID"))
 
 
 def require_decodable(datasets: Sequence[Dataset]) -> None:
@@ -47,16 +42,18 @@ def require_decodable(datasets: Sequence[Dataset]) -> None:
                 raise Unreadable(f"The file has no {keyword}: it is incomplete. Send or export it again.")
         require_size(frames, rows, columns)
         photometric = text(dataset, "PhotometricInterpretation")
-        if bits not in (8, 16, 32) or photometric not in COLOUR_SPACES.get(samples, ()):
+        is_known = any(photometric in spaces for spaces in COLOUR_SPACES.values())
+        if bits not in (8, 16, 32) or samples not in (*COLOUR_SPACES, WITH_ALPHA) or not is_known:
             raise Unreadable(f"Pixels of {samples} x {bits} bits in {photometric!r} cannot be read. {EXPORT_AGAIN}")
-        require_fitting(pixel_bytes(dataset), frame_count(dataset) * rows * columns * samples * bits // 8)
+        if not any(fitting_layouts(dataset)):
+            require_fitting(pixel_bytes(dataset), frame_count(dataset) * rows * columns * samples * bits // 8)
 
 
-def frames_of(*datasets: Dataset) -> Array:
+def frames_of(*datasets: Dataset, as_labelled: bool = False) -> Array:
     """Those of one volume are scaled together, so that they equal the same volume in one instance."""
     require_decodable(datasets)
     try:
-        parts = [decoded(dataset) for dataset in datasets]
+        parts = [decoded(each, Layout.stated_in(each)) if as_labelled else as_it_is(each) for each in datasets]
     except (Unreadable, MemoryError):
         raise
     except Exception as error:  # each codec raises its own
@@ -68,31 +65,54 @@ def frames_of(*datasets: Dataset) -> Array:
     return 255 - pixels if inverted else pixels
 
 
-def decoded(dataset: Dataset) -> tuple[Array, int, bool]:
-    """The frames, their depth in bits, and whether white is the lowest value."""
-    rows, columns, allocated = (int(number(dataset, keyword)) for keyword in ("Rows", "Columns", "BitsAllocated"))
-    # The bits that are used may lie at the top of each word.
-    bits = int(max(number(dataset, "BitsStored") or allocated, number(dataset, "HighBit") + 1))
-    bits, photometric = min(bits, allocated), text(dataset, "PhotometricInterpretation")
-    if syntax_of(dataset) in CODESTREAMS and (plain := plain_jpegs(dataset, (rows, columns))) is not None:
+class Decoded(NamedTuple):
+    frames: Array
+    bits: int
+    inverted: bool = False  # White is the lowest value.
+
+
+def as_it_is(dataset: Dataset) -> Decoded:
+    """Whatever its label. The black around a photograph shows whether the header named the right colour space."""
+    layout = layout_of(dataset)
+    image = decoded(dataset, layout)
+    if image.frames.ndim == 4 and image.bits == 8:
+        if has_surround(image.frames[0], CONVERTED_NEVER):
+            return Decoded(convert_color_space(image.frames.astype(np.uint8), YBR, RGB), 8)
+        if has_surround(image.frames[0], CONVERTED_TWICE):
+            return decoded(dataset, layout._replace(photometric=RGB))
+    return image
+
+
+def decoded(dataset: Dataset, layout: Layout) -> Decoded:
+    rows, columns, stored = (int(number(dataset, keyword)) for keyword in ("Rows", "Columns", "BitsStored"))
+    bits, photometric = layout.bits, layout.photometric
+    if bits == number(dataset, "BitsAllocated"):  # The bits that are used may lie at the top of each word.
+        bits = min(bits, max(stored or bits, int(number(dataset, "HighBit")) + 1))
+    if syntax_of(dataset) in CODESTREAMS and (plain := plain_jpegs(dataset, (rows, columns), photometric)) is not None:
         pixels, bits = plain, 8
+    elif layout.samples == WITH_ALPHA:
+        stream = np.frombuffer(dataset.PixelData, np.uint8)
+        pixels = np.ascontiguousarray(stream.reshape(-1, rows, columns, WITH_ALPHA)[..., :3])
     else:
-        deep_ybr = photometric.startswith("YBR_FULL") and bits > 8  # which pydicom does not convert
+        deep_ybr = photometric.startswith(YBR) and bits > 8  # which pydicom does not convert
         pixels = pixel_array(
             dataset,
             as_rgb=not deep_ybr,
+            samples_per_pixel=layout.samples,
+            photometric_interpretation=photometric,
+            bits_allocated=layout.bits,
             bits_stored=bits,
             pixel_representation=int(number(dataset, "PixelRepresentation")),
-            planar_configuration=int(number(dataset, "PlanarConfiguration")),
+            planar_configuration=int(layout.planar),
         )
-        pixels = pixels.reshape(-1, rows, columns, *([3] if photometric in COLOUR_SPACES[3] else []))
+        pixels = pixels.reshape(-1, rows, columns, *([3] if layout.samples == 3 else []))
         if deep_ybr:
-            pixels, bits = convert_color_space((pixels >> (bits - 8)).astype(np.uint8), "YBR_FULL", "RGB"), 8
+            pixels, bits = convert_color_space((pixels >> (bits - 8)).astype(np.uint8), YBR, RGB), 8
     require_frames(len(pixels), dataset)
     if photometric == "PALETTE COLOR" and pixels.ndim == 3:
         pixels = apply_color_lut(pixels, dataset)[..., :3]
         bits = 8 * pixels.itemsize
-    return pixels, bits, photometric == "MONOCHROME1"
+    return Decoded(pixels, bits, photometric == "MONOCHROME1")
 
 
 def require_frames(found: int, dataset: Dataset) -> None:
@@ -100,7 +120,7 @@ def require_frames(found: int, dataset: Dataset) -> None:
         raise Unreadable(f"The pixel data holds {found} frames, but the header states {stated}. Export it again.")
 
 
-def plain_jpegs(dataset: Dataset, shape: tuple[int, int]) -> Array | None:
+def plain_jpegs(dataset: Dataset, shape: tuple[int, int], photometric: str) -> Array | None:
     """Holds each compressed frame against the header, and decodes them if they are ordinary JPEG files."""
     frames = list(generate_frames(dataset.PixelData, number_of_frames=frame_count(dataset)))
     require_frames(len(frames), dataset)
@@ -116,7 +136,7 @@ def plain_jpegs(dataset: Dataset, shape: tuple[int, int]) -> Array | None:
     if not all(stream.is_plain_jpeg for stream in streams):
         return None
     # Wrappers often label a camera's JPEG wrongly, so the header decides only where the JPEG is silent.
-    as_stored = text(dataset, "PhotometricInterpretation") == "RGB" and not streams[0].states_colour
+    as_stored = photometric == RGB and not streams[0].states_colour
     return np.stack([jpeg_pixels(frame, as_stored) for frame in frames])
 
 

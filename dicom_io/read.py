@@ -10,8 +10,9 @@ from dicom_io.geometry import geometry_of
 from dicom_io.header import uid_in
 from dicom_io.limits import Unreadable
 from dicom_io.pixels import frames_of
-from dicom_io.recognise import field_of_view_deg
-from dicom_io.scan_lines import scan_lines
+from dicom_io.recognise import MONOCHROME, WIDE_FROM_DEG, field_of_view_deg
+from dicom_io.scan_lines import is_aimed_elsewhere, scan_lines
+from dicom_io.takes import takes_in
 from pipelines.types import Array, Kind, Scan, Unsupported
 
 __all__ = ["Unreadable", "encoded", "parse", "read_scan"]
@@ -19,18 +20,28 @@ __all__ = ["Unreadable", "encoded", "parse", "read_scan"]
 COLOURED, DRAWN = 8, 80  # of 255, between a pixel's channels; the first is beyond a JPEG's noise
 
 
-def read_scan(kind: Kind, datasets: Sequence[Dataset]) -> Scan:
+def read_scan(kind: Kind, datasets: Sequence[Dataset], as_labelled: bool = False) -> Scan:
+    """`as_labelled` believes the header wherever it is plausible. That is how reports of 0.1.0 were made."""
     for dataset in datasets:
         for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
             if not uid_in(dataset, keyword):
                 raise Unreadable(f"The file has no {keyword}, or a damaged one. Send or export it again.")
-    pixels = frames_of(*datasets)
-    if kind is Kind.OCT and pixels.ndim == 4:
-        pixels = as_grey(pixels)
-    elif kind is not Kind.OCT and pixels.ndim == 3:
-        raise Unsupported("The pixels are grey, though the header says colour. Only colour photographs are analysed.")
-    lines = scan_lines(datasets) if kind is Kind.OCT else ()
-    return Scan(kind, pixels, geometry_of(kind, datasets), field_of_view_deg(datasets[0]), lines)
+    pixels = frames_of(*datasets, as_labelled=as_labelled)
+    geometry, degrees = geometry_of(kind, datasets, as_labelled), field_of_view_deg(datasets[0])
+    if kind is not Kind.OCT:
+        if pixels.ndim == 3:
+            raise Unsupported(MONOCHROME)
+        # A narrow angle says nothing of a wide field, which then takes its scale from the disc.
+        return Scan(kind, pixels, geometry, degrees if kind is Kind.FUNDUS or (degrees or 0) >= WIDE_FROM_DEG else None)
+    return Scan(
+        kind,
+        as_grey(pixels) if pixels.ndim == 4 else pixels,
+        geometry,
+        degrees,
+        scan_lines(datasets),
+        takes=tuple(map(tuple, takes_in(datasets))),
+        aimed_elsewhere=is_aimed_elsewhere(datasets[0]),
+    )
 
 
 def as_grey(b_scans: Array) -> Array:

@@ -19,6 +19,8 @@ from dicom_io.header import (
     text,
     words,
 )
+from dicom_io.layout import may_hold_colour
+from dicom_io.takes import in_stack, separate_takes
 from pipelines.types import CLARUS_DEG, FIELDS_DEG, Kind, Unsupported
 
 T = TypeVar("T")
@@ -53,11 +55,14 @@ OTHER_LIGHT = {
     "a red-free image": {"REDFREE", "RF"},
     "a false-colour image": {"MCOLOR", "MULTICOLOR"},
 }
+ONLY_COLOUR = "Only colour photographs are analysed."
+MONOCHROME = f"This is a monochrome image: its pixels are grey, as in infrared, red-free or angiography. {ONLY_COLOUR}"
 DYES = {"FLUORESCEIN", "INDOCYANINE", "ICG"}
 ONE_COLOUR = {"RED", "GREEN", "BLUE"}
 FRONT_OF_EYE_WORDS = {"CORNEA", "CORNEAL", "IRIS", "EYELID", "PACHYMETRY"}
 FRONT_OF_EYE_WORDS |= {"ANTERIORSEGMENT", "ANTERIORCHAMBER", "EXTERNALEYE"}
 REPORT_WORDS = {"REPORT", "PRINTOUT", "SCREENSHOT", "SCREENSAVE"}
+MONTAGE_WORDS = {"MONTAGE", "MOSAIC", "PANORAMA", "PANORAMIC", "STITCHED", "COLLAGE"}
 DESCRIPTIONS = ("SeriesDescription", "ProtocolName")
 BACK_OF_EYE = {
     "Eye",
@@ -81,7 +86,18 @@ def is_own_result(header: Dataset) -> bool:
 
 
 def is_single_b_scan(header: Dataset) -> bool:
+    """By its class alone, so that a brief header is enough."""
     return text(header, "SOPClassUID") == TOMOGRAPHY and frame_count(header) == 1
+
+
+def is_photograph_as_tomography(header: Dataset) -> bool:
+    """Converters give the photograph or the localizer of a scan the class of its B-scans."""
+    if not is_single_b_scan(header):
+        return False
+    has_groups = any(items_in(header, f"{scope}FunctionalGroupsSequence") for scope in ("Shared", "PerFrame"))
+    return bool(words(header, "ImageType") & {"LOCALIZER", *ONE_COLOUR}) or (
+        text(header, "Modality") == "OP" and not has_groups
+    )
 
 
 def require_image_class(header: Dataset, vouched: Kind | None) -> str:
@@ -111,11 +127,18 @@ def recognise(header: Dataset, vouched: Kind | None = None) -> Kind:
         raise Unsupported(f"This is described as a report page ({min(found).lower()}). Export the image itself.")
     if sides_of_frames(header) >= {"R", "L"}:
         raise Unsupported("This instance holds frames of both eyes. Export each eye on its own.")
-    if sop_class == TOMOGRAPHY or (sop_class in GENERAL and vouched is Kind.OCT):
+    is_tomography = sop_class == TOMOGRAPHY and not is_photograph_as_tomography(header)
+    if is_tomography or (sop_class in GENERAL and vouched is Kind.OCT):
         if "FLOW" in words(header, "ImageType", "SeriesDescription") or "OCTA" in words(header, "ImageType"):
             raise Unsupported("This is OCT angiography. Only structural B-scans are analysed.")
         return Kind.OCT
     require_colour_photograph(header)
+    if (kind := kind_of_photograph(header, sop_class, vouched)) is Kind.FUNDUS:
+        require_one_field(header)
+    return kind
+
+
+def kind_of_photograph(header: Dataset, sop_class: str, vouched: Kind | None) -> Kind:
     if vouched in (Kind.FUNDUS, Kind.UWF) and sop_class not in WIDE_FIELD:
         return vouched
     degrees = field_of_view_deg(header)
@@ -129,6 +152,15 @@ def recognise(header: Dataset, vouched: Kind | None = None) -> Kind:
             "Export it with one, or name its pipeline in a rule."
         )
     return Kind.FUNDUS
+
+
+def require_one_field(header: Dataset) -> None:
+    # A series that is named for a montage also holds the original fields.
+    keywords = () if "ORIGINAL" in words(header, "ImageType") else (*DESCRIPTIONS, "DerivationDescription")
+    if found := words(header, "ImageType", *keywords) & MONTAGE_WORDS:
+        raise Unsupported(
+            f"This is a montage of several fields ({min(found)}), which has no one scale. Export each field on its own."
+        )
 
 
 def device_words(header: Dataset) -> set[str]:
@@ -159,41 +191,55 @@ def require_colour_photograph(header: Dataset) -> None:
     stated = words(header, "ImageType")
     # A series may be named for a whole examination, so what the image says of itself comes first.
     described = set() if stated & {"COLOR", "RG", "RGB"} else words(header, "SeriesDescription")
+    if is_photograph_as_tomography(header):  # Its converter names the light as the protocol.
+        described |= words(header, "ProtocolName")
     for keyword in ("LightPathFilterTypeStackCodeSequence", "ImagePathFilterTypeStackCodeSequence"):
         for light_filter in items_in(header, keyword):
             described |= words(light_filter, "CodeMeaning")
-    only = "Only colour photographs are analysed."
     for name, signs in OTHER_LIGHT.items():
         if found := (stated | described) & signs:
-            raise Unsupported(f"This is {name} ({min(found)}). {only}")
+            raise Unsupported(f"This is {name} ({min(found)}). {ONLY_COLOUR}")
     if items_in(header, "ContrastBolusAgentSequence") or words(header, "ContrastBolusAgent") & DYES:
-        raise Unsupported(f"This is an angiogram: it names a contrast agent. {only}")
+        raise Unsupported(f"This is an angiogram: it names a contrast agent. {ONLY_COLOUR}")
     if len(found := stated & ONE_COLOUR) == 1:
-        raise Unsupported(f"This is a monochrome image in {found.pop().lower()} light. {only}")
-    if text(header, "PhotometricInterpretation").startswith("MONOCHROME"):
-        raise Unsupported(f"This is a monochrome image, as in infrared, red-free or angiography. {only}")
+        raise Unsupported(f"This is a monochrome image in {found.pop().lower()} light. {ONLY_COLOUR}")
+    if text(header, "PhotometricInterpretation").startswith("MONOCHROME") and not may_hold_colour(header):
+        raise Unsupported(MONOCHROME)
     if frame_count(header) > 1:
         raise Unsupported(f"This photograph has {frame_count(header)} frames. Export each as an image of its own.")
 
 
 def volume_of(b_scan: Dataset) -> tuple[str, ...]:
-    """What the single B-scans of one volume have in common."""
+    """What the single B-scans of one volume have in common. Only `group`, which sees them all, tells takes apart."""
     shared = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "Rows", "Columns", "ImageType")
     return str(eye_of(b_scan)), *(text(b_scan, keyword) for keyword in shared)
 
 
+def order_of(b_scan: Dataset) -> tuple[float, float, str]:
+    return number(b_scan, "InstanceNumber"), in_stack((b_scan, 0)), text(b_scan, "SOPInstanceUID")
+
+
 def group(instances: Iterable[tuple[T, Dataset]]) -> list[list[T]]:
-    """What is analysed together, in order: one eye's single B-scans in a series, and anything else alone."""
-    groups: dict[object, list[tuple[tuple[float, float, str], T]]] = {}
+    """What is analysed together, in order: each take of one eye's single B-scans in a series, and all else alone."""
+    volumes: dict[object, list[tuple[T, Dataset]]] = {}
     for index, (instance, header) in enumerate(instances):
-        key: object = index
-        order = 0.0, 0.0, ""
-        if is_single_b_scan(header):
-            in_stack = number(functional_group(header, 0, "FrameContentSequence"), "InStackPositionNumber")
-            order = number(header, "InstanceNumber"), in_stack, text(header, "SOPInstanceUID")
-            key = volume_of(header)
-        groups.setdefault(key, []).append((order, instance))
-    return [[instance for _, instance in sorted(members, key=lambda m: m[0])] for members in groups.values()]
+        is_b_scan = is_single_b_scan(header) and not is_photograph_as_tomography(header)
+        volumes.setdefault(volume_of(header) if is_b_scan else index, []).append((instance, header))
+    return [take for members in volumes.values() for take in takes_among(members)]
+
+
+def takes_among(members: list[tuple[T, Dataset]]) -> list[list[T]]:
+    if len(members) == 1:
+        return [[members[0][0]]]
+    # A file that was exported twice is no second take, so it stays beside its original.
+    copies: dict[str, list[T]] = {}
+    headers = []
+    for instance, header in sorted(members, key=lambda member: order_of(member[1])):
+        if (instance_uid := text(header, "SOPInstanceUID")) not in copies:
+            headers.append(header)
+        copies.setdefault(instance_uid, []).append(instance)
+    in_order = list(copies.values())
+    return [[instance for index in take for instance in in_order[index]] for take in separate_takes(headers)]
 
 
 def lacks_b_scans(headers: Sequence[Dataset]) -> bool:

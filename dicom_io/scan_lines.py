@@ -1,4 +1,4 @@
-"""Where on the fundus each B-scan of a macular volume lies."""
+"""Where on the fundus each B-scan of a volume lies."""
 
 from collections.abc import Sequence
 
@@ -7,45 +7,59 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes as standard
 
 from dicom_io import codes
-from dicom_io.geometry import stated_orientation, stated_position, stated_spacing
-from dicom_io.header import codes_in, frame_count, functional_group, numbers, text, words
+from dicom_io.geometry import (
+    count_from_the_origin,
+    has_invented_positions,
+    stated_orientation,
+    stated_position,
+    stated_spacing,
+)
+from dicom_io.header import Frame, codes_in, frames_in, functional_group, numbers, text, words
 from dicom_io.recognise import DESCRIPTIONS
 from pipelines.types import Array, Line
 
 DISC_WORDS = {"DISC", "DISK", "ONH", "RNFL", "OPTICNERVE", "PAPILLA", "PERIPAPILLARY"}
+PERIPHERY_WORDS = {"PERIPHERY", "PERIPHERAL", "MIDPERIPHERY", "MIDPERIPHERAL", "EQUATOR", "EXTRAMACULAR"}
 MACULA_WORDS = {"MACULA", "MACULAR", "FOVEA", "WIDE", "POSTERIORPOLE"}
-OTHER_PATTERN_WORDS = {"RADIAL", "STAR", "CIRCLE", "CIRCULAR"}
 OTHER_PATTERNS = [
     code for code in standard.CID4272.concepts.values() if code.meaning.startswith(("Radial", "Circle", "Concentric"))
 ]
-
-Frame = tuple[Dataset, int]
+LEAST_SPREAD = 0.002  # With less, the lines run in one direction only, and say nothing of the other.
+SQUARE_WITHIN = 0.02
+MOST_OBLONG = 4  # No localizer's pixels are so much higher than wide, or wider than high.
 
 
 def scan_lines(datasets: Sequence[Dataset]) -> tuple[Line, ...]:
-    """Empty where a frame's place is not stated, or the header says that this is no macular raster."""
-    frames = [(dataset, frame) for dataset in datasets for frame in range(frame_count(dataset))]
-    spacings = [spacing.column_mm for frame in frames if (spacing := stated_spacing(*frame))]
-    if len(spacings) < len(frames) or is_other_scan(datasets[0]):
+    """Empty where a frame's place is not stated or was made up, or the scan pattern's code says that it is no raster.
+
+    A protocol's name says little: one protocol can take a cube and radial lines.
+    """
+    frames, header = frames_in(datasets), datasets[0]
+    spacings = np.array([spacing.column_mm for frame in frames if (spacing := stated_spacing(*frame))])
+    if len(spacings) < len(frames) or any(
+        code in OTHER_PATTERNS for code in codes_in(header, "ScanPatternTypeCodeSequence")
+    ):
         return ()
+    invented = has_invented_positions(frames)
     # The localizer comes first: devices draw on it, whereas a position in the patient may be a placeholder.
-    for place in (on_localizer, in_patient):
-        if (lines := place(frames, np.array(spacings))) is not None and np.isfinite(lines).all():
-            return tuple(Line(tuple(start), tuple(step)) for start, step in lines.tolist())
-    return ()
+    lines = on_localizer(frames, spacings, square=invented)
+    if (lines is None or not np.isfinite(lines).all()) and not invented:
+        lines = in_patient(frames, spacings)
+    if lines is None or not np.isfinite(lines).all():
+        return ()
+    return tuple(Line(tuple(start), tuple(step)) for start, step in lines.tolist())
 
 
-def is_other_scan(header: Dataset) -> bool:
+def is_aimed_elsewhere(header: Dataset) -> bool:
+    """Whether the header names the disc or the periphery, and not the macula."""
     described = words(header, *DESCRIPTIONS)
     holders = header, functional_group(header, 0, "FrameAnatomySequence")
     keywords = "AnatomicRegionSequence", "PrimaryAnatomicStructureSequence"
     regions = [code for holder in holders for keyword in keywords for code in codes_in(holder, keyword)]
-    of_disc = codes.DISC in regions or bool(described & DISC_WORDS)
-    other_pattern = any(code in OTHER_PATTERNS for code in codes_in(header, "ScanPatternTypeCodeSequence"))
-    return other_pattern or bool(described & OTHER_PATTERN_WORDS) or (of_disc and not described & MACULA_WORDS)
+    return bool(codes.DISC in regions or described & (DISC_WORDS | PERIPHERY_WORDS)) and not described & MACULA_WORDS
 
 
-def on_localizer(frames: list[Frame], spacings_mm: Array) -> Array | None:
+def on_localizer(frames: list[Frame], spacings_mm: Array, square: bool) -> Array | None:
     """Reference Coordinates are the row and column of each end. The B-scans' length gives the localizer's scale."""
     locations = [functional_group(*frame, "OphthalmicFrameLocationSequence") for frame in frames]
     stated = [numbers(location, "ReferenceCoordinates") for location in locations]
@@ -54,11 +68,34 @@ def on_localizer(frames: list[Frame], spacings_mm: Array) -> Array | None:
     if not straight or len(localizers) > 1 or any(len(own) != 4 for own in stated):
         return None
     starts, ends = np.reshape(stated, (-1, 2, 2))[..., ::-1].transpose(1, 0, 2)
-    lengths = np.linalg.norm(ends - starts, axis=1)
-    if not lengths.min() > 0:
+    if not np.linalg.norm(ends - starts, axis=1).min() > 0:
         return None
-    pixel_mm = np.median(spacings_mm * frames[0][0].Columns / lengths)
+    lengths_mm = spacings_mm * frames[0][0].Columns
+    if not square:
+        stretch = 1, height_of_pixel(frames, starts, ends, lengths_mm)
+        starts, ends = starts * stretch, ends * stretch
+    lengths = np.linalg.norm(ends - starts, axis=1)
+    pixel_mm = np.median(lengths_mm / lengths)
     return np.stack([starts * pixel_mm, (ends - starts) * (spacings_mm / lengths)[:, None]], axis=1)
+
+
+def height_of_pixel(frames: list[Frame], starts: Array, ends: Array, lengths_mm: Array) -> float:
+    """Of the localizer, in widths: that which best gives the B-scans their stated lengths and distances apart."""
+    spans, spans_mm = ends - starts, lengths_mm
+    positions = [stated_position(*frame) for frame in frames]
+    if all(len(position) == 3 for position in positions):
+        apart_mm = np.linalg.norm(np.subtract(positions, positions[0]), axis=1)
+        spans, spans_mm = np.vstack([spans, starts - starts[0]]), np.append(spans_mm, apart_mm)
+    with np.errstate(all="ignore"):
+        squares, squares_mm2 = np.square(spans), np.square(spans_mm)
+    if not (np.isfinite(squares).all() and np.isfinite(squares_mm2).all()):
+        return 1.0
+    (width_mm2, height_mm2), _, rank, _ = np.linalg.lstsq(squares, squares_mm2, rcond=LEAST_SPREAD)
+    if rank < 2 or min(width_mm2, height_mm2) <= 0:
+        return 1.0
+    height = float(np.sqrt(height_mm2 / width_mm2))
+    is_placeholder = count_from_the_origin(frames) and not 1 / MOST_OBLONG < height < MOST_OBLONG
+    return 1.0 if is_placeholder or abs(height - 1) < SQUARE_WITHIN else height
 
 
 def in_patient(frames: list[Frame], spacings_mm: Array) -> Array | None:

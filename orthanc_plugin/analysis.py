@@ -9,6 +9,7 @@ from pydicom import Dataset
 from dicom_io import seg, sr
 from dicom_io.encapsulated import encapsulate
 from dicom_io.header import eye_of, sides_disagree, text
+from dicom_io.look import LOOK_FILE, Look
 from dicom_io.origin import EYE_NAMES, Algorithm, History, Origin
 from dicom_io.provenance import acquired, device_of, scan_pattern
 from dicom_io.read import Unreadable, read_scan
@@ -28,6 +29,7 @@ from pipelines.registry import METHODS
 from pipelines.runner import Models
 from pipelines.stages import BETWEEN, stage
 from pipelines.types import Findings, Kind, Ungradable, Unsupported
+from pipelines.uwf.unannounced import is_unannounced_wide_field
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +69,12 @@ def analyze(
     try:
         identify(result, datasets)
         (kind,) = {recognise(dataset, vouched) for dataset in datasets}
-        method = METHODS[kind][methods[kind]]
         algorithm = name_the_model(result, kind, methods[kind], models, thickened_from_um)
-        origin = Origin(datasets, read_scan(kind, datasets), algorithm, history or History())
+        scan = read_scan(kind, datasets)
+        if kind is Kind.FUNDUS and is_unannounced_wide_field(scan, models):
+            scan = read_scan(Kind.UWF, datasets)
+            algorithm = name_the_model(result, scan.kind, methods[scan.kind], models, thickened_from_um)
+        method, origin = METHODS[scan.kind][methods[scan.kind]], Origin(datasets, scan, algorithm, history or History())
         result.scan_pattern = scan_pattern(origin.scan)
         try:
             with stage(BETWEEN):
@@ -82,6 +87,9 @@ def analyze(
             analysis.pictures = pictures_of(analysis.result, origin, Findings({}, {}, ()), extras)
         analysis.result.series = {name: str(dataset.SeriesInstanceUID) for name, dataset in analysis.objects.items()}
         add_pdf(analysis, origin, extras)
+        if LOOK_FILE in extras:
+            look = Look.of(origin.scan, datasets, origin.pixel_digest)
+            analysis.pictures[LOOK_FILE] = look.model_dump_json().encode()
         analysis.pictures = {name: content for name, content in analysis.pictures.items() if name in extras}
     except OutOfGpuMemory:
         log.warning("The GPU's memory ran out, so series %a is analysed on the CPU", result.series_uid)
@@ -91,6 +99,7 @@ def analyze(
     except Unsupported as reason:
         return without_findings(Status.SKIPPED, str(reason))
     except Unreadable as reason:
+        log.debug("Reading %s failed", result.source_uids, exc_info=True)
         return without_findings(Status.FAILED, str(reason))
     except Exception as error:  # one strange image must not stop the rest
         return without_findings(Status.FAILED, f"The image could not be analysed. {type(error).__name__}: {error}")

@@ -19,7 +19,7 @@ def coloured(um: Array) -> Array:
 
 
 def draw_thickness_map(thickness: ThicknessMap, foci: Mask, b_scan: int, result: Result) -> Image.Image:
-    corners_mm = [np.zeros(2), thickness.places_mm.max(axis=(0, 1))]
+    corners_mm = [np.zeros(2), np.nanmax(thickness.places_mm, axis=(0, 1))]
     if thickness.fovea_mm is not None:
         corners_mm += [thickness.fovea_mm - RADII_MM[-1], thickness.fovea_mm + RADII_MM[-1]]
     low, high = np.min(corners_mm, axis=0), np.max(corners_mm, axis=0)

@@ -108,6 +108,8 @@ class Scan:
     geometry: Geometry = None
     field_of_view_deg: float | None = None
     lines: tuple[Line, ...] = ()  # of each B-scan, where all are stated
+    takes: tuple[tuple[int, ...], ...] = ()  # The B-scans of each pass over the same places; one pass if empty.
+    aimed_elsewhere: bool = False  # Its header names the disc or the periphery.
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -162,8 +164,8 @@ class ThicknessMap:
     """A raster on the fundus, with the axes of a `Line`. Places are from the centre of the map's top left pixel."""
 
     um: Array  # NaN where the scan does not show it
-    places_mm: Array  # B-scans, columns, x and y
-    fovea_mm: Array | None  # None in a scan of the disc
+    places_mm: Array  # B-scans, columns, x and y; NaN for a take that is not counted
+    fovea_mm: Array | None  # None in a scan of the disc or the periphery
     fovea_is_clear: bool
     disc_mm: Array | None
 

@@ -6,16 +6,21 @@ from pipelines.regions import shrink
 from pipelines.resampling import thumbnail
 from pipelines.types import Array, Unsupported
 
-MISREAD_BLACKS = ((0, 128, 128), (0, 135, 0))  # from YCbCr converted never, and twice
+CONVERTED_NEVER, CONVERTED_TWICE = (0, 128, 128), (0, 135, 0)  # Black looks so after a wrong conversion from YCbCr.
+CORNER_PX = 4
 SIDE_PX = 96
 LEAST_OWN_COLOUR = 0.075  # of the contrast; the least in a training image is 0.086
 LEAST_CONTRAST = 6  # of 255
 
 
+def has_surround(rgb: Array, colour: tuple[int, int, int]) -> bool:
+    edges = np.r_[:CORNER_PX, -CORNER_PX:0]
+    return bool(np.abs(np.median(rgb[np.ix_(edges, edges)], axis=(0, 1)) - colour).max() < 12)
+
+
 def require_colour(rgb: Array) -> None:
     small = thumbnail(rgb, 256)
-    surround = np.median(small[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0)
-    if np.abs(surround - MISREAD_BLACKS).max(axis=1).min() < 12:
+    if has_surround(rgb, CONVERTED_NEVER) or has_surround(rgb, CONVERTED_TWICE):
         raise Unsupported("The colours are wrong: the header names the wrong colour space. Export it again, as RGB.")
     pixels = small.reshape(-1, 3).astype(np.float32)
     lit = pixels[(pixels.max(axis=1) > 20) & (pixels.min(axis=1) < 245)]
@@ -24,8 +29,11 @@ def require_colour(rgb: Array) -> None:
     red, green, blue = np.median(lit, axis=0)
     if np.percentile(np.ptp(lit, axis=1), 75) < 4:
         raise Unsupported("The pixels are grey, as in infrared, red-free or angiography. Only colour is analysed.")
-    if red < 0.15 * green:
+    # Red-free light is green above all, whereas a swap puts the retina's red, its brightest colour, in blue.
+    if red < 0.15 * green and blue < 0.5 * green:
         raise Unsupported("The image has no red, as in red-free photography. Only full colour is analysed.")
+    if red < 0.15 * green and blue <= green:
+        raise Unsupported("The image has no red: it is red-free, or red and blue were swapped on export.")
     if blue > 1.5 * red:
         raise Unsupported("The image is blue: it shows no retina, or red and blue were swapped on export.")
 

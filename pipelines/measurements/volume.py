@@ -83,16 +83,21 @@ def measure_macula(thickness: ThicknessMap, foci: Array, eye: Eye | None) -> Mac
         if np.isfinite(values).mean() >= LEAST_COVERED and (eye or not name.endswith(("nasal", "temporal"))):
             sectors[name] = Sector(round(float(np.nanmean(values)), 1), int(np.sum(of_foci == number)))
     distances = np.linalg.norm(thickness.places_mm - thickness.fovea_mm, axis=-1)
-    b_scan, column = divmod(int(distances.argmin()), distances.shape[1])
+    b_scan, column = divmod(int(np.nanargmin(distances)), distances.shape[1])
     central = sectors[CENTRAL].thickness_um if CENTRAL in sectors else None
     return Macula(Fovea(b_scan + 1, column, not thickness.fovea_is_clear), central, sectors)
 
 
+def why_no_grid(thickness: ThicknessMap | None) -> str:
+    if thickness is None:
+        return "no close-spaced macular raster with stated positions"
+    if thickness.disc_mm is not None:
+        return "a scan of the optic disc"
+    return "no fovea was found, as in a peripheral scan"
+
+
 def gaps_in_the_grid(volume: Volume, macula: Macula | None, eye: Eye | None) -> tuple[str, ...]:
     if macula is None:
-        cause = (
-            "a scan of the optic disc" if volume.thickness else "no close-spaced macular raster with stated positions"
-        )
-        return (f"macular thickness ({cause})",)
+        return (f"macular thickness ({why_no_grid(volume.thickness)})",)
     missing = "; ".join(name.replace("_", " ") for name in SECTORS if name not in macula.sectors)
     return (f"sectors not covered{'' if eye else ', or that need the eye stated'} ({missing})",) if missing else ()

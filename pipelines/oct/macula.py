@@ -16,6 +16,9 @@ RIM_MM = 0.9  # from the fovea to the crest around it
 LEAST_RISE_UM = 40
 MOST_OFF_CENTRE_MM = 1.0
 LEAST_RIM_POINTS = 6  # of 16: a narrow raster shows only two sides of the pit
+PARAFOVEA_MM = 1.5
+SWOLLEN_UM = 360  # This is more than the mean of a healthy parafovea, the thickest part of the retina.
+LEAST_MOUND_UM = 15
 SMALLEST_DISC_MM2 = 0.4
 DISC_MARGIN_MM = 1.0
 LEAST_DISC_DISTANCE_MM = 2.5  # in any eye, the fovea is farther from the disc's centre
@@ -27,7 +30,9 @@ def thicknesses_um(b_scan: BScan) -> Array:
     return np.where(shows_retina(b_scan) & ~b_scan.disc, np.array([b_scan.thickness_mm, inner_mm]) * 1000, np.nan)
 
 
-def thickness_map(raster: Raster, thickness_um: Array, inner_um: Array, disc: Mask) -> ThicknessMap:
+def thickness_map(
+    raster: Raster, thickness_um: Array, inner_um: Array, disc: Mask, aimed_elsewhere: bool = False
+) -> ThicknessMap:
     """The arguments are by B-scan and column, with NaN where nothing was read."""
     whole, nerve_head = raster.map_of(thickness_um), largest_filled(raster.map_of(disc.astype(float)) > 0.5)
     nerve_head &= nerve_head.sum() * MAP_PIXEL_MM**2 >= SMALLEST_DISC_MM2
@@ -35,15 +40,40 @@ def thickness_map(raster: Raster, thickness_um: Array, inner_um: Array, disc: Ma
     # The inner layers part at the fovea even where oedema under them fills the pit.
     pit_mm = find_pit(raster.map_of(inner_um), grow(nerve_head, DISC_MARGIN_MM / MAP_PIXEL_MM))
     fovea_mm, clear = raster.places_mm.mean(axis=(0, 1)), False  # the scan's centre is where the patient looked
+    has_pit = False
     if pit_mm is not None:
         # A scar or a wrong surface can thin the inner retina too, so a pit needs other evidence.
-        as_disc_implies = disc_mm is not None and 3.5 < math.dist(disc_mm, pit_mm) < 5.5
-        in_place, dips = as_disc_implies or math.dist(fovea_mm, pit_mm) < MOST_OFF_CENTRE_MM, dips_at(whole, pit_mm)
-        fovea_mm, clear = pit_mm if in_place or dips else fovea_mm, in_place and dips
-    if disc_mm is not None and math.dist(disc_mm, fovea_mm) < LEAST_DISC_DISTANCE_MM:
+        in_place = is_beside(disc_mm, pit_mm) or math.dist(fovea_mm, pit_mm) < MOST_OFF_CENTRE_MM
+        dips = dips_at(whole, pit_mm)
+        has_pit, clear = in_place or dips, in_place and dips
+        fovea_mm = pit_mm if has_pit else fovea_mm
+    is_macula = clear if aimed_elsewhere else has_pit or is_beside(disc_mm, fovea_mm) or is_mound(whole, fovea_mm)
+    if not is_macula or (disc_mm is not None and math.dist(disc_mm, fovea_mm) < LEAST_DISC_DISTANCE_MM):
         return ThicknessMap(whole, raster.places_mm, None, False, disc_mm)
     unread = np.isnan(thickness_um[np.linalg.norm(raster.places_mm - fovea_mm, axis=-1) < 0.2]).any()
     return ThicknessMap(whole, raster.places_mm, fovea_mm, clear and not unread, disc_mm)
+
+
+def is_beside(disc_mm: Array | None, place_mm: Array) -> bool:
+    """Whether the place lies as far from the disc as a fovea does."""
+    return disc_mm is not None and 3.5 < math.dist(disc_mm, place_mm) < 5.5
+
+
+def is_mound(thickness_um: Array, place_mm: Array) -> bool:
+    """Whether a retina with no pit is a macula all the same: swollen, or thickest around the place on every side.
+
+    The periphery is thin, and slopes one way.
+    """
+    y, x = np.indices(thickness_um.shape) * MAP_PIXEL_MM - place_mm[::-1, None, None]
+    distance_mm, known = np.hypot(x, y), np.isfinite(thickness_um)
+    if not (middle := known & (distance_mm < PARAFOVEA_MM)).any():
+        return False
+    if thickness_um[middle].mean() >= SWOLLEN_UM:
+        return True
+    outer = known & (distance_mm > PARAFOVEA_MM + 0.25)
+    sides = [outer & side for side in (x > abs(y), -x > abs(y), y > abs(x), -y > abs(x))]
+    crest_um = np.percentile(thickness_um[middle], 75)
+    return all(side.any() and crest_um - thickness_um[side].mean() > LEAST_MOUND_UM for side in sides)
 
 
 def dips_at(thickness_um: Array, place_mm: Array) -> bool:

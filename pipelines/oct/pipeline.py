@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pipelines.oct import foci, macula, network, patches, quality, retina, trees
 from pipelines.oct.b_scan import BScan, usual_spacing
+from pipelines.oct.orientation import require_upright
 from pipelines.oct.raster import Raster
 from pipelines.pages import require_plain_b_scan
 from pipelines.parallel import in_parallel
@@ -22,10 +24,13 @@ from pipelines.types import (
     Mask,
     Scan,
     Spacing,
+    ThicknessMap,
     Volume,
 )
 
 NOT_ASSESSED = ("fluid", "holes")
+REPEATED = "repeated take"
+LEAST_UPRIGHT_SHARE = 0.7  # Streaks in a B-scan on its side can pass for a retina over much of its width.
 
 
 class Detector(NamedTuple):
@@ -58,6 +63,7 @@ class Reading(NamedTuple):
     fault: str | None  # for which it is left out
     doubts: tuple[str, ...] = ()
     score: float = 0.0
+    width_share: float = 0.0  # over which it shows retina
 
 
 def spacing_of(scan: Scan, index: int) -> Spacing:
@@ -80,22 +86,44 @@ def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"
         found[index], score = detector.find(b_scan, models)
         bands[index], disc[index], outer_retina[index] = b_scan.band, b_scan.disc, b_scan.layers.outer_nuclear
         thickness_um[index], inner_um[index] = macula.thicknesses_um(b_scan)
-        return Reading(None, tuple(quality.doubts_about(b_scan)), score)
+        return Reading(None, tuple(quality.doubts_about(b_scan)), score, quality.width_share(b_scan))
 
     readings, doubted = in_parallel(read, range(frames), models.threads), defaultdict(list)
-    left_out = {index: own.fault for index, own in enumerate(readings) if own.fault}
-    for index, own in enumerate(readings):
-        for doubt in own.doubts:
+    if np.median([reading.width_share for reading in readings]) < LEAST_UPRIGHT_SHARE:
+        require_upright(scan.pixels[frames // 2], models)
+    # Of several passes over the same places, the one with fewest faults is counted, or else the last.
+    takes = scan.takes or (range(frames),)
+    take = list(max(reversed(takes), key=lambda indices: sum(not readings[index].fault for index in indices)))
+    repeated = sorted(set(range(frames)).difference(take))
+    bands[repeated] = found[repeated] = False
+    left_out = {index: fault for index in take if (fault := readings[index].fault)}
+    for index in take:
+        for doubt in readings[index].doubts:
             doubted[doubt].append(index)
-    grade, warnings = quality.assess(left_out, doubted, frames)
+    grade, warnings = quality.assess(left_out, doubted, len(take))
+    if repeated:
+        warnings += (
+            f"The same places were scanned more than once, and only one take is counted. "
+            f"B-scans left out ({REPEATED}): {quality.numbered(repeated)}.",
+        )
 
-    raster = Raster.of(scan.lines, columns) if scan.geometry else None
-    thickness = macula.thickness_map(raster, thickness_um, inner_um, disc) if raster else None
+    thickness = thickness_of(scan, take, thickness_um, inner_um, disc)
     return Findings(
-        lesions={HYPERREFLECTIVE_FOCUS: Lesions(found, max(own.score for own in readings))},
+        lesions={HYPERREFLECTIVE_FOCUS: Lesions(found, max(readings[index].score for index in take))},
         anatomy={RETINA: bands},
         not_assessed=(*NOT_ASSESSED, *detector.not_assessed),
         warnings=warnings,
         quality=grade,
-        volume=Volume(left_out, outer_retina, thickness),
+        volume=Volume(left_out | dict.fromkeys(repeated, REPEATED), outer_retina, thickness),
     )
+
+
+def thickness_of(scan: Scan, take: list[int], thickness_um: Array, inner_um: Array, disc: Mask) -> ThicknessMap | None:
+    """The map of one take, if that is a raster of known size."""
+    lines = [scan.lines[index] for index in take] if scan.lines and scan.geometry else []
+    if not (raster := Raster.of(lines, scan.shape[2])):
+        return None
+    thickness = macula.thickness_map(raster, thickness_um[take], inner_um[take], disc[take], scan.aimed_elsewhere)
+    places_mm = np.full((*thickness_um.shape, 2), np.nan)
+    places_mm[take] = thickness.places_mm
+    return replace(thickness, places_mm=places_mm)

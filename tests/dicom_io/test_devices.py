@@ -139,7 +139,7 @@ def test_quirk_11_vl_photographic_in_gb18030():
     canon = photograph(SOPClassUID=uid.VLPhotographicImageStorage, ImageLaterality=None, Laterality="L")
     for result in results_of(changed(canon, SpecificCharacterSet="GB18030", PatientName="测试^眼")):
         assert (result.SpecificCharacterSet, result.PatientName) == ("GB18030", "测试^眼")
-        assert result.SeriesDescription.endswith("left eye")
+        assert result.SeriesDescription.startswith("Left eye")
 
 
 @pytest.mark.parametrize("name", [*python_encoding, "\\ISO 2022 IR 87", "UTF-8", "ISO IR 100", "UTF-16", "hex"])

@@ -53,7 +53,7 @@ def test_routing(attributes, kind):
         ({"SeriesDescription": "MColor 30°"}, "false-colour"),
         ({"SeriesDescription": "Anterior segment"}, "anterior"),
         ({"ContrastBolusAgentSequence": coded("350086004", "SCT", "Fluorescein")}, "contrast agent"),
-        ({"PhotometricInterpretation": "MONOCHROME2"}, "monochrome"),
+        ({"PhotometricInterpretation": "MONOCHROME2", "SamplesPerPixel": 1, "PixelData": bytes(64 * 80)}, "monochrome"),
         ({"AcquisitionDeviceTypeCodeSequence": coded("R-1021B", "SRT", "Camera")}, "does not photograph the retina"),
         ({"AcquisitionDeviceTypeCodeSequence": SLO}, "no field of view"),
         ({"AnatomicRegionSequence": coded("SRT", "T-AA200", "Hornhaut")}, "anterior segment"),

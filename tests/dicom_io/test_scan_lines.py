@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dicom_io.header import item
-from dicom_io.scan_lines import scan_lines
+from dicom_io.scan_lines import is_aimed_elsewhere, scan_lines
 from orthanc_plugin.demo.samples import placed_on
 from pipelines.evaluation.oct.phantom import raster
 from tests.support.instances import changed, coded, spaced, tomography
@@ -41,16 +41,34 @@ def test_a_scans_that_do_not_run_into_the_eye_place_nothing():
     assert scan_lines([in_patient([1, 0, 0, 0, 0, -1], [[0, y, 0] for y in (0, 0.2, 0.4)])]) == ()
 
 
+def test_a_localizers_pixels_are_as_oblong_as_the_stated_positions_show():
+    dataset = in_patient([1, 0, 0, 0, 1, 0], [[-3, 9, z] for z in (1, 0.6, 0.2)])
+    for groups, row in zip(dataset.PerFrameFunctionalGroupsSequence, (100, 110, 120), strict=True):
+        groups.OphthalmicFrameLocationSequence = [item(ReferenceCoordinates=[row, 50, row, 306])]
+    np.testing.assert_allclose(scan_lines([dataset]), [((1, y), (0.01, 0)) for y in (4, 4.4, 4.8)])
+
+
 @pytest.mark.parametrize(
     ("attributes", "placed"),
     [
-        ({"SeriesDescription": "Macular Cube 512x128"}, True),
-        ({"SeriesDescription": "Wide: macula and disc"}, True),
-        ({"SeriesDescription": "Optic Disc Cube 200x200"}, False),
-        ({"AnatomicRegionSequence": coded("T-AA630", "SRT", "Optic nerve head")}, False),
+        ({"ProtocolName": "triton 3d radial oct"}, True),
         ({"ScanPatternTypeCodeSequence": coded("128282", "DCM", "Radial B-scan pattern")}, False),
         ({"PerFrameFunctionalGroupsSequence": None}, False),
     ],
 )
-def test_the_header_can_rule_out_a_macular_raster(attributes, placed):
+def test_a_code_rules_out_a_raster_and_a_name_does_not(attributes, placed):
     assert bool(scan_lines([tomography(FRAMES, **placed_on(raster(3)) | attributes)])) == placed
+
+
+@pytest.mark.parametrize(
+    ("attributes", "is_elsewhere"),
+    [
+        ({"SeriesDescription": "Macular Cube 512x128"}, False),
+        ({"SeriesDescription": "Wide: macula and disc"}, False),
+        ({"SeriesDescription": "Optic Disc Cube 200x200"}, True),
+        ({"ProtocolName": "Peripheral raster"}, True),
+        ({"AnatomicRegionSequence": coded("T-AA630", "SRT", "Optic nerve head")}, True),
+    ],
+)
+def test_the_header_can_name_the_disc_or_the_periphery(attributes, is_elsewhere):
+    assert is_aimed_elsewhere(tomography(FRAMES, **attributes)) == is_elsewhere

@@ -17,12 +17,13 @@ def places(lines):
     return np.moveaxis([line.start_mm + np.arange(512)[:, None] * line.step_mm for line in lines], -1, 0)
 
 
-def mapped(phantom, lines, left_out=(), disc=None):
+def mapped(phantom, lines, left_out=(), disc=None, aimed_elsewhere=False):
     x, y = places(lines)
     surfaces = 1000 * phantom.surfaces_mm(x, y)
     surfaces[:, list(left_out)] = np.nan
     in_disc = np.hypot(x - disc[0], y - disc[1]) < 0.9 if disc else np.zeros(x.shape, bool)
-    return thickness_map(Raster.of(lines, 512), *(surfaces[[CHOROID, OUTER_NUCLEAR]] - surfaces[0]), in_disc)
+    whole, inner = surfaces[[CHOROID, OUTER_NUCLEAR]] - surfaces[0]
+    return thickness_map(Raster.of(lines, 512), whole, inner, in_disc, aimed_elsewhere)
 
 
 @pytest.mark.parametrize("eye", Eye)
@@ -63,14 +64,26 @@ def test_a_sector_that_is_not_covered_is_left_out(phantom, b_scans, left_out, ey
     [
         (Phantom(pit=0, swelling_mm=0.3), []),
         (Phantom(), [9]),
-        (Phantom((0, 2.3)), []),
         (Phantom((1.8, 0), 0.4, 0.2), []),
     ],
-    ids=["no pit", "a blink on it", "beyond the edge", "thinning beside central oedema"],
+    ids=["no pit", "a blink on it", "thinning beside central oedema"],
 )
 def test_an_uncertain_fovea_is_flagged_and_taken_at_the_centre(phantom, left_out):
     fovea = measure_macula(mapped(phantom, raster(19), left_out), NO_FOCI, Eye.LEFT).fovea
     assert (fovea.uncertain, fovea.b_scan, fovea.column) == (True, 10, pytest.approx(256, abs=3))
+
+
+@pytest.mark.parametrize(
+    ("phantom", "aimed_elsewhere"),
+    [(Phantom((9, 0)), False), (Phantom((0, 2.3)), False), (Phantom(pit=0, swelling_mm=0.3), True)],
+    ids=["the periphery", "a fovea beyond the edge", "a swelling that the header puts elsewhere"],
+)
+def test_a_raster_that_shows_no_macula_has_no_grid(phantom, aimed_elsewhere):
+    assert measure_macula(mapped(phantom, raster(19), aimed_elsewhere=aimed_elsewhere), NO_FOCI, Eye.LEFT) is None
+
+
+def test_a_clear_fovea_outweighs_a_name_that_puts_the_scan_elsewhere():
+    assert mapped(Phantom(), raster(19), aimed_elsewhere=True).fovea_is_clear
 
 
 def test_a_pit_far_from_the_centre_is_clear_only_where_the_disc_agrees():
