@@ -1,12 +1,14 @@
 """The child of `analyser`. It takes a request on each line of its input, and answers each with a line."""
 
+import logging
 import os
 import signal
 import sys
-from typing import TextIO
+from typing import Any, TextIO
 
+from dicom_io.look import LOOK_FILE, likeness_of
 from dicom_io.read import Unreadable, parse
-from dicom_io.recognise import group
+from dicom_io.recognise import order_of
 from orthanc_plugin.analysis import analyze, load_models
 from orthanc_plugin.config.methods import Methods
 from orthanc_plugin.errors import CannotRun
@@ -16,22 +18,23 @@ from orthanc_plugin.results import Analysis, refused
 from pipelines.manifest import ModelError
 from pipelines.runner import Models
 
+log = logging.getLogger("orthanc_plugin.jobs.analyser_process")  # When it runs, its own name is `__main__`.
+
 
 def analysis_of(request: Request, models: Models, settings: Methods) -> Analysis:
     try:
-        datasets, *others = group((dataset, dataset) for dataset in map(parse, request.files))
-        if others:
-            raise Unreadable("These B-scans do not form one volume. Export the volume again.")
+        datasets = sorted(map(parse, request.files), key=order_of)
     except Unreadable as reason:
+        log.debug("Reading a job's files failed", exc_info=True)
         return Analysis(refused(reason))
-    extras = ["picture.jpg", *settings.report.extras]
+    extras = ["picture.jpg", LOOK_FILE, *settings.report.extras]
     return analyze(
         datasets, models, settings.methods, request.vouched, request.history, extras, settings.report.thickened_from_um
     )
 
 
 def serve(settings: Methods, answers: TextIO) -> None:
-    def answer(**fields: str) -> None:
+    def answer(**fields: Any) -> None:
         print(Answer(**fields).model_dump_json(), file=answers, flush=True)
 
     try:
@@ -41,6 +44,9 @@ def serve(settings: Methods, answers: TextIO) -> None:
     answer(provider=models.provider)
     for line in sys.stdin:
         request = Request.model_validate_json(line)
+        if request.earlier:
+            answer(likeness=likeness_of(request.files, request.earlier))
+            continue
         try:
             analysis_of(request, models, settings).save(request.out)
         except OSError as error:

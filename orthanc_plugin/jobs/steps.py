@@ -14,6 +14,7 @@ from dicom_io.withdrawal import stub_of
 from orthanc_plugin.config import Settings
 from orthanc_plugin.jobs.analyser import Analyser, Request
 from orthanc_plugin.jobs.orthanc import Orthanc
+from orthanc_plugin.jobs.takes import settle_takes
 from orthanc_plugin.jobs.uploads import Made, upload
 from orthanc_plugin.jobs.watcher import Watcher
 from orthanc_plugin.jobs.withdrawal import remove
@@ -37,7 +38,8 @@ class Steps:
     spool: Path
 
     def run(self, job_id: str) -> None:
-        if task := self.ledger.write(jobs.start, job_id, self.worker):
+        task = self.ledger.write(jobs.start, job_id, self.worker)
+        if task and settle_takes(task.job, self.orthanc, self.ledger):
             saved = self.spool / job_id
             if not saved.exists():
                 self.analyze(task, saved)

@@ -146,9 +146,9 @@ def replace(session: Session, job: Job, instance_ids: Sequence[str]) -> Job:
 
 def place(session: Session, arrival: Arrival, plan: Plan, late: bool) -> Job:
     now, label = time.time(), arrival.label
-    job = next(
-        (own for own in session.scalars(select(Job).where(Job.batch == plan.batch)) if own.state in CURRENT), None
-    )
+    # A finished volume stands until the new job shows whether these B-scans are its own, or another take.
+    batch = session.scalars(select(Job).where(Job.batch == plan.batch))
+    job = next((job for job in batch if job.state is State.OPEN or (job.state is State.DONE and is_unread(job))), None)
     if job is None:
         session.add(job := Job(id=uuid.uuid4().hex, state=State.OPEN, received_at=now, size=0, **asdict(plan)))
     elif not is_unread(job):
