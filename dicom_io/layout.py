@@ -15,6 +15,8 @@ from pipelines.types import Array
 GREY, RGB, YBR, SUBSAMPLED = "MONOCHROME2", "RGB", "YBR_FULL", "YBR_FULL_422"
 COLOUR_SPACES = {1: ("MONOCHROME1", GREY, "PALETTE COLOR"), 3: (RGB, YBR, SUBSAMPLED, "YBR_ICT", "YBR_RCT")}
 WITH_ALPHA = 4  # samples
+CONVERTED_NEVER, CONVERTED_TWICE = (0, 128, 128), (0, 135, 0)  # Black looks so after a wrong conversion from YCbCr.
+CORNER_PX = 4
 PROBES = 50_000
 CLEARLY_SMOOTHER = 0.95  # Noise is as rough in one layout as in any other, so it leaves the header standing.
 
@@ -83,10 +85,11 @@ def layout_of(dataset: Dataset) -> Layout:
     stated = Layout.stated_in(dataset)
     if is_uncompressed(dataset):
         return smoothest_layout(dataset, stated)
-    if syntax_of(dataset) == uid.RLELossless:
-        return stated.with_samples(stated.samples)
     # A codestream states its own samples, and its decoder knows their order.
-    stream = describe(next(generate_frames(dataset.PixelData, number_of_frames=frame_count(dataset))))
+    frame = next(generate_frames(dataset.PixelData, number_of_frames=frame_count(dataset)))
+    if syntax_of(dataset) == uid.RLELossless:  # It starts with its number of segments, one for each byte of a pixel.
+        return stated.with_samples(3 if frame[0] * 8 == 3 * stated.bits else stated.samples)
+    stream = describe(frame)
     return stated.with_samples(stream.samples if stream else stated.samples)
 
 
@@ -122,3 +125,8 @@ def is_luma_and_chroma(data: Array, layout: Layout) -> bool:
     whole = data[: len(data) // 3 * 3]
     _, second, third = whole.reshape(3, -1) if layout.planar else whole.reshape(-1, 3).T
     return bool(np.median(third[::97]) > np.median(second[::97]))
+
+
+def has_surround(rgb: Array, colour: tuple[int, int, int]) -> bool:
+    edges = np.r_[:CORNER_PX, -CORNER_PX:0]
+    return bool(np.abs(np.median(rgb[np.ix_(edges, edges)], axis=(0, 1)) - colour).max() < 12)

@@ -14,9 +14,20 @@ from pydicom.pixels.utils import pixel_array
 from dicom_io.codestream import describe
 from dicom_io.files import pixel_bytes
 from dicom_io.header import frame_count, number, text
-from dicom_io.layout import COLOUR_SPACES, RGB, WITH_ALPHA, YBR, Layout, fitting_layouts, layout_of, syntax_of
+from dicom_io.layout import (
+    COLOUR_SPACES,
+    CONVERTED_NEVER,
+    CONVERTED_TWICE,
+    RGB,
+    WITH_ALPHA,
+    YBR,
+    Layout,
+    fitting_layouts,
+    has_surround,
+    layout_of,
+    syntax_of,
+)
 from dicom_io.limits import Unreadable, require_fitting, require_size
-from pipelines.fundus.colour import CONVERTED_NEVER, CONVERTED_TWICE, has_surround
 from pipelines.types import Array, Unsupported
 
 RETIRED_JPEG = ("1.2.840.10008.1.2.4.53", "1.2.840.10008.1.2.4.55")  # progressive

@@ -8,6 +8,7 @@ from pydicom import Dataset
 from dicom_io.files import encoded, parse
 from dicom_io.geometry import geometry_of
 from dicom_io.header import uid_in
+from dicom_io.layout import CONVERTED_NEVER, CONVERTED_TWICE, has_surround
 from dicom_io.limits import Unreadable
 from dicom_io.pixels import frames_of
 from dicom_io.recognise import MONOCHROME, WIDE_FROM_DEG, field_of_view_deg
@@ -29,8 +30,7 @@ def read_scan(kind: Kind, datasets: Sequence[Dataset], as_labelled: bool = False
     pixels = frames_of(*datasets, as_labelled=as_labelled)
     geometry, degrees = geometry_of(kind, datasets, as_labelled), field_of_view_deg(datasets[0])
     if kind is not Kind.OCT:
-        if pixels.ndim == 3:
-            raise Unsupported(MONOCHROME)
+        require_true_colours(pixels)
         # A narrow angle says nothing of a wide field, which then takes its scale from the disc.
         return Scan(kind, pixels, geometry, degrees if kind is Kind.FUNDUS or (degrees or 0) >= WIDE_FROM_DEG else None)
     return Scan(
@@ -42,6 +42,13 @@ def read_scan(kind: Kind, datasets: Sequence[Dataset], as_labelled: bool = False
         takes=tuple(map(tuple, takes_in(datasets))),
         aimed_elsewhere=is_aimed_elsewhere(datasets[0]),
     )
+
+
+def require_true_colours(photographs: Array) -> None:
+    if photographs.ndim == 3:
+        raise Unsupported(MONOCHROME)
+    if any(has_surround(photographs[0], black) for black in (CONVERTED_NEVER, CONVERTED_TWICE)):
+        raise Unsupported("The colours are wrong: it was saved in the wrong colour space. Export it again, as RGB.")
 
 
 def as_grey(b_scans: Array) -> Array:

@@ -6,23 +6,13 @@ from pipelines.regions import shrink
 from pipelines.resampling import thumbnail
 from pipelines.types import Array, Unsupported
 
-CONVERTED_NEVER, CONVERTED_TWICE = (0, 128, 128), (0, 135, 0)  # Black looks so after a wrong conversion from YCbCr.
-CORNER_PX = 4
 SIDE_PX = 96
 LEAST_OWN_COLOUR = 0.075  # of the contrast; the least in a training image is 0.086
 LEAST_CONTRAST = 6  # of 255
 
 
-def has_surround(rgb: Array, colour: tuple[int, int, int]) -> bool:
-    edges = np.r_[:CORNER_PX, -CORNER_PX:0]
-    return bool(np.abs(np.median(rgb[np.ix_(edges, edges)], axis=(0, 1)) - colour).max() < 12)
-
-
 def require_colour(rgb: Array) -> None:
-    small = thumbnail(rgb, 256)
-    if has_surround(rgb, CONVERTED_NEVER) or has_surround(rgb, CONVERTED_TWICE):
-        raise Unsupported("The colours are wrong: the header names the wrong colour space. Export it again, as RGB.")
-    pixels = small.reshape(-1, 3).astype(np.float32)
+    pixels = thumbnail(rgb, 256).reshape(-1, 3).astype(np.float32)
     lit = pixels[(pixels.max(axis=1) > 20) & (pixels.min(axis=1) < 245)]
     if not len(lit):
         return  # black or burnt out, which is a matter of quality

@@ -11,6 +11,11 @@ RADII_MM = (0.5, 1.5, 3.0)
 CENTRAL, SIDES = "central", ("superior", "nasal", "inferior", "temporal")
 SECTORS = (CENTRAL, *(f"{ring}_{side}" for ring in ("inner", "outer") for side in SIDES))
 LEAST_COVERED = 0.95  # of a sector's area
+# A raster that does not show the macula lists one of these as not assessed.
+NO_MACULA = DISC_SCAN, NO_FOVEA = (
+    "macular thickness (a scan of the optic disc)",
+    "macular thickness (no fovea was found: a scan of the disc or the periphery)",
+)
 
 
 @dataclass(frozen=True)
@@ -88,16 +93,10 @@ def measure_macula(thickness: ThicknessMap, foci: Array, eye: Eye | None) -> Mac
     return Macula(Fovea(b_scan + 1, column, not thickness.fovea_is_clear), central, sectors)
 
 
-def why_no_grid(thickness: ThicknessMap | None) -> str:
-    if thickness is None:
-        return "no close-spaced macular raster with stated positions"
-    if thickness.disc_mm is not None:
-        return "a scan of the optic disc"
-    return "no fovea was found, as in a peripheral scan"
-
-
 def gaps_in_the_grid(volume: Volume, macula: Macula | None, eye: Eye | None) -> tuple[str, ...]:
+    if volume.thickness is None:
+        return ("macular thickness (no close-spaced macular raster with stated positions)",)
     if macula is None:
-        return (f"macular thickness ({why_no_grid(volume.thickness)})",)
+        return (NO_FOVEA if volume.thickness.disc_mm is None else DISC_SCAN,)
     missing = "; ".join(name.replace("_", " ") for name in SECTORS if name not in macula.sectors)
     return (f"sectors not covered{'' if eye else ', or that need the eye stated'} ({missing})",) if missing else ()

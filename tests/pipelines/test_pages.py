@@ -87,13 +87,6 @@ def test_a_tinted_red_free_image(data, models):
         uwf.analyze(Scan(Kind.UWF, as_jpeg((green * (1, 0.7, 0.4)).astype(np.uint8))[None]), models)
 
 
-def test_a_colour_space_that_was_converted_never_or_twice():
-    with pytest.raises(Unsupported, match="colour space"):
-        require_colour(np.array(Image.fromarray(RETINA).convert("YCbCr")))
-    with pytest.raises(Unsupported, match="colour space"):
-        require_colour(np.array(Image.frombytes("YCbCr", RETINA.shape[1::-1], RETINA.tobytes()).convert("RGB")))
-
-
 def test_a_wide_field_under_an_ordinary_header_is_doubted(data, models):
     findings = fundus.analyze(Scan(Kind.FUNDUS, samples(data, "uwf/mshf", "train")[1].photograph()[None]), models)
     assert any("wide-field" in warning for warning in findings.warnings)
