@@ -5,16 +5,17 @@ import math
 import cv2
 import numpy as np
 
-from pipelines.fundus.view import brightest
+from pipelines.regions import largest_filled
 from pipelines.resampling import halved
 from pipelines.runner import Models
 from pipelines.types import Array, Scan
-from pipelines.uwf.field import DARKEST, DISC, THUMBNAIL, layout, thumbnail
+from pipelines.uwf.field import DISC, THUMBNAIL, layout, thumbnail
 from pipelines.uwf.landmarks import diameter_of, find_landmarks, peak_of
 
 LEAST_SIDE_PX = 800
+LEAST_COLOUR = 8  # This is the least difference between a pixel's channels, of 255, that is not a JPEG's noise.
 SURE_PEAK = 0.95
-# These are shares of the lit part's width. A disc spans 0.14 of a usual photograph, 0.06 of a Clarus's field and
+# These are shares of the picture's width. A disc spans 0.14 of a usual photograph, 0.06 of a Clarus's field and
 # 0.04 of an Optos's; the fovea lies 0.38, 0.17 and 0.11 from it.
 MOST_GLIMPSED_DISC, MOST_DISC_ALONE, MOST_TO_FOVEA = 0.105, 0.072, 0.22
 SAME_DISC = (0.8, 1.25)  # A lesion that passes for a small disc has another size in the close-up.
@@ -24,26 +25,33 @@ LEAST_GREEN_TO_RED, MOST_BLUE_TO_GREEN = 0.7, 0.12
 
 def is_unannounced_wide_field(scan: Scan, models: Models) -> bool:
     """The disc and its distance from the fovea are much the same in every eye, so they give an image's scale."""
-    rgb = halved(scan.pixels[0], LEAST_SIDE_PX)
-    coarse = halved(rgb, max(THUMBNAIL))
-    heat, lit = layout(thumbnail(coarse), models)[..., DISC], brightest(coarse) >= DARKEST
-    if not lit.any():
+    if not (rgb := without_margins(halved(scan.pixels[0], LEAST_SIDE_PX))).size:
         return False
-    width_px = max(cv2.boundingRect(lit.astype(np.uint8))[2:]) * len(rgb) / len(coarse)
+    coarse, width_px = halved(rgb, max(THUMBNAIL)), max(rgb.shape)
+    heat = layout(thumbnail(coarse), models)[..., DISC]
+    if heat.max() < SURE_PEAK:
+        return is_from_two_lasers(coarse)
     glimpsed_px = diameter_of(peak_of(heat)[1]) * math.sqrt(np.divide(rgb.shape[:2], THUMBNAIL).prod())
-    is_sure = heat.max() >= SURE_PEAK
-    if is_sure and glimpsed_px > MOST_GLIMPSED_DISC * width_px:
+    if glimpsed_px > MOST_GLIMPSED_DISC * width_px:
         return False
     found, _ = find_landmarks(rgb, np.ones(rgb.shape[:2], bool), heat, models)
-    if not (is_sure and found.disc and found.disc_diameter_px):
-        return is_from_two_lasers(coarse[lit])
-    if not SAME_DISC[0] < found.disc_diameter_px / glimpsed_px < SAME_DISC[1]:
-        return is_from_two_lasers(coarse[lit])
+    disc, disc_px = found.disc, found.disc_diameter_px
+    if not (disc and disc_px and SAME_DISC[0] < disc_px / glimpsed_px < SAME_DISC[1]):
+        return is_from_two_lasers(coarse)
     if found.fovea:
-        return math.hypot(found.fovea.x - found.disc.x, found.fovea.y - found.disc.y) < MOST_TO_FOVEA * width_px
-    return found.disc_diameter_px < MOST_DISC_ALONE * width_px
+        return math.hypot(found.fovea.x - disc.x, found.fovea.y - disc.y) < MOST_TO_FOVEA * width_px
+    return disc_px < MOST_DISC_ALONE * width_px
 
 
-def is_from_two_lasers(lit_pixels: Array) -> bool:
-    red, green, blue = np.median(lit_pixels, axis=0)
+def without_margins(rgb: Array) -> Array:
+    """The ground that an export adds has no colour, and a caption on it is apart from the picture."""
+    step = max(rgb.shape) // max(THUMBNAIL) + 1
+    picture = largest_filled(np.ptp(rgb[::step, ::step], axis=2) >= LEAST_COLOUR)
+    left, top, width, height = (step * at for at in cv2.boundingRect(picture.astype(np.uint8)))
+    return np.ascontiguousarray(rgb[top : top + height, left : left + width])
+
+
+def is_from_two_lasers(rgb: Array) -> bool:
+    rows, columns, _ = rgb.shape
+    red, green, blue = np.median(rgb[rows // 4 : rows - rows // 4, columns // 4 : columns - columns // 4], axis=(0, 1))
     return bool(green > LEAST_GREEN_TO_RED * red and blue < MOST_BLUE_TO_GREEN * green)
