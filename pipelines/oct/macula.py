@@ -16,7 +16,7 @@ RIM_MM = 0.9  # from the fovea to the crest around it
 LEAST_RISE_UM = 40
 MOST_OFF_CENTRE_MM = 1.0
 LEAST_RIM_POINTS = 6  # of 16: a narrow raster shows only two sides of the pit
-PARAFOVEA_MM = 1.5
+CENTRE_MM, PARAFOVEA_MM = 0.5, 1.5
 SWOLLEN_UM = 360  # This is more than the mean of a healthy parafovea, the thickest part of the retina.
 LEAST_MOUND_UM = 15
 SMALLEST_DISC_MM2 = 0.4
@@ -47,7 +47,10 @@ def thickness_map(
         dips = dips_at(whole, pit_mm)
         has_pit, clear = in_place or dips, in_place and dips
         fovea_mm = pit_mm if has_pit else fovea_mm
-    is_macula = clear if aimed_elsewhere else has_pit or is_beside(disc_mm, fovea_mm) or is_mound(whole, fovea_mm)
+    if aimed_elsewhere:  # The cup of a disc that was missed looks like a pit.
+        is_macula = clear and is_beside(disc_mm, fovea_mm)
+    else:
+        is_macula = has_pit or is_beside(disc_mm, fovea_mm) or is_shaped_like_a_macula(whole, fovea_mm)
     if not is_macula or (disc_mm is not None and math.dist(disc_mm, fovea_mm) < LEAST_DISC_DISTANCE_MM):
         return ThicknessMap(whole, raster.places_mm, None, False, disc_mm)
     unread = np.isnan(thickness_um[np.linalg.norm(raster.places_mm - fovea_mm, axis=-1) < 0.2]).any()
@@ -59,8 +62,8 @@ def is_beside(disc_mm: Array | None, place_mm: Array) -> bool:
     return disc_mm is not None and 3.5 < math.dist(disc_mm, place_mm) < 5.5
 
 
-def is_mound(thickness_um: Array, place_mm: Array) -> bool:
-    """Whether a retina with no pit is a macula all the same: swollen, or thickest around the place on every side.
+def is_shaped_like_a_macula(thickness_um: Array, place_mm: Array) -> bool:
+    """Whether a retina with no clear pit dips at the place, is swollen there, or slopes away on every side.
 
     The periphery is thin, and slopes one way.
     """
@@ -68,7 +71,8 @@ def is_mound(thickness_um: Array, place_mm: Array) -> bool:
     distance_mm, known = np.hypot(x, y), np.isfinite(thickness_um)
     if not (middle := known & (distance_mm < PARAFOVEA_MM)).any():
         return False
-    if thickness_um[middle].mean() >= SWOLLEN_UM:
+    parts = (part for part in (middle, known & (distance_mm < CENTRE_MM)) if part.any())
+    if any(thickness_um[part].mean() >= SWOLLEN_UM for part in parts) or dips_at(thickness_um, place_mm):
         return True
     outer = known & (distance_mm > PARAFOVEA_MM + 0.25)
     sides = [outer & side for side in (x > abs(y), -x > abs(y), y > abs(x), -y > abs(x))]

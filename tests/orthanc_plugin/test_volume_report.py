@@ -11,6 +11,7 @@ from orthanc_plugin.config import Settings
 from orthanc_plugin.demo.samples import placed_on
 from pipelines.evaluation.oct.geometry import true_sectors_um
 from pipelines.evaluation.oct.phantom import Phantom, raster
+from pipelines.measurements.volume import NO_FOVEA
 from pipelines.types import HYPERREFLECTIVE_FOCUS, Eye
 from tests.support.instances import tomography
 from tests.support.objects import conformance_errors, items_named, texts, values_in
@@ -70,3 +71,31 @@ def test_a_macula_with_no_pit_warns(models):
     assert "The fovea is uncertain" in texts(report, "Warning")[0]
     assert "Fovea uncertain" in texts(report, "Summary")[0]
     assert [own.ConceptCodeSequence[0].CodeValue for own in items_named(report, "Place of the fovea")] == ["UNCERTAIN"]
+
+
+def result_of(frames, lines, models):
+    return analyze([tomography(frames, **placed_on(lines))], models, Settings().methods, extras=["overlay.png"]).result
+
+
+def test_a_peripheral_raster_has_no_grid(models):
+    result = result_of(Phantom((9, 0)).b_scans(raster(5)), raster(5), models)
+    assert result.macula is None
+    assert NO_FOVEA in result.not_assessed
+
+
+def test_of_two_takes_in_one_instance_the_better_is_counted(models):
+    frames = Phantom(foci=[(0.9, 0, 0.55), (-1, 0.24, 0.55)]).b_scans(raster(5))
+    both = np.concatenate([frames, frames])
+    both[7] = 0
+    one, two = result_of(frames, raster(5), models), result_of(both, raster(5) * 2, models)
+    assert one.lesions["hyperreflective_focus"].count == 2
+    assert (two.lesions, two.macula, two.foci.per_b_scan) == (one.lesions, one.macula, one.foci.per_b_scan)
+    assert "(repeated take): 6-10" in two.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"), [(np.flipud, "upside down"), (np.rot90, "on their side"), (np.invert, "inverted")]
+)
+def test_a_b_scan_that_was_exported_wrongly_is_not_taken_for_a_blink(data, models, spoil, cause):
+    b_scan = np.array(Image.open(data / "oct/raspnet_volume/images/10.png").convert("L"))
+    assert cause in analyze([tomography(spoil(b_scan)[None].copy())], models, Settings().methods).result.reason

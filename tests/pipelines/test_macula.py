@@ -63,10 +63,12 @@ def test_a_sector_that_is_not_covered_is_left_out(phantom, b_scans, left_out, ey
     ("phantom", "left_out"),
     [
         (Phantom(pit=0, swelling_mm=0.3), []),
+        (Phantom(pit=0, swelling_mm=0.04), []),
+        (Phantom(pit=0.25), []),
         (Phantom(), [9]),
         (Phantom((1.8, 0), 0.4, 0.2), []),
     ],
-    ids=["no pit", "a blink on it", "thinning beside central oedema"],
+    ids=["no pit", "slight swelling", "a shallow pit", "a blink on it", "thinning beside central oedema"],
 )
 def test_an_uncertain_fovea_is_flagged_and_taken_at_the_centre(phantom, left_out):
     fovea = measure_macula(mapped(phantom, raster(19), left_out), NO_FOCI, Eye.LEFT).fovea
@@ -82,8 +84,9 @@ def test_a_raster_that_shows_no_macula_has_no_grid(phantom, aimed_elsewhere):
     assert measure_macula(mapped(phantom, raster(19), aimed_elsewhere=aimed_elsewhere), NO_FOCI, Eye.LEFT) is None
 
 
-def test_a_clear_fovea_outweighs_a_name_that_puts_the_scan_elsewhere():
-    assert mapped(Phantom(), raster(19), aimed_elsewhere=True).fovea_is_clear
+def test_only_a_pit_beside_a_disc_outweighs_a_name_that_puts_the_scan_elsewhere():
+    assert mapped(Phantom(), raster(19), aimed_elsewhere=True).fovea_mm is None
+    assert mapped(Phantom((1.5, 0)), raster(19), disc=(-2.6, 0), aimed_elsewhere=True).fovea_is_clear
 
 
 def test_a_pit_far_from_the_centre_is_clear_only_where_the_disc_agrees():
