@@ -125,6 +125,7 @@ def test_a_corrected_image_shows_its_withdrawal_and_has_a_page(site, page):
     shown = page.locator("main").inner_text()
     assert details.value.status == 200
     assert ("Corrected Cora: right eye" in shown, "is withdrawn" in shown, "focus" in shown) == (True, True, False)
+    assert "The result to PACS: SEG, SR sent" in shown
     page.get_by_role("link", name="The present result").click()
     assert "left eye" in page.locator("h1").inner_text()
 
