@@ -19,7 +19,8 @@ def run(data_dir: Path, first: datetime.date, last: datetime.date, forward: bool
     if not (ledger := existing_ledger(DataFolder(data_dir), settings)) or ledger.read(instances.cursor) is None:
         raise CannotRun("No worker has attached yet with this --data-dir and --config. Start one first.")
     vouches = any(rule.pipeline for rule in settings.rule)
-    counts = [ask_for_study(orthanc, ledger, own, vouches, forward) for own in studies_between(orthanc, first, last)]
+    studies = studies_between(orthanc, first, last)
+    counts = [ask_for_study(orthanc, ledger, study, vouches, forward) for study in studies]
     console.print(
         f"{sum(counts):,} instances of {sum(map(bool, counts)):,} studies will be analysed while no new image waits. "
         f"Their results will {'' if forward else 'not '}be forwarded.",

@@ -1,6 +1,7 @@
 """Asks for the images that an Orthanc held before we attached to it."""
 
 import datetime
+import re
 from collections.abc import Iterator
 
 from orthanc_plugin.jobs.orthanc import PAGE, Orthanc
@@ -12,14 +13,13 @@ EYE_MODALITIES = {"OP", "OPT", "OCT"}
 
 
 def studies_between(orthanc: Orthanc, first: datetime.date, last: datetime.date) -> Iterator[str]:
-    """By halves, since an Orthanc may cap an answer without saying so, and the cap is not told."""
-    found = orthanc.studies_with("StudyDate", f"{first:%Y%m%d}-{last:%Y%m%d}")
-    if first == last or not found:
-        yield from found
-    else:
-        middle = first + (last - first) // 2
-        yield from studies_between(orthanc, first, middle)
-        yield from studies_between(orthanc, middle + datetime.timedelta(days=1), last)
+    """Goes through the list of all studies, since LimitFindResults caps a search without saying so."""
+    earliest, latest = (day.isoformat().replace("-", "") for day in (first, last))
+    for page in orthanc.pages_of("studies"):
+        for study in page:
+            date = re.sub(r"\D", "", study["MainDicomTags"].get("StudyDate", ""))  # old devices write 2020.01.31
+            if earliest <= date <= latest:
+                yield study["ID"]
 
 
 def ask_for_study(orthanc: Orthanc, ledger: Ledger, study_id: str, every_modality: bool, forward: bool) -> int:
