@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import ssl
+from collections import Counter
+from ipaddress import IPv4Address
 
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.access import Server, Tls
@@ -15,6 +17,8 @@ PLUGINS = {"orthanc-python": "libOrthancPython.so", "orthanc-dicomweb": "libOrth
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 # Orthanc embeds the system's Python, which would take our environment for its own if it saw it.
 ENVIRONMENT = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"}
+# We read the times in its log, so it must keep ours.
+ENVIRONMENT |= {name: value for name, value in os.environ.items() if name == "TZ"}
 SERVICES = ("Echo", "Store", "Find", "FindWorklist", "Get", "Move")
 
 
@@ -49,8 +53,6 @@ def configuration(
 ) -> dict[str, object]:
     """Orthanc listens on every address and has no option not to, so these settings are what turn others away."""
     server, tls = settings.server, settings.tls
-    stores_only = {f"Allow{service}": service in ("Echo", "Store") for service in (*SERVICES, "StorageCommitment")}
-    senders = [{"AET": own.aet, "Host": str(own.host or "0.0.0.0"), "Port": 104} for own in settings.sender]
     return {
         "Name": "orthanc-retina",
         "StorageDirectory": str(folder.archive),
@@ -64,14 +66,35 @@ def configuration(
         "WebDavEnabled": False,  # its uploads pass the filter as reads
         "DicomAet": server.aet,
         "DicomPort": server.dicom_port,
-        "DicomCheckModalityHost": server.check_sender_hosts,
-        **{f"DicomAlwaysAllow{service}": False for service in SERVICES},
-        "DicomModalities": {f"sender-{n}": sender | stores_only for n, sender in enumerate(senders, 1)},
+        **dicom_access(settings),
         **(dicom_tls(tls) if tls.dicom else {}),
         "Plugins": [str(server.plugins / file) for file in PLUGINS.values()],
         "PythonScript": str(folder.script / SCRIPT.name),
         "DicomWeb": {"Enable": True, "Root": "/dicom-web/", "Ssl": tls.http},
     }
+
+
+def dicom_access(settings: Settings) -> dict[str, object]:
+    """Orthanc admits an association only from the first host of an AE title, so a shared title takes two more steps.
+
+    Always allowing worklist queries, which no plugin of ours answers, defers the check to each request, where every
+    host of a title counts. That check allows any host what all entries of a title allow, so one more allows nothing.
+    """
+    checks_hosts = settings.server.check_sender_hosts
+    titles = Counter(sender.aet.upper() for sender in settings.sender)
+    shared = [title for title, count in titles.items() if count > 1 and checks_hosts]
+    modalities = [modality(sender.aet, sender.host, ("Echo", "Store")) for sender in settings.sender]
+    modalities += [modality(title, None, ()) for title in shared]
+    return {
+        "DicomCheckModalityHost": checks_hosts,
+        **{f"DicomAlwaysAllow{service}": service == "FindWorklist" and bool(shared) for service in SERVICES},
+        "DicomModalities": {f"sender-{number}": entry for number, entry in enumerate(modalities, 1)},
+    }
+
+
+def modality(aet: str, host: IPv4Address | None, allowed: tuple[str, ...]) -> dict[str, object]:
+    rights = {f"Allow{service}": service in allowed for service in (*SERVICES, "StorageCommitment")}
+    return {"AET": aet, "Host": str(host or "0.0.0.0"), "Port": 104, **rights}
 
 
 def dicom_tls(tls: Tls) -> dict[str, object]:
