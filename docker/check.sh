@@ -52,7 +52,7 @@ eventually "${inside[@]}" sh -c "$(instruction HEALTHCHECK | sed 's/.*CMD //')"
 /usr/bin/storescu -aet STORESCU -aec RETINA 127.0.0.1 4242 "$root/tmp/photograph.dcm"
 eventually is_analysed
 get /statistics | grep -q '"CountInstances" : 4'
-get /ohif/ >/dev/null
+get /retina/viewer/ >/dev/null
 [ "$(curl -s --noproxy '*' -o /dev/null -w '%{http_code}' http://127.0.0.1:8042/retina/)" = 401 ]
 "${inside[@]}" orthanc-retina doctor --data-dir /data --config /etc/orthanc-retina/retina.toml
 echo "The image's set-up works. Delete $root when you are done with it."

@@ -14,6 +14,8 @@ from orthanc_plugin.config import Settings
 from orthanc_plugin.config.routing import Priority
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.errors import CannotRun
+from orthanc_plugin.host.findings import Level
+from orthanc_plugin.host.sender_checks import calling_title
 from orthanc_plugin.inputs import files_in, printable, read_dicom
 from orthanc_plugin.jobs.rules import Route, route, written_by
 from pipelines.types import Kind, Unsupported
@@ -21,11 +23,11 @@ from pipelines.types import Kind, Unsupported
 SKIPPED, FAILED = "skipped", "unreadable"
 
 
-def check_installation(settings: Settings, file: Path | None, data_dir: Path | None) -> int:
-    from orthanc_plugin.host.doctor import Level, examine
+def check_installation(settings: Settings, file: Path | None, data_dir: Path | None, calling_aet: str | None) -> int:
+    from orthanc_plugin.host.doctor import examine
 
     levels: Counter[Level] = Counter()
-    for name, finding in examine(settings, file, DataFolder(data_dir) if data_dir else None):
+    for name, finding in examine(settings, file, DataFolder(data_dir) if data_dir else None, calling_aet):
         console.print(f"{finding.level:8}{name:11}{finding.words}", soft_wrap=True)
         levels[finding.level] += 1
     console.print(f"Failed: {levels[Level.FAILED]}. Warnings: {levels[Level.WARNING]}.")
@@ -59,6 +61,8 @@ def check_files(paths: list[Path], calling_aet: str | None, settings: Settings) 
     for device in sorted({device for device, _ in tally}):
         table.add_row(device, *(str(tally[device, fate]) for fate in fates))
     console.print(table)
+    for finding in calling_title(settings, calling_aet):
+        console.print(finding.words, soft_wrap=True)
     return int(any(fate == FAILED for _, fate in tally))
 
 

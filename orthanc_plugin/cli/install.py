@@ -4,27 +4,37 @@ from pathlib import Path
 
 from orthanc_plugin.cli.console import console
 from orthanc_plugin.config import Settings
+from orthanc_plugin.host.attachment import attached, client_of, require_orthanc
+from orthanc_plugin.host.authorization import RULES_TO_ADD, forbidden_routes, has_plugin
 from orthanc_plugin.host.install import installation, removal
 
-ROUTING = (
-    "Results are stored in Orthanc like any other instance. Auto-routing that this Orthanc already does, by Lua, "
-    "Python or another program, will pass them on, unreviewed. To leave them out, have it skip the Manufacturer "
-    '"orthanc-retina".'
+OTHER_PROGRAMS = (
+    "Results are stored in Orthanc like any other instance. If another program routes from this Orthanc, it will pass "
+    'them on, unreviewed, unless it skips the Manufacturer "orthanc-retina".'
 )
 
 
 def run(settings: Settings, configuration: Path, folder: Path, orthanc_user: str, undo: bool, dry_run: bool) -> None:
-    changes = list(removal(configuration) if undo else installation(settings, configuration, folder, orthanc_user))
+    notes = []
+    if undo:
+        changes = list(removal(configuration))
+    else:
+        require_orthanc(orthanc := client_of(settings))
+        changes = list(installation(settings, orthanc, configuration, folder, orthanc_user))
+        notes.append(OTHER_PROGRAMS)
+        if has_plugin(orthanc) and any(forbidden_routes(orthanc, attached(settings).token_header)):
+            notes.append(f"The authorization plugin refuses our routes. {RULES_TO_ADD}")
     for change in changes:
         console.print(f"- {change.words}", soft_wrap=True)
         if not dry_run:
             change.make()
-    if not undo:
-        console.print(ROUTING, soft_wrap=True)
     if dry_run:
-        console.print("This was a dry run: nothing was changed.")
+        notes.append("This was a dry run: nothing was changed.")
     else:
-        then = (
-            "" if undo else " The pages at /retina/ need a worker on this host. `install --undo` takes all this back."
-        )
-        console.print(f"Restart Orthanc for this to take effect.{then}", soft_wrap=True)
+        notes.append("Restart Orthanc for this to take effect.")
+        if not undo:
+            notes.append(
+                f"The pages at /retina/ need a worker at {attached(settings).page_host}, as Orthanc knows it. "
+                "`install --undo` takes all this back."
+            )
+    console.print("\n".join(notes), soft_wrap=True)

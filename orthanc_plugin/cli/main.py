@@ -112,12 +112,12 @@ def backfill(
 def install(
     config: Config = None,
     orthanc_config: Annotated[Path, Option(help="Orthanc's configuration: a file or a folder.")] = Path("/etc/orthanc"),
-    orthanc_user: Annotated[str, Option(help="The user that runs Orthanc.")] = "orthanc",
+    orthanc_user: Annotated[str, Option(help="The name or number of the user that runs Orthanc.")] = "orthanc",
     into: Annotated[Path, Option(help="Gets our script and OHIF.")] = Path("/usr/local/share/orthanc-retina"),
     dry_run: Annotated[bool, Option("--dry-run", help="Only print what would change.")] = False,
     undo: Annotated[bool, Option("--undo", help="Take an installation back.")] = False,
 ) -> None:
-    """Add our pages and the viewer to an Orthanc on this host, beside any script that it has."""
+    """Add our pages and the viewer to an existing Orthanc, beside any script that it has."""
     from orthanc_plugin.cli.install import run
 
     run(load_settings(config, secrets=not undo), orthanc_config, into.absolute(), orthanc_user, undo, dry_run)
@@ -126,7 +126,7 @@ def install(
 @app.command()
 def doctor(
     paths: Annotated[list[Path] | None, Argument(help="Files or folders to try the rules on.", exists=True)] = None,
-    calling_aet: Annotated[str | None, Option(help="As if the files came from this AE title.")] = None,
+    calling_aet: Annotated[str | None, Option(help="A sender's AE title to check, or to try the files as.")] = None,
     data_dir: ServerFolder = None,
     http_port: HttpPort = None,
     dicom_port: DicomPort = None,
@@ -137,7 +137,8 @@ def doctor(
 
     if paths:
         raise typer.Exit(check_files(paths, calling_aet, load_settings(config, secrets=False)))
-    raise typer.Exit(check_installation(load_settings(config).with_ports(http_port, dicom_port), config, data_dir))
+    settings = load_settings(config).with_ports(http_port, dicom_port)
+    raise typer.Exit(check_installation(settings, config, data_dir, calling_aet))
 
 
 @app.command()

@@ -8,7 +8,9 @@ from typing import NoReturn
 
 from orthanc_plugin.cli.console import console
 from orthanc_plugin.config import Settings
+from orthanc_plugin.host.sender_checks import senders_in_words
 from orthanc_plugin.host.service import Service, attaching, serving
+from orthanc_plugin.web.ohif import ROOT
 
 
 @contextlib.contextmanager
@@ -24,10 +26,9 @@ def interruptible() -> Iterator[None]:
 
 def announce(service: Service) -> None:
     settings, url = service.worker.settings, service.url
-    senders = ", ".join(f"{own.aet} at {own.host or 'any host'}" for own in settings.sender) or "nobody"
     console.print(
-        f"Status: {url}/retina/\nViewer: {url}/ohif/\n"
-        f"DICOM:  {settings.server.aet} on port {settings.server.dicom_port}, from {senders}",
+        f"Status: {url}/retina/\nViewer: {url}{ROOT}\n"
+        f"DICOM:  {settings.server.aet} on port {settings.server.dicom_port}, from {senders_in_words(settings)}",
         soft_wrap=True,
     )
 

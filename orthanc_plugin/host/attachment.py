@@ -27,7 +27,29 @@ def attached(settings: Settings) -> Attached:
 def client_of(settings: Settings) -> Orthanc:
     to = attached(settings)
     require_usable(settings.tls)
-    return Orthanc(to.url, (to.user, to.password) if to.user and to.password else None, client_context(settings.tls))
+    account = (to.user, to.password) if to.user and to.password else None
+    orthanc = Orthanc(to.url, account, client_context(settings.tls))
+    if to.token:
+        orthanc.http.headers[to.token_header] = to.token
+    return orthanc
+
+
+def probe(orthanc: Orthanc, method: str, path: str, without: str = "") -> httpx.Response:
+    """A call to which a refusal is an answer like any other, `without` a header that we usually send."""
+    request = orthanc.http.build_request(method, path)
+    request.headers.pop(without, None)
+    try:
+        return orthanc.http.send(request)
+    except httpx.TransportError as error:
+        raise Outage(f"Orthanc does not answer at {orthanc.url} ({error}).") from None
+
+
+def how_to_enable(package: str, variable: str) -> str:
+    """We may run in another container than Orthanc does, and so cannot tell how it was installed."""
+    return (
+        f"In the orthancteam/orthanc image, set {variable}_PLUGIN_ENABLED=true; with Debian's Orthanc, add the package "
+        f"{package}. Then restart it."
+    )
 
 
 def existing_ledger(folder: DataFolder | None, settings: Settings) -> Ledger | None:
@@ -54,7 +76,7 @@ def require_orthanc(orthanc: Orthanc) -> dict[str, object]:
     try:
         return dict(orthanc.get("/system"))
     except Outage as error:
-        raise CannotRun(f"{error} Check orthanc.url, orthanc.user and orthanc.password.") from None
+        raise CannotRun(f"{error} Check orthanc.url, orthanc.user and orthanc.password, or orthanc.token.") from None
     except (httpx.HTTPStatusError, ValueError):
         raise CannotRun(f"What answers at {orthanc.url} is not Orthanc's REST API. Check orthanc.url.") from None
 

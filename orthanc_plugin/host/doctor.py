@@ -2,14 +2,13 @@
 
 import contextlib
 import datetime
+import itertools
 import os
 import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
-from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
 
 import httpx
 from alembic.migration import MigrationContext
@@ -21,11 +20,11 @@ from orthanc_plugin.config import Settings
 from orthanc_plugin.config.access import Role
 from orthanc_plugin.data_folder import LEAST_FREE_BYTES, DataFolder
 from orthanc_plugin.errors import CannotRun, Outage
-from orthanc_plugin.host.attachment import client_of, has_pages, require_orthanc
+from orthanc_plugin.host.attached_checks import attached_orthanc
+from orthanc_plugin.host.findings import Finding, Findings, Level, failed, ok, warning
 from orthanc_plugin.host.orthanc_setup import ENVIRONMENT, find_orthanc, require_usable
 from orthanc_plugin.host.own_orthanc import require_free_ports
-from orthanc_plugin.host.risks import RISKS
-from orthanc_plugin.jobs.orthanc import Orthanc
+from orthanc_plugin.host.sender_checks import calling_title, refused_senders, senders_in_words
 from orthanc_plugin.jobs.transports import Delayed, Refused, Unreachable, transport_to
 from orthanc_plugin.ledger.ledger import cause_of, engine_of, known_formats
 from orthanc_plugin.web.ohif import ARCHIVE, cache_folder
@@ -36,32 +35,13 @@ WRITTEN_SECRET = re.compile(r"""^[^#\n]*((password|token)\s*=\s*["']|://[^/@\s]*
 EXPIRY_WARNING = datetime.timedelta(days=30)
 
 
-class Level(StrEnum):
-    OK = "ok"
-    WARNING = "warning"
-    FAILED = "FAILED"
-
-
-class Finding(NamedTuple):
-    level: Level
-    words: str  # with the remedy, unless all is well
-
-
-Findings = Iterator[Finding]
-
-
-def ok(words: str) -> Finding:
-    return Finding(Level.OK, words)
-
-
-def warning(words: str) -> Finding:
-    return Finding(Level.WARNING, words)
-
-
-def examine(settings: Settings, file: Path | None, folder: DataFolder | None) -> Iterator[tuple[str, Finding]]:
+def examine(
+    settings: Settings, file: Path | None, folder: DataFolder | None, calling_aet: str | None
+) -> Iterator[tuple[str, Finding]]:
     checks: dict[str, Callable[[], Findings]] = {
         "Orthanc": lambda: attached_orthanc(settings) if settings.orthanc else own_orthanc(settings, folder),
         "Access": lambda: access(settings),
+        "Senders": lambda: itertools.chain(calling_title(settings, calling_aet), refused_senders(settings, folder)),
         "Secrets": lambda: secrets(file),
         "TLS": lambda: certificates(settings),
         "Models": lambda: models(settings),
@@ -74,7 +54,7 @@ def examine(settings: Settings, file: Path | None, folder: DataFolder | None) ->
             for finding in check():
                 yield name, finding
         except (CannotRun, ModelError, OSError, Outage) as error:
-            yield name, Finding(Level.FAILED, str(error))
+            yield name, failed(str(error))
 
 
 def own_orthanc(settings: Settings, folder: DataFolder | None) -> Findings:
@@ -82,7 +62,7 @@ def own_orthanc(settings: Settings, folder: DataFolder | None) -> Findings:
     version = subprocess.run([program, "--version"], capture_output=True, text=True, env=ENVIRONMENT).stdout
     yield ok(f"{version.partition(chr(10))[0]} is installed, with its Python and DICOMweb plugins.")
     if not ((cache_folder() / ARCHIVE).exists() or shutil.which("npm")):
-        yield Finding(Level.FAILED, "OHIF is fetched with npm at the first start: apt install npm")
+        yield failed("OHIF is fetched with npm at the first start: apt install npm")
     if folder and folder.is_claimed():
         yield health_of(folder)
     else:
@@ -100,54 +80,15 @@ def health_of(folder: DataFolder) -> Finding:
         problems = httpx.get(folder.health_url.read_text(), trust_env=False, timeout=60).json()["problems"]
     except (httpx.HTTPError, OSError):
         problems = ["It runs, but does not answer. If it has just been started, try again; otherwise restart it."]
-    return Finding(Level.FAILED, " ".join(problems)) if problems else ok("The server is running and healthy.")
-
-
-def attached_orthanc(settings: Settings) -> Findings:
-    system = require_orthanc(orthanc := client_of(settings))
-    orthanc.find("2.25.0")  # a POST, which a read-only account is refused
-    yield ok(f"Orthanc {system.get('Version')} answers at {orthanc.url}, and takes our account.")
-    if not system.get("IsHttpServerSecure", True):
-        yield warning("It is open to the network without a password, or with the default one. Set RegisteredUsers.")
-    if system.get("ReadOnly"):
-        yield Finding(Level.FAILED, "It is read-only, so it cannot store results. Set ReadOnly to false.")
-    if not orthanc.url.startswith(("https:", "http://127.", "http://localhost")):
-        yield warning("Images and our password cross the network unencrypted. Use an https URL.")
-    if "dicom-web" not in orthanc.get("/plugins"):
-        yield warning("It has no DICOMweb plugin, so there is no viewer: apt install orthanc-dicomweb")
-    stated = orthanc.resource("/retina/orthanc")
-    if stated:
-        yield pages_of(orthanc)
-    else:
-        yield warning(
-            "Our script is not loaded: there are no pages, deletions are noticed late, and most of Orthanc's settings "
-            "cannot be checked. On its host, run `orthanc-retina install`, and restart Orthanc."
-        )
-    for key, risk in RISKS.items():
-        value = stated.get(key, risk.default) if stated else system.get(key)
-        if value is not None and bool(value) is risk.when:
-            yield warning(f"{key}: {risk.harm}")
-    if settings.retention.days:
-        yield warning("retention.days is for `serve`. A worker never deletes images.")
-
-
-def pages_of(orthanc: Orthanc) -> Finding:
-    if has_pages(orthanc):
-        return ok("Our script is loaded, and the pages answer.")
-    return warning(
-        "Our script is loaded, but the pages do not answer. Start a worker on Orthanc's host. "
-        "If orthanc.password or orthanc.page_port has changed, run `orthanc-retina install` again."
-    )
+    return failed(" ".join(problems)) if problems else ok("The server is running and healthy.")
 
 
 def access(settings: Settings) -> Findings:
     if settings.orthanc:
         return
     server = settings.server
-    senders = ", ".join(f"{own.aet} from {own.host or 'anywhere'}" for own in settings.sender) or "nobody"
-    yield ok(
-        f"{server.aet} stores from {senders}. HTTP answers {'the network' if server.remote_http else 'this host'}."
-    )
+    reach = "the network" if server.remote_http else "this host"
+    yield ok(f"{server.aet} stores from {senders_in_words(settings)}. HTTP answers {reach}.")
     if not server.check_sender_hosts:
         yield warning("Any host that uses a listed AE title can store. Remove server.check_sender_hosts.")
     if server.remote_http and not settings.tls.http:
@@ -232,7 +173,9 @@ def disk(folder: DataFolder | None) -> Findings:
 
 
 def destinations(settings: Settings) -> Findings:
-    roles = {user.role for user in settings.user} | set(settings.proxy.groups if settings.proxy else ())
+    roles = {user.role for user in settings.user} | {
+        role for section in (settings.proxy, settings.orthanc) if section for role in section.groups
+    }
     for destination in settings.forward:
         try:
             with contextlib.closing(transport_to(destination, settings)) as transport:
@@ -241,8 +184,6 @@ def destinations(settings: Settings) -> Findings:
         except Refused as error:
             yield warning(f"{destination.label} is there, but could not be tested. {error}")
         except (Unreachable, Delayed) as error:
-            yield Finding(
-                Level.FAILED, f"{destination.label}: {error} Check its address, the firewall, and its list of senders."
-            )
+            yield failed(f"{destination.label}: {error} Check its address, the firewall, and its list of senders.")
         if destination.send == "accepted" and not roles - {Role.VIEWER}:
             yield warning(f"{destination.label} gets only accepted results, but nobody can review. Add a reviewer.")

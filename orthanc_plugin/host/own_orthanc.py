@@ -11,11 +11,11 @@ import time
 from pathlib import Path
 
 from orthanc_plugin.config import Settings
-from orthanc_plugin.config.access import Server
+from orthanc_plugin.config.access import Attached, Server
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.errors import CannotRun, Outage
 from orthanc_plugin.host.orthanc_setup import ENVIRONMENT, as_json, configuration, find_orthanc
-from orthanc_plugin.host.script_setup import page_secret, script_files
+from orthanc_plugin.host.script_setup import write_script
 from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.processes import child, stop
 
@@ -35,13 +35,11 @@ class OwnOrthanc:
         self.url = f"{'https' if settings.tls.http else 'http'}://127.0.0.1:{settings.server.http_port}"
         self.plain_port = unused_port() if settings.tls.http else settings.server.http_port
         self.client = Orthanc(f"http://127.0.0.1:{self.plain_port}", self.account)
-        self.page_secret = page_secret(self.url, self.account[1])
 
     def configure(self, viewer: Path, page_port: int) -> None:
         (name, password), folder = self.account, self.folder
-        folder.script.mkdir(exist_ok=True)
-        for file, content in script_files(self.settings, self.page_secret, page_port, viewer, own_account=name).items():
-            (folder.script / file).write_bytes(content)
+        to = Attached(url=self.client.url, page_port=page_port)
+        write_script(folder.script, self.settings, to, viewer, own_account=name)
         text = as_json(configuration(self.settings, folder, self.account, self.plain_port))
         folder.orthanc_config.write_text(text, encoding="utf-8")
         folder.account.write_text(json.dumps({"url": self.client.url, "user": name, "password": password}))

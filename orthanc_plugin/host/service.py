@@ -16,7 +16,6 @@ from orthanc_plugin.host.https import serve_https
 from orthanc_plugin.host.orthanc_setup import require_usable
 from orthanc_plugin.host.own_orthanc import OwnOrthanc, require_free_ports
 from orthanc_plugin.host.page_port import listen_for_script
-from orthanc_plugin.host.script_setup import page_secret
 from orthanc_plugin.jobs.analyser import Analyser
 from orthanc_plugin.jobs.retention import expire_studies
 from orthanc_plugin.jobs.worker import Worker
@@ -46,13 +45,13 @@ class Service:
 
 
 @contextlib.contextmanager
-def working(worker: Worker, listener: socket.socket, secret: str) -> Iterator[None]:
+def working(worker: Worker, listener: socket.socket) -> Iterator[None]:
     worker.analyser.await_ready()
     log.info("Networks run on %s", worker.analyser.provider)
     worker.folder.health_url.write_text(f"http://127.0.0.1:{listener.getsockname()[1]}/retina/health")
     try:
         worker.start()
-        serve_pages(Site(worker.ledger, worker.orthanc, worker.settings, worker.folder), listener, secret)
+        serve_pages(Site(worker.ledger, worker.orthanc, worker.settings, worker.folder), listener)
         yield
     finally:
         worker.stop()
@@ -83,7 +82,7 @@ def serving(root: Path, settings: Settings, new_orthanc: bool = False) -> Iterat
             serve_https(settings, own.plain_port)
         worker = Worker(folder, settings, own.client, ledger, analyser)
         worker.watcher.attach(is_ours=True, is_new=new_orthanc)
-        with working(worker, listener, own.page_secret):
+        with working(worker, listener):
             if days := settings.retention.days:
                 pause_s = min(RETENTION_EVERY_S, days * 86400 / 4)
                 worker.repeat("retention", lambda: expire_studies(worker.watcher, days), pause_s)
@@ -101,5 +100,5 @@ def attaching(root: Path, settings: Settings, new_orthanc: bool) -> Iterator[Ser
         listener = listen_for_script(to, is_shared=bool(settings.database))
         worker = Worker(folder, settings, orthanc, ledger_of(folder, settings), analyser)
         worker.watcher.attach(is_ours=False, is_new=new_orthanc)
-        with working(worker, listener, page_secret(to.url, to.password)):
+        with working(worker, listener):
             yield Service(worker)

@@ -85,7 +85,7 @@ def application(site: Site) -> FastAPI:
     return app
 
 
-def serve_pages(site: Site, listener: socket.socket, secret: str = "") -> None:
+def serve_pages(site: Site, listener: socket.socket) -> None:
     # No access log: a search holds a name.
     config = uvicorn.Config(application(site), log_config=None, access_log=False, lifespan="off", ws="none")
     threading.Thread(target=uvicorn.Server(config).run, args=([listener],), name="pages", daemon=True).start()

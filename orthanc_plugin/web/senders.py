@@ -76,7 +76,7 @@ def refusals_in(log: Path) -> Iterator[tuple[datetime.datetime, str, str]]:
 def lines_to_add(aet: str, host: str) -> str | None:
     """A valid title is printable ASCII, which JSON quotes just as TOML does."""
     try:
-        sender = Sender(aet=aet, host=IPv4Address(host))
+        sender = Sender(aet=aet)
     except ValidationError:
         return None
-    return f'[[sender]]\naet = {json.dumps(sender.aet)}\nhost = "{sender.host}"'
+    return f'[[sender]]\naet = {json.dumps(sender.aet)}\nhost = "{host}"'

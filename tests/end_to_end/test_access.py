@@ -24,7 +24,7 @@ HERE = "198.51.100.1"
 
 def test_http_from_another_host_is_refused(server):
     other = httpx.Client(transport=httpx.HTTPTransport(local_address=OTHER_HOST), trust_env=False)
-    for path in ("/patients", "/dicom-web/studies", "/ohif/", "/retina/"):
+    for path in ("/patients", "/dicom-web/studies", "/retina/viewer/", "/retina/"):
         assert server.http.get(path).status_code == 200
         assert other.get(server.url + path).status_code == 401
 
@@ -113,11 +113,14 @@ def test_request_filter(server, headers, status):
     assert server.http.get("/patients", headers=headers).status_code == status
 
 
-@pytest.mark.parametrize(
-    "path", ["/ohif/..%2f..%2f..%2f..%2f..%2fetc/host.conf", "/ohif//etc/host.conf", "/ohif/none.js"]
-)
-def test_the_viewer_serves_only_its_own_files(server, path):
-    assert server.http.get(path).status_code in (400, 404)
+@pytest.mark.parametrize("name", ["..%2f..%2f..%2f..%2f..%2fetc/host.conf", "/etc/host.conf", "none.js"])
+def test_the_viewer_serves_only_its_own_files(server, name):
+    assert server.http.get(f"/retina/viewer/{name}").status_code in (400, 404)
+
+
+def test_an_old_link_leads_to_the_viewer(server):
+    answer = server.http.get("/ohif/viewer?StudyInstanceUIDs=1.2&bScan=1.3%2Fframes%2F2")
+    assert answer.next_request.url == f"{server.url}/retina/viewer/viewer?StudyInstanceUIDs=1.2&bScan=1.3%2Fframes%2F2"
 
 
 def test_a_foreign_page_can_neither_read_nor_change(server, page, tmp_path):

@@ -1,6 +1,5 @@
 """An Orthanc that the hospital already runs."""
 
-import getpass
 import json
 
 import httpx
@@ -8,7 +7,9 @@ import pytest
 
 from orthanc_plugin.config.access import Server
 from orthanc_plugin.demo import synthetic
-from orthanc_plugin.host.install import adding, named_script, removal, script_in_section
+from orthanc_plugin.host.configuration_files import adding, named_script, script_in_section
+from orthanc_plugin.host.install import removal
+from tests.support.attached import install, restart, snapshot
 from tests.support.instances import photograph, single_b_scans, tomography
 from tests.support.peers import Pacs, postgresql
 from tests.support.server import StockOrthanc, Worker, run, until
@@ -25,22 +26,6 @@ orthanc.ExtendOrthancExplorer("// their extension")
 """
 
 
-def install(orthanc, folder, *options):
-    places = "--orthanc-config", orthanc.configuration, "--into", folder / "ours", "--orthanc-user", getpass.getuser()
-    done = run("install", "--config", folder / "worker/retina.toml", *places, *options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def restart(orthanc):
-    orthanc.kill()
-    orthanc.launch().await_ready()
-
-
-def snapshot(orthanc):
-    return {path: path.read_bytes() for path in orthanc.configuration.glob("*.*")}
-
-
 def test_attach_backfill_install_and_undo(tmp_path):
     (tmp_path / "theirs.py").write_text(THEIR_SCRIPT)
     (tmp_path / "their_module.py").write_text("")
@@ -50,7 +35,7 @@ def test_attach_backfill_install_and_undo(tmp_path):
     pacs, before = Pacs(tmp_path / "pacs"), snapshot(orthanc)
     worker = Worker(tmp_path / "worker", f"{orthanc.section}{pacs.section()}[jobs]\nquiet_seconds = 1\n")
     options = "--config", worker.folder / "retina.toml", "--data-dir", worker.folder / "data"
-    old = [photograph(StudyDate=f"2020010{day}") for day in (1, 2, 3, 4)]
+    old = [photograph(StudyDate=f"2020010{day}") for day in (2, 2, 3, 4)]  # a search finds one study of a day
     early, late = single_b_scans(synthetic.volume(2))
     with orthanc, pacs:
         orthanc.upload(*old, early)
@@ -73,7 +58,7 @@ def test_attach_backfill_install_and_undo(tmp_path):
             assert snapshot(orthanc) == before
             told = install(orthanc, tmp_path)
             assert "change PythonScript" in told
-            assert "will pass them on" in told
+            assert "with our results hidden from it" in told
             assert "change PythonScript" not in install(orthanc, tmp_path)  # as after an upgrade
             restart(orthanc)
             (stored,) = orthanc.upload(newer := photograph())

@@ -39,7 +39,7 @@ def test_analyze_and_serve(source, environment, tmp_path):
     with Server(tmp_path, command=command) as server:
         server.send(volume)
         assert server.outcome(volume) == analysed | {"files": []}
-        assert "orthanc-retina" in server.http.get("/ohif/app-config.js").text
+        assert "orthanc-retina" in server.http.get("/retina/viewer/app-config.js").text
 
     done = run("train", "oct", "--data", ".", "--out", "models", command=command, cwd=tmp_path)
     assert (done.returncode, "[train]" in done.stderr) == (2, True)

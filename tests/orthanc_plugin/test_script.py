@@ -44,7 +44,7 @@ def test_the_stubs_match_the_real_module(tmp_path):
 
 
 def test_the_script_imports_only_the_standard_library():
-    nodes = list(ast.walk(ast.parse(SCRIPT.read_text())))
+    nodes = [node for file in SCRIPT.parent.glob("*.py") for node in ast.walk(ast.parse(file.read_text()))]
     modules = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    modules |= {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    modules |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
     assert {module.partition(".")[0] for module in modules} - sys.stdlib_module_names == {"orthanc"}

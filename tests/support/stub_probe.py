@@ -7,7 +7,7 @@ from pathlib import Path
 
 import orthanc
 
-SAMPLES = {"str": "/sample", "bytes": b"sample", "int": 404, "Callable": lambda *_, **__: True}
+SAMPLES = {"str": "/system", "bytes": b"sample", "int": 404, "Callable": lambda *_, **__: True}
 STUBS = ast.parse(Path(json.loads(orthanc.GetConfiguration())["Stubs"]).read_text()).body
 
 
@@ -26,7 +26,9 @@ def check(owner, node):
 
 
 for node in STUBS:
-    if isinstance(node, ast.FunctionDef):
+    if getattr(node, "name", None) == "RestApiGet":  # it cannot be called while Orthanc starts
+        orthanc.RegisterRestCallback("/RestApiGet", lambda *_, node=node, **__: check(orthanc, node))
+    elif isinstance(node, ast.FunctionDef):
         check(orthanc, node)
     elif isinstance(node, ast.ClassDef):
         for member in node.body:
