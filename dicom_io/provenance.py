@@ -14,6 +14,9 @@ from pipelines.types import Array, Geometry, Mask, Scan, Stereographic, Surface
 
 NOT_STATED = "Not stated"
 
+SIZE = re.compile(r"(\d+) x (\d+) pixels")
+MOST_CROPPED = 0.02  # This is a share of a picture's width or height.
+
 
 def device_of(header: Dataset) -> str:
     return " ".join(filter(None, (text(header, "Manufacturer"), text(header, "ManufacturerModelName"))))
@@ -38,7 +41,7 @@ def acquired(header: Dataset) -> str | None:
 
 
 def scan_pattern(scan: Scan) -> str:
-    """Two images can be compared only if this is the same."""
+    """Two images can be compared only if theirs `are_one_pattern`."""
     frames, rows, columns = scan.shape
     parts = [f"{columns} x {rows} pixels"]
     if scan.pixels.ndim == 3:
@@ -56,8 +59,15 @@ def scan_pattern(scan: Scan) -> str:
 
 def size_in(pattern: str) -> tuple[int, int]:
     """The columns and rows that a `scan_pattern` states."""
-    columns, rows = re.findall(r"(\d+) x (\d+) pixels", pattern)[0]
+    columns, rows = SIZE.findall(pattern)[0]
     return int(columns), int(rows)
+
+
+def are_one_pattern(first: str, second: str) -> bool:
+    """An export that crops each picture to its field gives sizes that differ by a few pixels."""
+    if SIZE.sub("its size", first) != SIZE.sub("its size", second):
+        return False
+    return first == second or np.allclose(size_in(first), size_in(second), rtol=MOST_CROPPED)
 
 
 def millimetres_from(geometry: Geometry) -> str:

@@ -92,7 +92,7 @@ class Matcher:
             raise NotCompared(f"Only the last {MOST_REGISTRATIONS} images are registered.")
         found, ours, theirs = stored.registered(self.site, other, self.chosen), self.chosen.result, other.result
         if (common := min(coverage.field for coverage in found.coverages)) < LEAST_COMMON_FIELD:
-            return Earlier(other, f"It is another view: the two have only {common:.0%} of the field in common.", found)
+            return Earlier(other, f"The view differs: only {common:.0%} of the field is common to both.", found)
         if not alike_in_quality(ours.quality, theirs.quality):
             qualities = f"{quality_in_words(theirs)} then, and {quality_in_words(ours)} now"
             return Earlier(other, f"The quality differs, which can pass for a change: {qualities}.", found)

@@ -1,5 +1,8 @@
 """What keeps an image out of follow-up, as far as the ledger tells. Each answer is in words for a clinician."""
 
+import operator
+
+from dicom_io.provenance import are_one_pattern
 from orthanc_plugin.ledger.clinical import Image
 from orthanc_plugin.ledger.tables import State
 from orthanc_plugin.results import KIND_NAMES, Result, Status
@@ -45,12 +48,12 @@ def difference_from(chosen: Result, other: Image) -> str | None:
     theirs = other.result
     if chosen.pipeline and theirs.pipeline is not chosen.pipeline:
         return f"Its field is unlike that of the chosen {KIND_NAMES[chosen.pipeline]}."
-    for name, then, now in (
-        ("device", theirs.device, chosen.device),
-        ("scan pattern", theirs.scan_pattern, chosen.scan_pattern),
-        ("method", theirs.method, chosen.method),
+    for name, then, now, are_alike in (
+        ("device", theirs.device, chosen.device, operator.eq),
+        ("scan pattern", theirs.scan_pattern, chosen.scan_pattern, are_one_pattern),
+        ("method", theirs.method, chosen.method, operator.eq),
     ):
-        if then != now:
+        if not are_alike(then or "", now or ""):
             return f"The {name} differs: {then or 'not stated'} then, and {now or 'not stated'} now."
     if theirs.model != chosen.model:
         return "The model or its thresholds differ. Analyse both images again to compare them."

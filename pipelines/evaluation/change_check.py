@@ -20,7 +20,7 @@ MOST_PAIRS = 100
 
 class Pair(NamedTuple):
     patient: str
-    marks: list[Mark] | None  # None where the page would draw none: unlike in quality, or not registered
+    marks: list[Mark] | None  # It is None where the two are unlike in quality, or are not registered.
 
 
 def real_pairs(kind: Kind, data: Path, split: Split) -> Sequence[Sequence[Sample]]:

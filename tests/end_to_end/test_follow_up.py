@@ -209,7 +209,7 @@ def test_each_earlier_photograph_is_compared_or_named_with_its_cause(site, page,
         "another eye": "Registration failed",
         "other camera": "The device differs: Other",
         "damaged": "The analysis of this image failed",
-        "other view": "It is another view",
+        "other view": "The view differs",
         "blurred": "The quality differs",
     }
     for name, cause in causes.items():

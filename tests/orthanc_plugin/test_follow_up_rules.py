@@ -152,6 +152,20 @@ def test_each_difference_in_the_record_is_named(change, cause):
     assert cause in difference_from(result, Image(job, result.model_copy(update=change)))
 
 
+@pytest.mark.parametrize(
+    ("pattern", "is_alike"),
+    [
+        ("1280 x 1279 pixels, 45 degrees", True),
+        ("1280 x 1069 pixels, 45 degrees", False),
+        ("1280 x 1280 pixels", False),
+    ],
+)
+def test_a_few_cropped_pixels_make_no_other_pattern(pattern, is_alike):
+    earlier = image("earlier", 2024, Kind.FUNDUS, scan_pattern=pattern)
+    chosen = image("chosen", 2025, Kind.FUNDUS, scan_pattern="1280 x 1280 pixels, 45 degrees")
+    assert (difference_from(chosen.result, earlier) is None) == is_alike
+
+
 def test_a_raster_of_another_part_of_the_macula_or_with_other_b_scans_is_not_compared():
     assert compared(raster("chosen", 2025), raster("aside", 2023, column=60), raster("near", 2024, column=230)) == [
         "near"
