@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from orthanc_plugin.web.site import back_to, counted, query_as
 
-Deed = Literal["again", "retried", "dismissed", "moved", "forgotten", "withdrawn"]
+Deed = Literal["again", "retried", "dismissed", "moved", "forgotten", "withdrawn", "erased"]
 # What is counted, in the singular and the plural, and the sentence for it.
 WORDS: dict[Deed, tuple[str, str, str]] = {
     "again": ("image", "images", "{} will be analysed again, by the present rules and models."),
@@ -18,6 +18,7 @@ WORDS: dict[Deed, tuple[str, str, str]] = {
     "moved": ("delivery", "deliveries", "{} moved to the new name."),
     "forgotten": ("delivery", "deliveries", "The destination is forgotten, with {} that it was owed."),
     "withdrawn": ("result", "results", "{} withdrawn. The destinations are being told."),
+    "erased": ("deletion", "deletions", "{} erased. No destination was told."),
 }
 
 Back = Annotated[str, Form()]
