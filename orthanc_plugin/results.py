@@ -1,5 +1,6 @@
 """What becomes of an image or a volume, and the folder that holds it."""
 
+import logging
 from dataclasses import dataclass, field
 from enum import StrEnum
 from importlib.metadata import version
@@ -154,4 +155,6 @@ class Analysis:
 
 
 def refused(reason: Unsupported | Unreadable) -> Result:
+    if isinstance(reason, Unreadable):
+        logging.getLogger(__name__).debug("Reading failed", exc_info=reason)
     return Result(status=Status.SKIPPED if isinstance(reason, Unsupported) else Status.FAILED, reason=str(reason))

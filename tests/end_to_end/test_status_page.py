@@ -212,9 +212,10 @@ def test_tracebacks_are_logged_only_when_asked_for(site, tmp_path):
     assert site.row(damaged)["status"] == "failed"
     assert 'analysis.py", line' in site.output().partition(damaged.SOPInstanceUID)[2]
     damaged.save_as(tmp_path / "damaged.dcm", enforce_file_format=True)
+    (tmp_path / "cut.dcm").write_bytes((tmp_path / "damaged.dcm").read_bytes()[:150])
     for options, is_shown in (([], False), (["--tracebacks"], True)):
-        done = run("analyze", "damaged.dcm", "--out", "out", *options, cwd=tmp_path)
-        assert ("Traceback" in done.stderr) is is_shown
+        done = run("analyze", "damaged.dcm", "cut.dcm", "--out", "out", *options, cwd=tmp_path)
+        assert [f"{words} failed\nTraceback" in done.stderr for words in ("]", "Reading")] == [is_shown] * 2
 
 
 def test_images_that_were_skipped_for_one_reason_are_analysed_by_one_click(site, pacs, page):
