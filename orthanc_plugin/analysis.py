@@ -21,12 +21,12 @@ from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.overlay import draw_overlay, draw_picture
 from orthanc_plugin.pdf import Patient, Standing, one_page
 from orthanc_plugin.results import VERSION, Analysis, Result, Status
+from pipelines.inference.models import Models
+from pipelines.inference.network import OutOfGpuMemory
 from pipelines.measurements import Measurements, measure_all
 from pipelines.measurements.triage import THICKENED_FROM_UM, decide
-from pipelines.network import OutOfGpuMemory
 from pipelines.parallel import side_by_side
 from pipelines.registry import METHODS
-from pipelines.runner import Models
 from pipelines.stages import BETWEEN, stage
 from pipelines.types import Findings, Kind, Ungradable, Unsupported
 from pipelines.uwf.unannounced import is_unannounced_wide_field

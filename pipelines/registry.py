@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pipelines.fundus import anatomy, lesions
 from pipelines.fundus import pipeline as fundus
+from pipelines.inference.models import Models
 from pipelines.oct import pipeline as tomography
 from pipelines.oct import retina
-from pipelines.runner import Models
 from pipelines.types import Findings, Kind, Scan
 from pipelines.uwf import gate
 from pipelines.uwf import pipeline as uwf

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from orthanc_plugin.demo.samples import SAMPLES
-from pipelines.runner import Models
+from pipelines.inference.models import Models
 from tests.support.data_sets import keep_one_of_each
 from tests.support.server import Server
 

@@ -23,8 +23,8 @@ from orthanc_plugin.audit.recompute import compare, key_of
 from orthanc_plugin.audit.signs import signs_of
 from orthanc_plugin.inputs import printable
 from orthanc_plugin.results import VERSION, Result
+from pipelines.inference.models import Models
 from pipelines.measurements.triage import THICKENED_FROM_UM, decide
-from pipelines.runner import Models
 from pipelines.types import HYPERREFLECTIVE_FOCUS, LESIONS, Geometry, Mask, Structure
 
 

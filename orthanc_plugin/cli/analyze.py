@@ -15,7 +15,7 @@ from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.inputs import Input, find_inputs, printable
 from orthanc_plugin.jobs.rules import route, written_by
 from orthanc_plugin.results import FILES, Analysis, refused
-from pipelines.runner import Models
+from pipelines.inference.models import Models
 from pipelines.types import Kind, Unsupported
 
 

@@ -19,7 +19,7 @@ from orthanc_plugin.cli.console import console, errors
 from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.inputs import find_inputs
-from pipelines.network import CUDA
+from pipelines.inference.network import CUDA
 from pipelines.parallel import CORES
 from pipelines.stages import NETWORKS
 

@@ -15,7 +15,7 @@ from pipelines.evaluation.oct import figures as tomography
 from pipelines.evaluation.records import record_change_check, record_figures, record_repeatability
 from pipelines.evaluation.uwf import figures as wide_field
 from pipelines.evaluation.uwf.eyes import Site
-from pipelines.runner import Models
+from pipelines.inference.models import Models
 from pipelines.types import Kind
 
 

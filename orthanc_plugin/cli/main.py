@@ -16,7 +16,7 @@ from orthanc_plugin.config import load_settings
 from orthanc_plugin.errors import CannotRun, Outage
 from orthanc_plugin.logs import log_to_stderr, show_tracebacks
 from pipelines.evaluation.uwf.voc import BadData
-from pipelines.manifest import ModelError
+from pipelines.inference.manifest import ModelError
 from pipelines.types import Kind
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from orthanc_plugin.config.fields import File, Section, Switch, matching
 from orthanc_plugin.errors import CannotRun
-from pipelines.manifest import SHIPPED
+from pipelines.inference.manifest import SHIPPED
 from pipelines.measurements.triage import THICKENED_FROM_UM
 from pipelines.types import Kind
 

@@ -28,8 +28,8 @@ from orthanc_plugin.host.sender_checks import calling_title, refused_senders, se
 from orthanc_plugin.jobs.transports import Delayed, Refused, Unreachable, transport_to
 from orthanc_plugin.ledger.ledger import cause_of, engine_of, known_formats
 from orthanc_plugin.web.ohif import ARCHIVE, cache_folder
-from pipelines.manifest import ModelError
-from pipelines.network import CUDA
+from pipelines.inference.manifest import ModelError
+from pipelines.inference.network import CUDA
 
 WRITTEN_SECRET = re.compile(r"""^[^#\n]*((password|token)\s*=\s*["']|://[^/@\s]*:(?=[^/\s]*@))(?!\$\{)""", re.MULTILINE)
 EXPIRY_WARNING = datetime.timedelta(days=30)

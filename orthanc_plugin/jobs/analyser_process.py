@@ -15,8 +15,8 @@ from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.jobs.analyser import Answer, Request
 from orthanc_plugin.logs import log_to_stderr
 from orthanc_plugin.results import Analysis, refused
-from pipelines.manifest import ModelError
-from pipelines.runner import Models
+from pipelines.inference.manifest import ModelError
+from pipelines.inference.models import Models
 
 log = logging.getLogger("orthanc_plugin.jobs.analyser_process")  # When it runs, its own name is `__main__`.
 

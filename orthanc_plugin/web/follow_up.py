@@ -16,7 +16,7 @@ from orthanc_plugin.web.result import TheImage
 from orthanc_plugin.web.site import AnyUser, TheSite, page
 from orthanc_plugin.web.stored import registered
 from pipelines.followup.change import Fate
-from pipelines.manifest import ChangeCheck, Manifest
+from pipelines.inference.manifest import ChangeCheck, Manifest
 from pipelines.registry import DEFAULT, METHODS
 from pipelines.types import Kind
 

@@ -22,7 +22,7 @@ from orthanc_plugin.web.site import Site
 from pipelines.followup.change import Mark, NotRegistered, Visit, compare
 from pipelines.followup.coverage import Coverage
 from pipelines.followup.place import Place, place_without_fovea, sweep_mm
-from pipelines.runner import Models
+from pipelines.inference.models import Models
 from pipelines.types import LESIONS, Array, Kind, Mask, Unsupported
 
 ONE_AT_A_TIME = threading.Lock()

@@ -11,8 +11,8 @@ from pipelines.evaluation.repeatability import spread
 from pipelines.evaluation.threads import each
 from pipelines.followup.change import Mark
 from pipelines.followup.likeness import alike_in_quality
-from pipelines.manifest import ChangeCheck
-from pipelines.runner import Models
+from pipelines.inference.manifest import ChangeCheck
+from pipelines.inference.models import Models
 from pipelines.types import Kind
 
 MOST_PAIRS = 100

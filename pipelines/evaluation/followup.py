@@ -16,9 +16,9 @@ from pipelines.evaluation.pairs import change_of, visit_of
 from pipelines.evaluation.retakes import moved_mask
 from pipelines.evaluation.threads import each
 from pipelines.followup.change import Fate, Mark, Visit
+from pipelines.inference.models import Models
 from pipelines.regions import centres, circle, grow
 from pipelines.resampling import resize
-from pipelines.runner import Models
 from pipelines.types import OUTLINED_LESIONS, Array, Mask
 
 FATES = list(Fate)

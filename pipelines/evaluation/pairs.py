@@ -12,8 +12,8 @@ from pipelines.evaluation.datasets import Sample, Split, read_index, samples
 from pipelines.evaluation.metrics import Figure, Rows
 from pipelines.evaluation.threads import each
 from pipelines.followup.change import Change, Fate, Mark, NotRegistered, Visit, compare
+from pipelines.inference.models import Models
 from pipelines.registry import DEFAULT, METHODS
-from pipelines.runner import Models
 from pipelines.types import Array, Findings, Kind, Scan, Ungradable, Unsupported
 
 FEW_EYES = 10

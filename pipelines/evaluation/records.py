@@ -8,10 +8,10 @@ from pipelines.evaluation.oct.calibration import foci_thresholds
 from pipelines.evaluation.repeatability import Limit
 from pipelines.evaluation.uwf import calibration as wide_field
 from pipelines.evaluation.uwf.eyes import Site
-from pipelines.manifest import ChangeCheck, Manifest
+from pipelines.inference.manifest import ChangeCheck, Manifest
+from pipelines.inference.models import Models
 from pipelines.oct.pipeline import DETECTORS
 from pipelines.registry import DEFAULT, METHODS
-from pipelines.runner import Models
 from pipelines.types import Kind
 from pipelines.uwf import lesions, rcnn
 

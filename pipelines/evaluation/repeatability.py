@@ -13,10 +13,10 @@ from pipelines.evaluation import retakes
 from pipelines.evaluation.datasets import CIRRUS_SPACING, foci_scans, odir_eyes, optos_images, samples
 from pipelines.evaluation.threads import each
 from pipelines.evaluation.uwf.eyes import NPDR, graded_wide_field
+from pipelines.inference.models import Models
 from pipelines.measurements import measure
 from pipelines.measurements.volume import RADII_MM
 from pipelines.registry import DEFAULT, METHODS
-from pipelines.runner import Models
 from pipelines.types import RETINA, Kind, Mask, Scan, Ungradable
 
 T = TypeVar("T")

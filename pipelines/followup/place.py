@@ -6,10 +6,10 @@ from enum import StrEnum
 
 import numpy as np
 
+from pipelines.inference.models import Models
 from pipelines.oct import retina
 from pipelines.oct.pipeline import spacing_of
 from pipelines.oct.raster import Raster
-from pipelines.runner import Models
 from pipelines.types import Line, Scan
 
 MIDDLE = 0.2, 0.8  # These are shares of a scan, along and across it. A macular scan may hold the disc at its edge.

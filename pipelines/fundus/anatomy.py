@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pipelines.fundus.view import View
-from pipelines.network import Network
+from pipelines.inference.network import Network
 from pipelines.regions import Regions, at_least, circle, grow, largest_filled
 from pipelines.resampling import rescale, resize
 from pipelines.types import OPTIC_DISC, VESSELS, Array, Mask, Structure

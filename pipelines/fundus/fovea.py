@@ -3,9 +3,9 @@
 import numpy as np
 
 from pipelines.fundus.view import View
+from pipelines.inference.models import Models
 from pipelines.regions import label
 from pipelines.resampling import rescale
-from pipelines.runner import Models
 from pipelines.types import Array
 
 MODEL = "fundus_fovea"

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from pipelines.fundus.view import View
+from pipelines.inference.models import Models
 from pipelines.parallel import in_parallel
 from pipelines.regions import grow
-from pipelines.runner import Models
 from pipelines.types import BRIGHT_LESIONS, DRUSEN, MICROANEURYSM, PHOTOGRAPH_LESIONS, Array, Lesions, Mask, Structure
 
 MODEL = "fundus_lesions"

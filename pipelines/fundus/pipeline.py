@@ -7,9 +7,9 @@ from pipelines.fundus.colour import require_colour, require_no_tint
 from pipelines.fundus.knn import method as knn
 from pipelines.fundus.plausibility import believed_fovea, believed_landmarks
 from pipelines.fundus.view import View, view_of_photograph
+from pipelines.inference.models import Models
 from pipelines.pages import require_no_page, require_one_picture
 from pipelines.parallel import side_by_side
-from pipelines.runner import Models
 from pipelines.types import REVIEW_FROM, Findings, Landmarks, Mask, Quality, Scan, Structure
 
 MODELS = (anatomy.MODEL, fovea.MODEL, lesions.MODEL)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pipelines.inference.models import Models
 from pipelines.oct import quality, retina
 from pipelines.oct.b_scan import usual_spacing
-from pipelines.runner import Models
 from pipelines.types import Array, Ungradable
 
 # Each way in which a B-scan is stored wrongly, with what undoes it. A mirrored B-scan reads like any other.

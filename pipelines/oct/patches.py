@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pipelines.inference.models import Models
 from pipelines.oct.b_scan import BScan
-from pipelines.runner import Models
 from pipelines.types import Array
 
 CLASSIFIER, UNET = MODELS = ("oct_patch_classifier", "oct_patch_unet")

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipelines.inference.models import Models
 from pipelines.oct import foci, macula, network, patches, quality, retina, trees
 from pipelines.oct.b_scan import BScan, usual_spacing
 from pipelines.oct.orientation import require_upright
 from pipelines.oct.raster import Raster
 from pipelines.pages import require_plain_b_scan
 from pipelines.parallel import in_parallel
-from pipelines.runner import Models
 from pipelines.types import (
     HYPERREFLECTIVE_FOCUS,
     RETINA,

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 
+from pipelines.inference.models import Models
 from pipelines.oct.b_scan import BScan, Layers, normalise, respace, wedges_of
 from pipelines.regions import around, label
 from pipelines.resampling import resize
-from pipelines.runner import Models
 from pipelines.types import Array, Mask, Spacing
 
 MODEL = "oct_retina"

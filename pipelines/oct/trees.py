@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
+from pipelines.inference.models import Models
 from pipelines.oct.b_scan import BScan
 from pipelines.regions import label
-from pipelines.runner import Models
 from pipelines.types import Array, Mask
 
 MODELS = ("oct_trees",)

@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from torch import Tensor, nn
 
-from pipelines.manifest import ModelError
+from pipelines.inference.manifest import ModelError
 
 
 def traced(network: nn.Module, example: Tensor, output: str, axes: dict[str, dict[int, str]]) -> onnx.ModelProto:

@@ -19,8 +19,8 @@ from pipelines.fundus import lesions
 from pipelines.fundus.knn import method
 from pipelines.fundus.knn.features import Photograph, cluster_features
 from pipelines.fundus.knn.filters import CHOSEN_INVARIANTS, invariants
+from pipelines.inference.models import Classifier, Models
 from pipelines.resampling import rescale
-from pipelines.runner import Classifier, Models
 from pipelines.training.export import classifier_to_onnx
 from pipelines.types import BRIGHT_LESIONS, DRUSEN, Array
 

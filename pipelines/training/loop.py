@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipelines.evaluation.uwf.eyes import Site
-from pipelines.manifest import SHIPPED, ModelError
+from pipelines.inference.manifest import SHIPPED, ModelError
 from pipelines.training.batches import made_ahead, spare_cores
 from pipelines.training.export import load_weights, to_onnx
 from pipelines.types import Array

@@ -9,10 +9,10 @@ from torch import nn
 from pipelines.evaluation.datasets import Sample, samples
 from pipelines.evaluation.oct.readings import segmented
 from pipelines.evaluation.threads import each
+from pipelines.inference.models import Models
 from pipelines.oct.foci import SPACING
 from pipelines.oct.network import network_input
 from pipelines.regions import grow, label
-from pipelines.runner import Models
 from pipelines.training.augment import cut, pick, points_in
 from pipelines.training.loop import UNKNOWN, Patch, Predict, Recipe, Setup
 from pipelines.training.networks import SmallUNet

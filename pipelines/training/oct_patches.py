@@ -8,8 +8,8 @@ from torch import nn
 
 from pipelines.evaluation.datasets import foci_scans
 from pipelines.evaluation.oct.readings import segmented
+from pipelines.inference.models import Models
 from pipelines.oct.patches import PATCH_PX, Corner, training_patches, window
-from pipelines.runner import Models
 from pipelines.training.augment import cut, pick
 from pipelines.training.loop import Patch, Recipe, Setup
 from pipelines.training.networks import Backbone, ResNetClassifier, ResNetUNet

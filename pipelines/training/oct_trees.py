@@ -13,8 +13,8 @@ from pipelines.evaluation import metrics, threads
 from pipelines.evaluation.datasets import Sample, foci_scans
 from pipelines.evaluation.oct.papers import blob_figures
 from pipelines.evaluation.oct.readings import segmented
+from pipelines.inference.models import Models
 from pipelines.oct import trees
-from pipelines.runner import Models
 from pipelines.training.export import classifier_to_onnx
 from pipelines.types import Array, Mask
 

@@ -3,8 +3,8 @@
 import numpy as np
 from onnx import helper
 
-from pipelines.graphs import INPUT, Graph
-from pipelines.network import CPU, session_of
+from pipelines.inference.graphs import INPUT, Graph
+from pipelines.inference.network import CPU, session_of
 from pipelines.training.loop import Recipe
 
 PATCHES, VALUES_PER_PATCH = 200, 10_000

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipelines.evaluation.uwf.eyes import Site
-from pipelines.manifest import SHIPPED, Manifest, Model
+from pipelines.inference.manifest import SHIPPED, Manifest, Model
+from pipelines.inference.models import IN_8_BITS, Models
 from pipelines.registry import METHODS
-from pipelines.runner import IN_8_BITS, Models
 from pipelines.training import fundus_knn, oct_trees
 from pipelines.training.fundus_anatomy import FundusAnatomy
 from pipelines.training.fundus_fovea import FundusFovea

@@ -12,9 +12,9 @@ from pipelines.evaluation.uwf.voc import BadData
 from pipelines.fundus import view as fundus
 from pipelines.fundus.colour import require_colour
 from pipelines.fundus.view import View
+from pipelines.inference.models import Models
 from pipelines.regions import grow, label
 from pipelines.resampling import resize
-from pipelines.runner import Models
 from pipelines.training.augment import points_in
 from pipelines.training.loop import UNKNOWN
 from pipelines.training.photographs import Photograph

@@ -12,9 +12,9 @@ from pipelines.evaluation.uwf.marks import field_outline, marked_landmarks
 from pipelines.fundus import anatomy, fovea
 from pipelines.fundus.landmarks import landmarks_of
 from pipelines.fundus.view import find_field, view_of_photograph
+from pipelines.inference.models import Models
 from pipelines.regions import circle, shrink
 from pipelines.resampling import rescale, resize
-from pipelines.runner import Models
 from pipelines.training.augment import around_one, cut, pick
 from pipelines.training.counter_examples import noise, other_pictures
 from pipelines.training.loop import UNKNOWN, Patch, Recipe, Setup

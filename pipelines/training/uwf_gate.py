@@ -9,7 +9,7 @@ from pipelines.evaluation.datasets import optos_images
 from pipelines.evaluation.uwf.eyes import NONE, NPDR, PDR, graded_wide_field
 from pipelines.evaluation.uwf.marks import name_of
 from pipelines.evaluation.uwf.voc import BadData
-from pipelines.runner import Models
+from pipelines.inference.models import Models
 from pipelines.training import uwf_eyes
 from pipelines.training.augment import around_one, pick
 from pipelines.training.export import load_weights

@@ -8,8 +8,8 @@ from pipelines.evaluation.datasets import graded_eyes, not_learned, odir_eyes, o
 from pipelines.evaluation.uwf.eyes import NONE, WideFieldEye, graded_wide_field
 from pipelines.evaluation.uwf.voc import BadData
 from pipelines.fundus import lesions as fundus
+from pipelines.inference.models import Models
 from pipelines.regions import circle, grow, touching
-from pipelines.runner import Models
 from pipelines.training import uwf_eyes
 from pipelines.training.augment import around_one, pick
 from pipelines.training.export import load_weights

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from pipelines.fundus.view import brightest
+from pipelines.inference.models import Models
 from pipelines.regions import grow, largest_filled, shrink, touching
 from pipelines.resampling import resize
-from pipelines.runner import Models
 from pipelines.types import RETAKE, Array, Mask, Ungradable
 
 MODEL = "uwf_field"

@@ -3,9 +3,9 @@
 import numpy as np
 
 from pipelines.fundus.view import View
+from pipelines.inference.models import Models
 from pipelines.regions import circle
 from pipelines.resampling import rescale
-from pipelines.runner import Models
 from pipelines.types import REVIEW_FROM, Array, Proliferative
 from pipelines.uwf.scale import PIXEL_MM
 

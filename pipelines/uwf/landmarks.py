@@ -5,9 +5,9 @@ import math
 import cv2
 import numpy as np
 
+from pipelines.inference.models import Models
 from pipelines.regions import circle, label, largest_filled
 from pipelines.resampling import rescale
-from pipelines.runner import Models
 from pipelines.types import Array, Landmarks, Mask, Point
 from pipelines.uwf.field import DISC, FOVEA, THUMBNAIL, layout
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from pipelines.fundus.lesions import NOT_ASSESSED, Maps
+from pipelines.inference.models import Models
 from pipelines.regions import Regions
-from pipelines.runner import Models
 from pipelines.types import (
     COTTON_WOOL_SPOT,
     HARD_EXUDATE,

@@ -7,9 +7,9 @@ from pipelines.fundus import anatomy
 from pipelines.fundus.colour import require_colour, require_no_tint
 from pipelines.fundus.lesions import Maps
 from pipelines.fundus.quality import NO_MACULA, doubts
+from pipelines.inference.models import Models
 from pipelines.pages import require_no_page, require_one_picture
 from pipelines.parallel import side_by_side
-from pipelines.runner import Models
 from pipelines.types import (
     HEMORRHAGE,
     MICROANEURYSM,

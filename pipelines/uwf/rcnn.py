@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from pipelines.fundus.view import View
-from pipelines.runner import Models
+from pipelines.inference.models import Models
 from pipelines.types import HEMORRHAGE, MICROANEURYSM, OUTLINED_LESIONS, Array, Mask, Structure
 from pipelines.uwf import scale
 from pipelines.uwf.boxes import lesion_in

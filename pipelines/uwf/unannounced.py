@@ -5,9 +5,9 @@ import math
 import cv2
 import numpy as np
 
+from pipelines.inference.models import Models
 from pipelines.regions import largest_filled
 from pipelines.resampling import halved
-from pipelines.runner import Models
 from pipelines.types import Array, Scan
 from pipelines.uwf.field import DISC, THUMBNAIL, layout, thumbnail
 from pipelines.uwf.landmarks import diameter_of, find_landmarks, peak_of

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from orthanc_plugin.demo import synthetic
-from pipelines.manifest import SHIPPED, Manifest
+from pipelines.inference.manifest import SHIPPED, Manifest
 from tests import soak
 from tests.support.instances import changed, photograph, single_b_scans, tomography
 from tests.support.objects import texts

@@ -12,7 +12,7 @@ from orthanc_plugin.demo import synthetic
 from orthanc_plugin.demo.samples import placed_on
 from pipelines.evaluation.oct.phantom import SHAPE, Phantom, raster
 from pipelines.evaluation.records import record_change_check
-from pipelines.manifest import SHIPPED, ChangeCheck
+from pipelines.inference.manifest import SHIPPED, ChangeCheck
 from pipelines.types import Kind
 from tests.support.instances import changed, photograph, single_b_scans, tomography
 from tests.support.server import Server, until

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from orthanc_plugin.web.ohif import ARCHIVE
-from pipelines.manifest import SHIPPED
+from pipelines.inference.manifest import SHIPPED
 from tests.support.server import free_ports, run
 
 

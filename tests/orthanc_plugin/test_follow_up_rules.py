@@ -17,7 +17,7 @@ from orthanc_plugin.web.stored import Comparison
 from pipelines.followup.coverage import Coverage, Shares
 from pipelines.followup.judgement import Amount, Judgement, judge_area, judge_count
 from pipelines.followup.place import Place
-from pipelines.manifest import SHIPPED, Manifest
+from pipelines.inference.manifest import SHIPPED, Manifest
 from pipelines.measurements import Measurement
 from pipelines.measurements.volume import Foci, Fovea, Macula
 from pipelines.oct.quality import PARTIAL

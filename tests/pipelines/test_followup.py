@@ -17,7 +17,7 @@ from pipelines.followup.change import Fate, Mark, NotRegistered, Visit, compare
 from pipelines.followup.picture import picture_of
 from pipelines.followup.registration import is_plausible, register
 from pipelines.fundus.view import find_field
-from pipelines.manifest import SHIPPED, Manifest
+from pipelines.inference.manifest import SHIPPED, Manifest
 from pipelines.regions import circle
 from pipelines.types import HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM, RETINA, VESSELS, Kind
 

@@ -8,13 +8,13 @@ import pytest
 
 from orthanc_plugin.analysis import analyze
 from orthanc_plugin.config import Settings
-from pipelines import batching, graphs, network
-from pipelines.batching import BatchedNetwork, Plan
 from pipelines.evaluation.datasets import CIRRUS_SPACING, foci_scans, optos_images, samples
 from pipelines.evaluation.metrics import f1, overlap
-from pipelines.network import CPU, CUDA
+from pipelines.inference import batching, graphs, network
+from pipelines.inference.batching import BatchedNetwork, Plan
+from pipelines.inference.models import IN_FLOATS, Models, agree, cuda_loads
+from pipelines.inference.network import CPU, CUDA
 from pipelines.registry import DEFAULT, METHODS
-from pipelines.runner import IN_FLOATS, Models, agree, cuda_loads
 from pipelines.types import Kind, Scan
 from tests.support.gpu import masks_of, rounding_to_half
 from tests.support.instances import tomography

@@ -8,8 +8,8 @@ from pipelines.fundus import pipeline as fundus
 from pipelines.fundus.knn import method
 from pipelines.fundus.knn.features import FARTHEST_PX, Photograph, cluster_features
 from pipelines.fundus.knn.filters import invariants
+from pipelines.inference.models import Classifier
 from pipelines.regions import circle
-from pipelines.runner import Classifier
 from pipelines.training.fundus_knn import Labelled, class_of_each, fit_classifiers
 from pipelines.types import BRIGHT_LESIONS, HARD_EXUDATE, HEMORRHAGE, OPTIC_DISC, Kind, Scan
 

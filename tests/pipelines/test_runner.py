@@ -9,17 +9,17 @@ from onnx import numpy_helper
 from orthanc_plugin.analysis import name_the_model
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.results import Result, Status
-from pipelines import graphs, network
 from pipelines.evaluation.metrics import f1, overlap
 from pipelines.evaluation.oct.phantom import SPACING
 from pipelines.fundus import anatomy
 from pipelines.fundus.view import PIXEL_MM, view_of_photograph
-from pipelines.manifest import SHIPPED, ModelError
-from pipelines.network import CPU, CUDA, Network
+from pipelines.inference import graphs, network
+from pipelines.inference.manifest import SHIPPED, ModelError
+from pipelines.inference.models import IN_8_BITS, IN_FLOATS, Models
+from pipelines.inference.network import CPU, CUDA, Network
 from pipelines.oct.network import network_input
 from pipelines.oct.retina import segment
 from pipelines.registry import DEFAULT, METHODS
-from pipelines.runner import IN_8_BITS, IN_FLOATS, Models
 from pipelines.types import Kind
 
 
@@ -91,6 +91,6 @@ def test_the_shipped_models_are_those_in_use_and_small(models):
 
 def test_onnxruntime_keeps_no_telemetry(tmp_path):
     """With telemetry on, it leaves a device identifier and a queue of events in the user's cache."""
-    program = "from pipelines.runner import Models; Models(device='cpu')['oct_foci']"
+    program = "from pipelines.inference.models import Models; Models(device='cpu')['oct_foci']"
     subprocess.run([sys.executable, "-c", program], env={"HOME": str(tmp_path)}, check=True)
     assert list(tmp_path.iterdir()) == []

@@ -10,7 +10,7 @@ from pipelines.evaluation.uwf.eyes import Site, WideFieldEye, graded_wide_field
 from pipelines.evaluation.uwf.figures import paired
 from pipelines.evaluation.uwf.matching import Truth
 from pipelines.evaluation.uwf.voc import BadData, Box
-from pipelines.runner import Models
+from pipelines.inference.models import Models
 from pipelines.types import COTTON_WOOL_SPOT, HEMORRHAGE
 from tests.support.server import run
 

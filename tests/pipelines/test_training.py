@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import torch
 
-from pipelines.manifest import ModelError
-from pipelines.network import CPU, Network
-from pipelines.runner import Classifier, Models
+from pipelines.inference.manifest import ModelError
+from pipelines.inference.models import Classifier, Models
+from pipelines.inference.network import CPU, Network
 from pipelines.training.augment import any_turn, cut
 from pipelines.training.batches import made_ahead
 from pipelines.training.export import load_weights, to_onnx

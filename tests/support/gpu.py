@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import TensorProto
 
-from pipelines.graphs import INPUT, Graph
+from pipelines.inference.graphs import INPUT, Graph
 
 
 def rounding_to_half(weights):

@@ -21,7 +21,7 @@ from pipelines.fundus.lesions import (
     evidence_of,
     sharpness_of,
 )
-from pipelines.runner import Models
+from pipelines.inference.models import Models
 from pipelines.types import DRUSEN, OUTLINED_LESIONS, PHOTOGRAPH_LESIONS, Array
 
 THRESHOLDS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7)

@@ -13,7 +13,7 @@ from pipelines.evaluation.fundus.readings import READERS, Outcome, outcomes_of, 
 from pipelines.evaluation.metrics import Evaluation, Rows
 from pipelines.evaluation.threads import each
 from pipelines.fundus.view import PIXEL_MM
-from pipelines.runner import Models
+from pipelines.inference.models import Models
 from pipelines.types import (
     BRIGHT_LESIONS,
     COTTON_WOOL_SPOT,

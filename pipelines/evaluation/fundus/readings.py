@@ -11,9 +11,9 @@ from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import Sample
 from pipelines.fundus import pipeline
 from pipelines.fundus.lesions import Reading
+from pipelines.inference.models import Models
 from pipelines.regions import grow
 from pipelines.resampling import rescale, resize
-from pipelines.runner import Models
 from pipelines.types import (
     BRIGHT_LESIONS,
     DRUSEN,

@@ -11,7 +11,7 @@ from pipelines.evaluation.fundus.faults import FAULTS, spoiled
 from pipelines.evaluation.fundus.readings import Outcome, examined, outcomes_of, share
 from pipelines.evaluation.metrics import Figure, Rows
 from pipelines.evaluation.threads import each
-from pipelines.runner import Models
+from pipelines.inference.models import Models
 from pipelines.types import DRUSEN, HARD_EXUDATE, HEMORRHAGE, OPTIC_DISC, VESSELS, Array, Structure
 
 AREA_TOLERANCE = 0.15

@@ -11,11 +11,11 @@ from pipelines.evaluation import metrics
 from pipelines.evaluation.datasets import Sample, foci_scans, samples
 from pipelines.evaluation.oct.readings import segmented
 from pipelines.evaluation.threads import each
+from pipelines.inference.models import Models
 from pipelines.oct.foci import OUTLINE, PEAK, draw
 from pipelines.oct.pipeline import Detector
 from pipelines.oct.quality import fault_of
 from pipelines.regions import label
-from pipelines.runner import Models
 from pipelines.types import Array, Mask
 
 LEVELS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95)

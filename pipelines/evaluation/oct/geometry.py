@@ -8,11 +8,11 @@ from pipelines.evaluation import metrics
 from pipelines.evaluation.metrics import Rows
 from pipelines.evaluation.oct.phantom import SPACING, Phantom, raster
 from pipelines.evaluation.threads import each
+from pipelines.inference.models import Models
 from pipelines.measurements import measure_all
 from pipelines.measurements.volume import SECTORS
 from pipelines.oct.pipeline import analyze
 from pipelines.oct.retina import segment
-from pipelines.runner import Models
 from pipelines.types import Eye, Kind, Scan
 
 B_SCANS = 27

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pipelines.evaluation.datasets import CIRRUS_SPACING, SPECTRALIS_SPACING, Sample
+from pipelines.inference.models import Models
 from pipelines.oct import quality, retina
 from pipelines.oct.b_scan import BScan
 from pipelines.oct.pipeline import DETECTORS
-from pipelines.runner import Models
 from pipelines.types import Mask
 
 

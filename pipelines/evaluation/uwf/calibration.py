@@ -11,8 +11,8 @@ from pipelines.evaluation.datasets import graded_eyes, not_learned, samples
 from pipelines.evaluation.uwf import matching
 from pipelines.evaluation.uwf.eyes import NONE, Site, WideFieldEye
 from pipelines.evaluation.uwf.matching import THRESHOLDS, Truths
-from pipelines.manifest import SHIPPED, Manifest
-from pipelines.runner import Models
+from pipelines.inference.manifest import SHIPPED, Manifest
+from pipelines.inference.models import Models
 from pipelines.types import MICROANEURYSM, OUTLINED_LESIONS, Array, Scan, Structure, Ungradable, Unsupported
 from pipelines.uwf import lesions, pipeline, rcnn, scale
 

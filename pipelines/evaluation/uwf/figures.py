@@ -12,8 +12,8 @@ from pipelines.evaluation.threads import each
 from pipelines.evaluation.uwf import caps, matching
 from pipelines.evaluation.uwf.eyes import NONE, NPDR, PDR, Site, WideFieldEye, graded_wide_field
 from pipelines.evaluation.uwf.readings import RCNN, Reading, read
+from pipelines.inference.models import Models
 from pipelines.registry import DEFAULT
-from pipelines.runner import Models
 from pipelines.types import HARD_EXUDATE, HEMORRHAGE, OUTLINED_LESIONS, Kind, Proliferative, Scan
 from pipelines.uwf import rcnn
 

@@ -7,9 +7,9 @@ from pipelines.fundus.knn.features import Photograph, cluster_features
 from pipelines.fundus.knn.filters import invariants
 from pipelines.fundus.lesions import DISC_MARGIN_PX, Reading
 from pipelines.fundus.view import View
+from pipelines.inference.models import Classifier, Models
 from pipelines.regions import grow, label
 from pipelines.resampling import rescale, resize
-from pipelines.runner import Classifier, Models
 from pipelines.types import BRIGHT_LESIONS, HEMORRHAGE, MICROANEURYSM, Array, Lesions, Mask
 
 PIXELS, CLUSTERS, CLASSES = MODELS = ("fundus_knn_pixels", "fundus_knn_clusters", "fundus_knn_classes")

@@ -12,11 +12,11 @@ from typing import Literal
 import numpy as np
 import onnxruntime
 
-from pipelines import graphs
-from pipelines.batching import BatchedNetwork, Plan
-from pipelines.heap import share_memory
-from pipelines.manifest import SHIPPED, Manifest, ModelError
-from pipelines.network import CPU, CUDA, STRIDE_PX, TILE_PX, Network, session_of
+from pipelines.inference import graphs
+from pipelines.inference.batching import BatchedNetwork, Plan
+from pipelines.inference.heap import share_memory
+from pipelines.inference.manifest import SHIPPED, Manifest, ModelError
+from pipelines.inference.network import CPU, CUDA, STRIDE_PX, TILE_PX, Network, session_of
 from pipelines.parallel import CORES, THREADS
 from pipelines.types import Array
 

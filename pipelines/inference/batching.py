@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import onnxruntime
 
-from pipelines.graphs import INPUT
-from pipelines.network import CUDA, STRIDE_PX, Network
+from pipelines.inference.graphs import INPUT
+from pipelines.inference.network import CUDA, STRIDE_PX, Network
 from pipelines.types import Array
 
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from pipelines.graphs import INPUT
+from pipelines.inference.graphs import INPUT
 from pipelines.parallel import in_parallel
 from pipelines.stages import NETWORKS, stage
 from pipelines.types import Array, Mask
