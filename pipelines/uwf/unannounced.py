@@ -5,10 +5,12 @@ import math
 import cv2
 import numpy as np
 
+from pipelines.fundus import anatomy
+from pipelines.fundus.view import FIELD_PX, view_of_photograph
 from pipelines.inference.models import Models
 from pipelines.regions import largest_filled
 from pipelines.resampling import halved
-from pipelines.types import Array, Scan
+from pipelines.types import Array, Scan, Ungradable
 from pipelines.uwf.field import DISC, THUMBNAIL, layout, thumbnail
 from pipelines.uwf.landmarks import diameter_of, find_landmarks, peak_of
 
@@ -17,16 +19,21 @@ LEAST_COLOUR = 8  # This is the least difference between a pixel's channels, of 
 SURE_PEAK = 0.95
 # These are shares of the picture's width. A disc spans 0.14 of a usual photograph, 0.06 of a Clarus's field and
 # 0.04 of an Optos's; the fovea lies 0.38, 0.17 and 0.11 from it.
-MOST_GLIMPSED_DISC, MOST_DISC_ALONE, MOST_TO_FOVEA = 0.105, 0.072, 0.22
+MOST_GLIMPSED_DISC, MOST_DISC_ALONE, MOST_TO_FOVEA = 0.105, 0.072, 0.24
+LEAST_ORDINARY_DISC = 0.085
+MOST_OFF_CENTRE = 0.28  # A disc near the rim is an ordinary photograph's, and looks small if it is cut.
 SAME_DISC = (0.8, 1.25)  # A lesion that passes for a small disc has another size in the close-up.
 # Two lasers give about as much green as red, and no blue. A flash gives blue wherever it gives so much green.
 LEAST_GREEN_TO_RED, MOST_BLUE_TO_GREEN = 0.7, 0.12
 
 
 def is_unannounced_wide_field(scan: Scan, models: Models) -> bool:
+    rgb = without_margins(halved(scan.pixels[0], LEAST_SIDE_PX))
+    return bool(rgb.size) and looks_wide(rgb, models) and not reads_as_ordinary(rgb, models)
+
+
+def looks_wide(rgb: Array, models: Models) -> bool:
     """The disc and its distance from the fovea are much the same in every eye, so they give an image's scale."""
-    if not (rgb := without_margins(halved(scan.pixels[0], LEAST_SIDE_PX))).size:
-        return False
     coarse, width_px = halved(rgb, max(THUMBNAIL)), max(rgb.shape)
     heat = layout(thumbnail(coarse), models)[..., DISC]
     if heat.max() < SURE_PEAK:
@@ -38,9 +45,24 @@ def is_unannounced_wide_field(scan: Scan, models: Models) -> bool:
     disc, disc_px = found.disc, found.disc_diameter_px
     if not (disc and disc_px and SAME_DISC[0] < disc_px / glimpsed_px < SAME_DISC[1]):
         return is_from_two_lasers(coarse)
+    if math.hypot(disc.x - rgb.shape[1] / 2, disc.y - len(rgb) / 2) > MOST_OFF_CENTRE * width_px:
+        return False
     if found.fovea:
         return math.hypot(found.fovea.x - disc.x, found.fovea.y - disc.y) < MOST_TO_FOVEA * width_px
     return disc_px < MOST_DISC_ALONE * width_px
+
+
+def reads_as_ordinary(rgb: Array, models: Models) -> bool:
+    """Whether the network for ordinary photographs finds a disc of their size, or no vessel to judge anything by.
+
+    The wide field's own network can take the cup of a large, pale disc for the whole of a small one.
+    """
+    try:
+        view = view_of_photograph(rgb)
+    except Ungradable:
+        return True
+    found = anatomy.find_anatomy(view, models[anatomy.MODEL])
+    return diameter_of(found.disc) > LEAST_ORDINARY_DISC * FIELD_PX or not found.vessels.any()
 
 
 def without_margins(rgb: Array) -> Array:

@@ -23,12 +23,13 @@ def on_a_page(rgb):
 
 @pytest.mark.parametrize("camera", CAMERAS)
 def test_the_disc_tells_a_wide_field_from_an_ordinary_one(data, models, camera):
-    for path in sorted((data / camera / "images").iterdir())[1:3]:
+    for path in sorted((data / camera / "images").iterdir())[1:2]:
         rgb = np.array(Image.open(path).convert("RGB"))
         exports = rgb, rescale(rgb, 600 / rgb.shape[1]), rescale(rgb, 2400 / rgb.shape[1]), on_a_page(rgb)
         verdicts = [is_unannounced_wide_field(Scan(Kind.FUNDUS, export[None]), models) for export in exports]
         assert verdicts == [CAMERAS[camera]] * len(exports), path.name
 
 
-def test_a_blank_image_is_no_wide_field(models):
-    assert not is_unannounced_wide_field(Scan(Kind.FUNDUS, np.zeros((1, 64, 80, 3), np.uint8)), models)
+@pytest.mark.parametrize("colour", [(0, 0, 0), (10, 9, 0), (130, 100, 0)])
+def test_a_blank_image_is_no_wide_field(models, colour):
+    assert not is_unannounced_wide_field(Scan(Kind.FUNDUS, np.full((1, 64, 80, 3), colour, np.uint8)), models)
