@@ -15,7 +15,7 @@ from dicom_io.recognise import PRODUCT
 from dicom_io.wording import area_in_words, in_words, proliferative_in_words, statements_of
 from pipelines.measurements import Distance, Measurement, Retinopathy, WideField
 from pipelines.measurements.triage import THICKENED_FROM_UM, Reason, Signs, Triage, decide
-from pipelines.measurements.volume import Foci, Macula
+from pipelines.measurements.volume import NO_MACULA, Foci, Macula
 from pipelines.types import HIDDEN_MACULA, LESIONS, Eye, Kind, Landmarks, Proliferative, Quality, Unsupported
 
 VERSION = version(PRODUCT)
@@ -83,6 +83,7 @@ class Result(BaseModel):
             (self.landmarks and not self.landmarks.fovea)
             or (self.quality and HIDDEN_MACULA in self.quality.faults)
             or (self.macula and (central_um is None or self.macula.fovea.uncertain))
+            or any(gap in self.not_assessed for gap in NO_MACULA)
         )
         return Signs(
             unread=Reason.NO_MACULA if lacks_macula else None,

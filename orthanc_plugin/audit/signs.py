@@ -6,7 +6,7 @@ from dicom_io.values import MACULA, THICKENED_FROM
 from dicom_io.wording import OVER_THRESHOLD, POSSIBLY_PROLIFERATIVE
 from pipelines.measurements import Distance
 from pipelines.measurements.triage import Reason, Signs
-from pipelines.measurements.volume import CENTRAL
+from pipelines.measurements.volume import CENTRAL, NO_MACULA
 from pipelines.types import HIDDEN_MACULA, LESIONS, Kind
 
 
@@ -20,7 +20,8 @@ def signs_of(report: Report, thickened_from_um: float) -> Signs:
     central_um = numbers.get((codes.SECTOR_THICKNESS[CENTRAL].value, codes.UM.value))
     if report.kind is Kind.OCT:
         is_uncertain = codes.UNCERTAIN in report.codes_of(codes.CERTAINTY)
-        lacks_macula = MACULA in report.groups and (central_um is None or is_uncertain)
+        is_elsewhere = any(gap in report.text(codes.NOT_ASSESSED) for gap in NO_MACULA)
+        lacks_macula = is_elsewhere or (MACULA in report.groups and (central_um is None or is_uncertain))
     else:
         has_fovea = (codes.FOVEA_PLACE[0].value, codes.PIXELS.value) in numbers
         lacks_macula = not has_fovea or any(HIDDEN_MACULA in warning for warning in report.texts(codes.WARNING))

@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from dicom_io.read_back import Report
 from orthanc_plugin.analysis import analyze
+from orthanc_plugin.audit.signs import signs_of
 from orthanc_plugin.config import Settings
 from orthanc_plugin.demo.samples import placed_on
 from pipelines.evaluation.oct.geometry import true_sectors_um
 from pipelines.evaluation.oct.phantom import Phantom, raster
+from pipelines.measurements.triage import decide
 from pipelines.measurements.volume import NO_FOVEA
 from pipelines.types import HYPERREFLECTIVE_FOCUS, Eye
 from tests.support.instances import tomography
@@ -77,10 +80,13 @@ def result_of(frames, lines, models):
     return analyze([tomography(frames, **placed_on(lines))], models, Settings().methods, extras=["overlay.png"]).result
 
 
-def test_a_peripheral_raster_has_no_grid(models):
-    result = result_of(Phantom((9, 0)).b_scans(raster(5)), raster(5), models)
-    assert result.macula is None
-    assert NO_FOVEA in result.not_assessed
+def test_a_peripheral_raster_has_no_grid_and_is_not_routine(models):
+    source = tomography(Phantom((9, 0)).b_scans(raster(5)), **placed_on(raster(5)))
+    analysis = analyze([source], models, Settings().methods, extras=["overlay.png"])
+    assert analysis.result.macula is None
+    assert NO_FOVEA in analysis.result.not_assessed
+    assert analysis.result.triage.level == "unread"
+    assert decide(signs_of(Report(analysis.objects["sr.dcm"]), 305)) == analysis.result.triage
 
 
 def test_of_two_takes_in_one_instance_the_better_is_counted(models):
