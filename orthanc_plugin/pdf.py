@@ -4,8 +4,10 @@ MuPDF lays it out, since it brings fonts for most scripts and sets each in its o
 """
 
 import io
+import re
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
@@ -24,6 +26,7 @@ from pipelines.types import LESIONS
 
 MARGIN_PT = 42
 PICTURE_PT = 500, 310
+STYLE = Path(__file__).with_name("pdf.css").read_text()
 ONE_AT_A_TIME = threading.Lock()  # MuPDF's bindings are not safe for threads.
 
 
@@ -63,6 +66,11 @@ TEMPLATES.globals.update(
 )
 
 
+def without_ligatures(html: str) -> str:
+    """MuPDF would join "fl" into one character, and a search for "reflective" would then miss it."""
+    return re.sub(r"f(?=[fil])(?![^<>]*>)", "<span>f</span>", html)
+
+
 def size_on_page(picture: bytes) -> tuple[float, float]:
     width, height = Image.open(io.BytesIO(picture)).size
     zoom = min(PICTURE_PT[0] / width, PICTURE_PT[1] / height)
@@ -83,7 +91,8 @@ def one_page(result: Result, patient: Patient, picture: bytes | None, standing: 
         )
         page = document.new_page()
         frame = pymupdf.Rect(MARGIN_PT, MARGIN_PT, page.rect.width - MARGIN_PT, page.rect.height - MARGIN_PT)
-        page.insert_htmlbox(frame, html, archive=pymupdf.Archive(picture, "picture.jpg") if picture else None)
+        archive = pymupdf.Archive(picture, "picture.jpg") if picture else None
+        page.insert_htmlbox(frame, without_ligatures(html), css=STYLE, archive=archive)
         document.set_metadata({"title": codes.TITLE.meaning})
         document.subset_fonts()
         return bytes(document.tobytes(garbage=3, deflate=True, no_new_id=True))

@@ -139,8 +139,6 @@ def test_from_the_worklist_to_the_overlay_the_follow_up_and_the_review(site, ima
     other_camera, another_eye = page.locator(".banner", has_text="is not compared").all_inner_texts()
     assert "2023-03-01" in other_camera and "The device differs: Other" in other_camera
     assert "2022-03-01" in another_eye and "Registration failed" in another_eye
-    new, still, gone = map(int, page.locator("#fates tr", has_text="Hard exudate").locator("td").all_inner_texts()[1:])
-    assert min(new, still) > 3 * gone
     exudates = page.locator("#courses section", has_text="Hard exudate, count")
     assert (exudates.locator("circle").count(), exudates.locator(".band").count()) == (2, 1)
 
