@@ -99,7 +99,7 @@ def smoothest_layout(dataset: Dataset, stated: Layout) -> Layout:
     The number of bytes alone cannot tell a wrong header from a file that is cut short, or that has more frames.
     """
     data, columns = np.frombuffer(dataset.PixelData, np.uint8), int(number(dataset, "Columns"))
-    if not (fitting := list(fitting_layouts(dataset))):
+    if (fitting := list(fitting_layouts(dataset))) in ([], [stated]):
         return stated
     probes = np.random.default_rng(0).integers(len(data) * 3 // 4, size=PROBES)
 

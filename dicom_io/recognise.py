@@ -15,6 +15,7 @@ from dicom_io.header import (
     item,
     items_in,
     number,
+    numbers,
     sides_of_frames,
     text,
     words,
@@ -95,9 +96,9 @@ def is_photograph_as_tomography(header: Dataset) -> bool:
     if not is_single_b_scan(header):
         return False
     has_groups = any(items_in(header, f"{scope}FunctionalGroupsSequence") for scope in ("Shared", "PerFrame"))
-    return bool(words(header, "ImageType") & {"LOCALIZER", *ONE_COLOUR}) or (
-        text(header, "Modality") == "OP" and not has_groups
-    )
+    has_oblong_pixels = len(set(numbers(header, "PixelSpacing"))) > 1
+    is_photography = text(header, "Modality") == "OP" and not (has_groups or has_oblong_pixels)
+    return is_photography or bool(words(header, "ImageType") & {"LOCALIZER", *ONE_COLOUR})
 
 
 def require_image_class(header: Dataset, vouched: Kind | None) -> str:

@@ -140,3 +140,7 @@ def test_a_montage_is_skipped_but_not_its_fields(attributes):
     with pytest.raises(Unsupported, match="montage"):
         recognise(photograph(**attributes))
     assert recognise(photograph(**attributes | DEVICE)) is Kind.FUNDUS
+
+
+def test_a_b_scan_that_a_script_calls_a_photograph_is_known_by_its_oblong_pixels():
+    assert recognise(tomography(RGB[None, ..., 1].copy(), Modality="OP", PixelSpacing=[0.0039, 0.0117])) is Kind.OCT
