@@ -50,6 +50,7 @@ class Look(BaseModel):
     geometry: dict[str, float] = {}  # This is what the header states, by the report's codes.
     is_lossy: bool = False
     thumbnail: str | None = None  # It holds the mean brightness of blocks, in hexadecimal.
+    is_as_labelled: bool = False  # Release 0.1.0 believed the header, so a copy must be read in that way too.
 
     @classmethod
     def of_header(cls, kind: Kind, header: Dataset) -> Self:
@@ -74,6 +75,7 @@ class Look(BaseModel):
             eye=report.eye,
             pixel_digest=report.text(codes.PIXEL_DIGEST),
             geometry=numbers if is_stated else {},
+            is_as_labelled=report.text(codes.VERSION) == "0.1.0",
         )
 
     @property
@@ -127,7 +129,7 @@ def likeness_of(files: Sequence[Path], earlier: Look) -> Likeness:
         sources, *others = group((dataset, dataset) for dataset in datasets)
         if others:  # An archive has so far re-encoded only some of the B-scans.
             return Likeness.UNSURE
-        scan = read_scan(earlier.kind, sources)
+        scan = read_scan(earlier.kind, sources, earlier.is_as_labelled)
     except (Unreadable, Unsupported):
         log.debug("An image that was sent again cannot be read", exc_info=True)
         return Likeness.UNSURE

@@ -29,9 +29,13 @@ class Person(NamedTuple):
             text(header, "PatientIdentityRemoved") == "YES",
         )
 
+    @property
+    def words(self) -> set[str]:
+        return set(re.findall(r"\w+", re.sub("['`\u2019]", "", folded(self.name))))
+
     def contradicts(self, other: "Person") -> bool:
         """An archive adds and drops attributes, and respells a name in capitals or with a middle name."""
-        words, other_words = (set(re.findall(r"\w+", folded(person.name))) for person in (self, other))
+        words, other_words = self.words, other.words
         stated = (self.issuer, other.issuer), (self.birth_date, other.birth_date)
         return (
             self.id.replace("\\", "/") != other.id.replace("\\", "/")  # Our reports have it with a slash.

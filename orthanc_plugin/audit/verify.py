@@ -9,7 +9,9 @@ from pydicom import Dataset
 from dicom_io import codes
 from dicom_io.geometry import geometry_of
 from dicom_io.header import codes_in, eye_of, text
+from dicom_io.look import Look, is_lossy
 from dicom_io.names import Subject
+from dicom_io.person import Person
 from dicom_io.provenance import digest_of_content, digest_of_masks, digest_of_pixels
 from dicom_io.read import Unreadable, read_scan
 from dicom_io.read_back import Report, identity_of, is_report, masks_of, sources_of
@@ -163,13 +165,26 @@ class Check:
             return []
         datasets = [held.read() for held in found.values() if held]
         sources = [dataset for members in group((own, own) for own in datasets) for dataset in members]
-        if digest_of_pixels(read_scan(report.kind, sources).pixels) != report.text(codes.PIXEL_DIGEST):
-            self.differs("Its image has other pixels than those that were analysed.")
-        if identity_of(sources[0]) != identity_of(report.dataset):
+        return sources if self.are_as_analysed(sources) else []
+
+    def are_as_analysed(self, sources: Sequence[Dataset]) -> bool:
+        """False where an archive may have compressed them with loss since, so that nothing follows from them."""
+        report, image, recorded = self.report, sources[0], Look.recorded_in(self.report)
+        if Person.of(image).contradicts(recorded.person) or image.StudyInstanceUID != report.dataset.StudyInstanceUID:
             self.differs("Its image is of another patient or study.")
-        if eye_of(sources[0]) != report.eye:
+        elif identity_of(image) != identity_of(report.dataset):
+            self.verdict.unchecked.append("Its image now spells the name otherwise, or has another date or accession.")
+        if eye_of(image) not in (None, report.eye):
             self.differs("Its image is of another eye.")
-        return sources
+        elif eye_of(image) != report.eye:
+            self.verdict.unchecked.append("Its image no longer states an eye.")
+        if digest_of_pixels(read_scan(report.kind, sources, recorded.is_as_labelled).pixels) == recorded.pixel_digest:
+            return True
+        if any(map(is_lossy, sources)):
+            self.verdict.unchecked.append("Its image is compressed with loss, and no longer has the pixels analysed.")
+            return False
+        self.differs("Its image has other pixels than those that were analysed.")
+        return True
 
     def masks(self) -> dict[Structure, Mask]:
         """None unless every SEG is there."""

@@ -14,7 +14,7 @@ from orthanc_plugin.config.routing import Destination
 from orthanc_plugin.errors import Outage
 from orthanc_plugin.jobs.transports import Delayed, Refused, Unreachable, transport_to
 from orthanc_plugin.jobs.watcher import Watcher
-from orthanc_plugin.ledger import deliveries, reviews, withdrawals
+from orthanc_plugin.ledger import deliveries, reviews
 from orthanc_plugin.ledger.tables import Delivery
 from orthanc_plugin.results import VERSION
 
@@ -33,8 +33,6 @@ class Forwarder:
         delivery, job = due
         if job:
             self.watcher.confirm(job.id)  # a deletion may not have been noticed yet
-            if not self.ledger.read(withdrawals.owners, delivery.report_uid):
-                return True
         if self.ledger.write(deliveries.set_out, delivery.number):
             with contextlib.closing(self.transport):
                 self.send(delivery, job.id if job else None)

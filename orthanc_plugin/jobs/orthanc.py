@@ -127,8 +127,8 @@ class Orthanc:
         answer = self.request("GET", f"/instances/{instance_id}/simplified-tags")
         tags = json_in(answer) if answer.is_success else {}
         values = {key: str(tags[key]).replace("\0", "") for key in BRIEF_HEADER if tags.get(key)}
-        frames = str(tags.get("NumberOfFrames") or "").strip()
-        return item(**values, NumberOfFrames=frames[:9] if frames.isdecimal() else None)
+        numbers = {key: str(tags.get(key) or "").strip() for key in ("NumberOfFrames", "SeriesNumber")}
+        return item(**values, **{key: digits[:9] for key, digits in numbers.items() if digits.isdecimal()})
 
     def file(self, instance_id: str) -> bytes | None:
         answer = self._if_there("GET", f"/instances/{instance_id}/file")

@@ -8,17 +8,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dicom_io.look import LOOK_FILE, Look
 from dicom_io.read import parse
 from dicom_io.read_back import Report
 from dicom_io.withdrawal import stub_of
 from orthanc_plugin.config import Settings
 from orthanc_plugin.jobs.analyser import Analyser, Request
 from orthanc_plugin.jobs.orthanc import Orthanc
+from orthanc_plugin.jobs.resends import compare
 from orthanc_plugin.jobs.takes import settle_takes
 from orthanc_plugin.jobs.uploads import Made, upload
 from orthanc_plugin.jobs.watcher import Watcher
 from orthanc_plugin.jobs.withdrawal import remove
-from orthanc_plugin.ledger import jobs
+from orthanc_plugin.ledger import jobs, resends
 from orthanc_plugin.ledger.jobs import Ending, Task
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose
@@ -44,6 +46,8 @@ class Steps:
             if not saved.exists():
                 self.analyze(task, saved)
             self.store(task, saved)
+        elif resend := self.ledger.read(resends.of_job, job_id):
+            compare(resend, self.watcher, self.analyser, self.spool / f"{job_id}.resent")
         self.clear_spool(job_id)
 
     def analyze(self, task: Task, saved: Path) -> None:
@@ -79,7 +83,9 @@ class Steps:
                 report_uid=report.cited.instance_uid,
                 digest=Report(parse(report.content)).digest,
                 objects=[made.cited.instance_uid for made in objects],
+                report=report.content,
                 picture=(saved / "picture.jpg").read_bytes(),
+                look=Look.model_validate_json(look.read_bytes()) if (look := saved / LOOK_FILE).exists() else None,
                 deliveries=list(self.deliveries(task, report, stored)),
             )
         self.finish(task.job, ending)
@@ -93,7 +99,7 @@ class Steps:
 
     def deliveries(self, task: Task, report: Made, stored: dict[str, Made]) -> Iterator[Delivery]:
         for destination in self.settings.forward if task.job.forward else ():
-            sources = [{"kind": "Image", "instance": own} for own in task.sources if destination.sources]
+            sources = [{"kind": "Image", "instance": source} for source in task.sources if destination.sources]
             results = [
                 {"kind": made.kind, "instance": instance_id, "cited": made.cited}
                 for instance_id, made in stored.items()
@@ -114,6 +120,7 @@ class Steps:
     def count_try(self, job_id: str, cause: str) -> None:
         log.warning("Job %s did not finish on this try", job_id)
         self.clear_spool(job_id)
+        self.ledger.write(resends.count_try, job_id)
         if job := self.ledger.write(jobs.count_try, job_id, self.worker, cause):
             reason = f"Parked after {jobs.MOST_TRIES} tries. {cause}"
             result = Result(status=Status.FAILED, reason=reason, study_uid=job.study_uid, series_uid=job.series_uid)

@@ -6,7 +6,7 @@ from dicom_io.read import parse
 from dicom_io.withdrawal import Cited
 from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.jobs.watcher import Watcher
-from orthanc_plugin.ledger import reviews, withdrawals
+from orthanc_plugin.ledger import reviews, uploads
 from orthanc_plugin.ledger.tables import Job
 
 
@@ -41,8 +41,8 @@ def upload(orthanc: Orthanc, made: Made, job: Job) -> str:
 def store_reviews(watcher: Watcher) -> None:
     ledger = watcher.ledger
     for review in ledger.read(reviews.to_store):
-        for job in ledger.read(withdrawals.owners, review.uid):
+        for job in ledger.read(uploads.owners, review.uid):
             watcher.confirm(job.id)
-        if owners := ledger.read(withdrawals.owners, review.uid):
+        if owners := ledger.read(uploads.owners, review.uid):
             upload(watcher.orthanc, Made.of(review.content), owners[0])
         ledger.write(reviews.mark_stored, review.number)

@@ -13,17 +13,20 @@ from typing import Any
 import httpx
 from pydicom import Dataset
 
-from dicom_io.header import text, valid_date
+from dicom_io.header import number, text, valid_date
 from dicom_io.provenance import acquired, device_of, in_iso
 from dicom_io.read import parse
 from dicom_io.recognise import is_own_result, is_single_b_scan, volume_of
+from dicom_io.withdrawal import SERIES_NUMBERS
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.routing import Priority
 from orthanc_plugin.errors import Outage
 from orthanc_plugin.jobs.continuity import is_another, went_back
+from orthanc_plugin.jobs.documents import recover_review, rejection_of
 from orthanc_plugin.jobs.orthanc import PAGE, Orthanc, Stored, TurnedAway
 from orthanc_plugin.jobs.rules import route
-from orthanc_plugin.ledger import instances, intake, withdrawals
+from orthanc_plugin.ledger import arrivals, instances, intake, uploads, withdrawals
+from orthanc_plugin.ledger.deletions import ORTHANCS_UIDS
 from orthanc_plugin.ledger.intake import Arrival, Label, Plan
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.tables import Instance, Role
@@ -32,7 +35,6 @@ from orthanc_plugin.patients import patient_key
 log = logging.getLogger(__name__)
 
 BACKFILL_RANK = Priority.LOW.rank + 1
-ORTHANCS_UIDS = "1.2.276.0.7230010.3.1.4."  # DCMTK's root for instances
 AFTER_REFUSAL_S = 30  # each request may cost the hospital's authorization service a call
 ASKED_AT_ONCE = 20  # so that a backfill does not keep new images waiting
 
@@ -159,43 +161,61 @@ class Watcher:
             if known:
                 self.allow_for_restore()
                 self.ledger.write(withdrawals.forget, instance_id)
-        elif is_news(stored, known, arrived) and (arrival := self.describe(stored, known)):
-            if arrival.plan or not self.is_stray(arrival):
-                self.ledger.write(intake.notice, arrival)
-                if known and not known.asked:  # its study may have been deleted, results and all, and then resent
-                    self.require_results(instance_id)
-            else:
-                self.orthanc.delete("instances", instance_id)
-                self.ledger.write(withdrawals.mend, arrival.uid, arrival.label.study_id)
-                log.info("Instance %s deleted: a withdrawn result, or a copy that cites another image", instance_id)
+        elif is_news(stored, known, arrived):
+            header = self.orthanc.brief_header(stored.id)
+            if not (arrival := self.describe(stored, known, header)):
+                return
+            if not arrival.plan:
+                self.take_result(arrival, header)
+                return
+            self.ledger.write(arrivals.notice, arrival, rejection_of(self.orthanc, instance_id, header))
+            if known and not known.asked:  # its study may have been deleted, results and all, and then resent
+                self.require_results(instance_id)
+
+    def take_result(self, result: Arrival, header: Dataset) -> None:
+        # Orthanc's modify, anonymize, merge and split copy our results under UIDs of its own making.
+        is_copy = result.uid.startswith(ORTHANCS_UIDS)
+        # A withdrawal is only for destinations. One that is sent back would recreate a deleted patient.
+        is_withdrawal = number(header, "SeriesNumber") in SERIES_NUMBERS.values()
+        stays = not (is_copy or is_withdrawal or self.ledger.read(uploads.is_stray, result.uid, result.label.study_id))
+        if not is_copy:
+            recover_review(self.orthanc, self.ledger, result, header, stays)
+        if stays:
+            self.ledger.write(intake.notice, result)
+        else:
+            self.orthanc.delete("instances", result.id)
+            self.ledger.write(uploads.mend, result.uid, result.label.study_id)
+            log.info("Instance %s deleted: it is ours, and no image here has it as its result", result.id)
 
     def require_results(self, instance_id: str) -> None:
-        for job, uid in self.ledger.read(withdrawals.results_of, instance_id):
+        for job, uid in self.ledger.read(uploads.results_of, instance_id):
             if not self.orthanc.find_in(job.study_id, uid):
                 self.ledger.write(instances.ask_again, job.id)
                 return
 
-    def is_stray(self, result: Arrival) -> bool:
-        """Orthanc's modify, anonymize, merge and split copy our results under UIDs of its own making."""
-        if result.uid.startswith(ORTHANCS_UIDS):
-            return True
-        return self.ledger.read(withdrawals.is_stray, result.uid, result.label.study_id)
+    def sender_of(self, instance_id: str, metadata: dict[str, str]) -> str:
+        """An image that a PACS sends again, and a corrected copy, are routed as their original was."""
+        original = metadata.get("ModifiedFrom") or metadata.get("AnonymizedFrom") or instance_id
+        return (
+            self.ledger.read(instances.calling_aet_of, instance_id, if_taken=True)
+            or metadata.get("RemoteAET")
+            or self.ledger.read(instances.calling_aet_of, original)
+        )
 
-    def describe(self, stored: Stored, known: Instance | None) -> Arrival | None:
+    def describe(self, stored: Stored, known: Instance | None, header: Dataset) -> Arrival | None:
         """None if it has gone meanwhile."""
-        header, digest = self.orthanc.brief_header(stored.id), self.orthanc.md5(stored.id) or stored.file_uuid
+        digest = self.orthanc.md5(stored.id) or stored.file_uuid
         metadata = self.orthanc.resource(f"/instances/{stored.id}/metadata?expand")
         if metadata is None or not (series := self.orthanc.resource(f"/series/{stored.series_id}")):
             return None
-        # A corrected copy is routed as its original was.
-        original = metadata.get("ModifiedFrom") or metadata.get("AnonymizedFrom") or stored.id
-        calling_aet = metadata.get("RemoteAET") or self.ledger.read(instances.calling_aet_of, original)
+        calling_aet = self.sender_of(stored.id, metadata)
         label = label_of(header, series["ParentStudy"], calling_aet)
         arrival = Arrival(stored.id, stored.file_uuid, digest, text(header, "SOPInstanceUID"), label, None)
         if is_own_result(header):
             return arrival
         way = route(self.settings.rule, header, calling_aet)
         reason = way.refusal(header) if "SOPInstanceUID" in header else None  # or the job finds out what is wrong
+        reason = self.ledger.read(arrivals.why_rejected, label.study_id, arrival.uid) or reason
         volume = None if reason or not is_single_b_scan(header) else self.volume_of(stored)
         backfill = bool(known and known.backfill)
         forward = known.forward if known and known.backfill else "AnonymizedFrom" not in metadata
@@ -205,7 +225,9 @@ class Watcher:
         batch = hashlib.sha256(repr(together).encode()).hexdigest()[:32]
         plan = Plan(batch, way.name, way.vouched, BACKFILL_RANK if backfill else way.priority.rank, forward, reason)
         quiet_seconds = self.settings.jobs.quiet_seconds if volume else 0
-        return replace(arrival, plan=plan, quiet_seconds=quiet_seconds, user=metadata.get("HttpUsername"))
+        arrival = replace(arrival, plan=plan, quiet_seconds=quiet_seconds, user=metadata.get("HttpUsername"))
+        original = metadata.get("ModifiedFrom")  # It names itself if it was modified under the same UIDs.
+        return replace(arrival, modified_from=original) if original != stored.id else arrival
 
     def volume_of(self, b_scan: Stored) -> tuple[str, ...] | None:
         """A damaged B-scan stands alone, and fails alone."""

@@ -8,7 +8,7 @@ import httpx
 
 from orthanc_plugin.errors import Outage
 from orthanc_plugin.jobs.orthanc import Orthanc
-from orthanc_plugin.ledger import intake, withdrawals
+from orthanc_plugin.ledger import intake, uploads, withdrawals
 from orthanc_plugin.ledger.ledger import Ledger
 
 log = logging.getLogger(__name__)
@@ -29,18 +29,23 @@ def withdraw_stale(orthanc: Orthanc, ledger: Ledger) -> None:
 
 
 def withdraw(job_id: str, orthanc: Orthanc, ledger: Ledger) -> None:
-    remove(uploads := ledger.read(withdrawals.uploads_of, job_id), orthanc, ledger)
-    if uploads:  # they kept the study alive through a resend, and with it the old name in Orthanc's index
-        with contextlib.suppress(httpx.HTTPStatusError, Outage):  # our account may not be allowed to mend that
-            orthanc.index_again(ledger.read(intake.sources_of, job_id)[0])
+    remove(uids := ledger.read(uploads.uploads_of, job_id), orthanc, ledger)
+    if uids:
+        index_again(orthanc, ledger.read(intake.sources_of, job_id)[0])
     ledger.write(withdrawals.mark_removed, job_id)
-    log.info("Job %s withdrawn: a source was added, replaced or deleted", job_id)
+    log.info("Job %s ended: a source was added, corrected or deleted", job_id)
+
+
+def index_again(orthanc: Orthanc, instance_id: str) -> None:
+    """Our results keep a study alive through a resend, and with it the old name in Orthanc's index."""
+    with contextlib.suppress(httpx.HTTPStatusError, Outage):  # Our account may not be allowed to mend that.
+        orthanc.index_again(instance_id)
 
 
 def remove(uids: Iterable[str], orthanc: Orthanc, ledger: Ledger) -> None:
     """Deletes those of our objects that no job wants."""
     for uid in uids:
         for instance_id in orthanc.find(uid):
-            if (study_id := orthanc.study_of(instance_id)) and ledger.read(withdrawals.is_stray, uid, study_id):
+            if (study_id := orthanc.study_of(instance_id)) and ledger.read(uploads.is_stray, uid, study_id):
                 orthanc.delete("instances", instance_id)
-                ledger.write(withdrawals.mend, uid, study_id)
+                ledger.write(uploads.mend, uid, study_id)

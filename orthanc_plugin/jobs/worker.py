@@ -13,17 +13,20 @@ import httpx
 from sqlalchemy.exc import DBAPIError
 
 from orthanc_plugin.config import Settings
+from orthanc_plugin.config.routing import Priority
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.errors import CannotRun, Outage
 from orthanc_plugin.jobs.analyser import Analyser, Crashed
 from orthanc_plugin.jobs.forwarder import Forwarder
 from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.jobs.queue import Queue
+from orthanc_plugin.jobs.resends import read_old_looks
 from orthanc_plugin.jobs.steps import Steps
 from orthanc_plugin.jobs.uploads import Rejected, store_reviews
 from orthanc_plugin.jobs.watcher import Watcher
 from orthanc_plugin.jobs.withdrawal import withdraw_stale
-from orthanc_plugin.ledger import jobs, tables, workers
+from orthanc_plugin.ledger import clock, deletions, jobs, resends, tables, workers
+from orthanc_plugin.ledger.intake import REST_SECONDS
 from orthanc_plugin.ledger.ledger import Ledger, cause_of
 from orthanc_plugin.results import VERSION
 
@@ -32,6 +35,7 @@ log = logging.getLogger(__name__)
 POLL_S = 0.25
 AFTER_TROUBLE_S = 2
 IDLE_S = 5
+TICK_S = 2
 QUEUED_PER_WORKER = 4
 RECONCILE_REST = 10  # times as long as the last comparison took
 SHARED_SETTINGS = {"report", "fundus", "oct", "uwf", "rule"}
@@ -52,6 +56,7 @@ class Worker:
         self.troubles: dict[str, str] = {}  # by duty
         self.alive: Sequence[str] = ()
         self.alive_until = self.reconcile_at = self.ran_at = 0.0
+        self.ticked_at = time.monotonic()
 
     @property
     def leads(self) -> bool:
@@ -67,6 +72,8 @@ class Worker:
         self.lead("watching", self.watch)
         self.lead("storing reviews", lambda: store_reviews(self.watcher))
         self.lead("comparing", self.reconcile)
+        self.repeat("keeping time", self.tick, TICK_S)
+        self.repeat("reading old reports", lambda: self.leads and read_old_looks(self.orthanc, self.ledger), IDLE_S)
         for forwarder in self.forwarders:
             self.lead(f"forwarding to {forwarder.name}", forwarder.send_next)
 
@@ -102,7 +109,7 @@ class Worker:
         self.stopping.wait(AFTER_TROUBLE_S)
 
     def beat(self) -> None:
-        shared = self.settings.model_dump(include=SHARED_SETTINGS), [own.label for own in self.settings.forward]
+        shared = self.settings.model_dump(include=SHARED_SETTINGS), [to.label for to in self.settings.forward]
         me = tables.Worker(
             id=self.id,
             host=socket.gethostname(),
@@ -124,6 +131,13 @@ class Worker:
             finally:
                 self.running.release()
 
+    def tick(self) -> None:
+        before, self.ticked_at = self.ticked_at, time.monotonic()
+        if self.leads:
+            self.ledger.write(clock.advance, self.ticked_at - before)
+            self.ledger.write(clock.restart_timers, max(self.settings.jobs.quiet_seconds, REST_SECONDS))
+            self.ledger.write(deletions.erase_old)
+
     def watch(self) -> bool:
         self.watcher.follow_changes()
         self.watcher.follow_deletions()
@@ -131,7 +145,10 @@ class Worker:
         try:
             withdraw_stale(self.orthanc, self.ledger)
         finally:
-            self.queue.refill(self.ledger.read(jobs.due, QUEUED_PER_WORKER * len(self.alive)), self.alive)
+            most = QUEUED_PER_WORKER * len(self.alive)
+            # A resend comes first, since it may be a correction of a result that still stands.
+            resent = dict.fromkeys(self.ledger.read(resends.due, most), Priority.HIGH.rank)
+            self.queue.refill(resent | self.ledger.read(jobs.due, most), self.alive)
         return more
 
     def reconcile(self) -> None:

@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from orthanc_plugin.ledger import trail
-from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose
-from orthanc_plugin.ledger.withdrawals import owners
+from orthanc_plugin.ledger.tables import Deletion, Delivery, Job, Progress, Purpose
+from orthanc_plugin.ledger.uploads import owners
 
 LONGEST_WAIT_S = 300
 
@@ -19,22 +19,34 @@ def is_due(by: float) -> ColumnElement[bool]:
 
 
 def next_due(session: Session, destination: str) -> tuple[Delivery, Job | None] | None:
-    """With the job whose results it holds; a withdrawal has none."""
+    """With the job whose results it holds. A withdrawal has none, nor has the review of an image that was deleted."""
     waiting = select(Delivery).where(Delivery.destination == destination, Delivery.progress == Progress.WAITING)
     due = waiting.where(is_due(time.time())).order_by(Delivery.due_at, Delivery.number)
     for delivery in session.scalars(due.execution_options(yield_per=20)):
-        if delivery.purpose is Purpose.WITHDRAWAL:
-            return delivery, None
-        if job := next((job for job in owners(session, delivery.report_uid) if job.status), None):
-            return delivery, job
+        if is_sendable(session, delivery):
+            return delivery, None if delivery.purpose is Purpose.WITHDRAWAL else job_of(session, delivery.report_uid)
     return None
+
+
+def job_of(session: Session, report_uid: str) -> Job | None:
+    return next((job for job in owners(session, report_uid) if job.status), None)
+
+
+def is_sendable(session: Session, delivery: Delivery) -> bool:
+    """Nothing of a report leaves while its image may have been corrected."""
+    if delivery.purpose is Purpose.WITHDRAWAL:
+        return True
+    if job := job_of(session, delivery.report_uid):
+        return not job.is_resent
+    return delivery.purpose is Purpose.REVIEW and session.get(Deletion, delivery.report_uid) is not None
 
 
 def set_out(session: Session, number: int) -> bool:
     """Noted before anything is sent, so that a withdrawal follows even a delivery that a crash cut short."""
-    if delivery := session.get(Delivery, number):
-        delivery.left = True
-    return delivery is not None
+    if not ((delivery := session.get(Delivery, number)) and is_sendable(session, delivery)):
+        return False
+    delivery.left = True
+    return True
 
 
 def back_off(delivery: Delivery, reason: str) -> None:

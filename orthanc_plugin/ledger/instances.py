@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from orthanc_plugin.ledger import trail
 from orthanc_plugin.ledger.tables import CURRENT, Cursor, Instance, Job, Role, Source
+from orthanc_plugin.results import Status
 
 CHANGES, LAGGING_COUNTER = "changes", "lagging counter"
 
@@ -32,7 +33,7 @@ def attach(session: Session, position: int) -> None:
 
 
 def detach(session: Session) -> None:
-    session.execute(delete(Cursor))
+    session.execute(delete(Cursor).where(Cursor.name.in_([CHANGES, LAGGING_COUNTER])))
 
 
 def known(session: Session, ids: Sequence[str]) -> dict[str, Instance]:
@@ -71,6 +72,8 @@ def ask_for_earlier(session: Session, ids: Sequence[str], study_id: str | None, 
     return len(found)
 
 
-def calling_aet_of(session: Session, instance_id: str) -> str:
-    query = select(Job.calling_aet).join(Source).where(Source.instance_id == instance_id).order_by(Job.number.desc())
-    return session.scalar(query.limit(1)) or ""
+def calling_aet_of(session: Session, instance_id: str, if_taken: bool = False) -> str:
+    """With `if_taken`, a sender whose image was skipped or failed does not count."""
+    query = select(Job).join(Source).where(Source.instance_id == instance_id).order_by(Job.number.desc())
+    refused = (Status.SKIPPED, Status.FAILED) if if_taken else ()
+    return next((job.calling_aet for job in session.scalars(query) if job.status not in refused), "")

@@ -1,7 +1,6 @@
 """An instance arrives, changes or goes. Each source belongs to exactly one current job at all times."""
 
 import time
-import unicodedata
 import uuid
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -9,8 +8,9 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from orthanc_plugin.ledger import trail
-from orthanc_plugin.ledger.tables import CURRENT, STANDING, Instance, Job, Role, Source, State
+from dicom_io.person import folded
+from orthanc_plugin.ledger import clock, trail
+from orthanc_plugin.ledger.tables import CURRENT, STANDING, Instance, Job, Outcome, Role, Source, State
 from orthanc_plugin.results import Status
 from pipelines.types import Kind
 
@@ -58,12 +58,12 @@ class Arrival:
     plan: Plan | None  # None for a result of ours
     quiet_seconds: float = 0
     user: str | None = None  # who uploaded it by HTTP
+    modified_from: str | None = None
 
 
 def searchable(text: str) -> str:
     """Without case, accents, or the carets of a DICOM name."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
-    return " ".join(plain.translate(str.maketrans("^=,\0", "    ")).split())
+    return " ".join(folded(text).translate(str.maketrans("^=,\0", "    ")).split())
 
 
 def notice(session: Session, arrival: Arrival) -> None:
@@ -73,17 +73,24 @@ def notice(session: Session, arrival: Arrival) -> None:
     instance.role = Role.SOURCE if arrival.plan else Role.RESULT
     instance.file_uuid, instance.digest, instance.asked = arrival.file_uuid, arrival.digest, False
     instance.uid, instance.study_id = arrival.uid, arrival.label.study_id
+    instance.modified_from = arrival.modified_from or instance.modified_from
+    if resent:
+        instance.noticed_at = clock.now(session)
     session.add(instance)
     if not arrival.plan:
         return
-    job = next(iter(jobs_of(session, [arrival.id], CURRENT)), None)
     if not same:
-        release(session, arrival.id)
-    elif job and (asked or (resent and job.status in (Status.FAILED, Status.SKIPPED))):
-        set_aside(session, job, arrival.id, asked)
-    elif job:
+        doubt(session, arrival)
+    job = next(iter(jobs_of(session, [arrival.id], CURRENT)), None)
+    if job and job.report_uid and asked and arrival.plan.reason:
+        keep_result(session, job, arrival.plan.reason)
+    elif not job or asked or (resent and job.status in (Status.FAILED, Status.SKIPPED)):
+        received_at = job.received_at if job else time.time()
+        if job:
+            set_aside(session, job, arrival.id, asked)
+        job = place(session, arrival, arrival.plan, received_at)
+    elif same:
         return  # the very same file again
-    job = place(session, arrival, arrival.plan, late=not same)
     if resent:
         trail.record(
             session, "received", job.id, arrival.user, instance=arrival.id, calling_aet=arrival.label.calling_aet
@@ -91,10 +98,32 @@ def notice(session: Session, arrival: Arrival) -> None:
     mark_twins(session, arrival.uid)
 
 
+def doubt(session: Session, arrival: Arrival) -> None:
+    """The file has changed. An archive that only re-encoded it must cost no report, so each stands until compared."""
+    for job in jobs_of(session, [arrival.id], STANDING):
+        if job.report_uid:
+            job.is_resent, job.tries, job.due_at = True, 0, time.time() + arrival.quiet_seconds
+        else:
+            leave(session, job, arrival.id)
+
+
+def keep_result(session: Session, job: Job, why_skipped: str | None) -> None:
+    """That an image would now be skipped is no evidence against the result that it has."""
+    if remark(session, job, f"Its result stands, and it was not analysed again. {why_skipped}"):
+        trail.record(session, "kept", job.id, report=job.report_uid)
+
+
+def remark(session: Session, job: Job, words: str | None) -> bool:
+    """Shows the words beside a finished job's own reason, in place of any earlier ones. False if they stood there."""
+    before, stated = job.reason, session.get_one(Outcome, job.id).result["reason"]
+    job.reason = " ".join(filter(None, (stated, words))) or None
+    return job.reason != before
+
+
 def jobs_of(session: Session, instance_ids: Sequence[str], states: Sequence[State]) -> Sequence[Job]:
-    own = select(Source.job_id).where(Source.instance_id.in_(instance_ids))
+    job_ids = select(Source.job_id).where(Source.instance_id.in_(instance_ids))
     # The state is checked here, since SQLite would rather scan that index than use the few identifiers.
-    return [job for job in session.scalars(select(Job).where(Job.id.in_(own))) if job.state in states]
+    return [job for job in session.scalars(select(Job).where(Job.id.in_(job_ids))) if job.state in states]
 
 
 def sources_of(session: Session, job_id: str) -> Sequence[str]:
@@ -128,46 +157,50 @@ def leave(session: Session, job: Job, instance_id: str) -> None:
     elif job.state is State.SUPERSEDED or job.size == 1:
         job.state = State.STALE
     else:
-        replace(session, job, [own for own in sources_of(session, job.id) if own != instance_id])
+        replace(session, job, [other for other in sources_of(session, job.id) if other != instance_id])
 
 
 def replace(session: Session, job: Job, instance_ids: Sequence[str]) -> Job:
-    """A new job for a volume that has gained or lost a B-scan."""
+    """A new job for an image that was corrected, or a volume that has gained or lost a B-scan."""
     job.state = State.STALE
-    now, columns = time.time(), (*Label.__annotations__, *Plan.__annotations__, "words")
+    now, columns = time.time(), (*Label.__annotations__, *Plan.__annotations__, "words", "received_at")
     kept = {column: getattr(job, column) for column in columns} | {"reason": None, "twin": job.twin}
-    new = Job(id=uuid.uuid4().hex, state=State.OPEN, received_at=now, size=len(instance_ids), **kept)
-    new.due_at = now + REST_SECONDS
+    new = Job(id=uuid.uuid4().hex, state=State.OPEN, queued_at=now, size=len(instance_ids), **kept)
+    new.due_at = now + REST_SECONDS * (job.size > 1)
     session.add(new)
     session.flush()
     session.add_all(Source(job_id=new.id, instance_id=instance_id) for instance_id in instance_ids)
     return new
 
 
-def place(session: Session, arrival: Arrival, plan: Plan, late: bool) -> Job:
-    now, label = time.time(), arrival.label
+def place(session: Session, arrival: Arrival, plan: Plan, received_at: float) -> Job:
+    now = time.time()
     # A finished volume stands until the new job shows whether these B-scans are its own, or another take.
     batch = session.scalars(select(Job).where(Job.batch == plan.batch))
     job = next((job for job in batch if job.state is State.OPEN or (job.state is State.DONE and is_unread(job))), None)
     if job is None:
-        session.add(job := Job(id=uuid.uuid4().hex, state=State.OPEN, received_at=now, size=0, **asdict(plan)))
+        job = Job(id=uuid.uuid4().hex, state=State.OPEN, received_at=received_at, queued_at=now, size=0, **asdict(plan))
+        session.add(job)
     elif not is_unread(job):
         job = replace(session, job, sources_of(session, job.id))
-    for column, value in asdict(label).items():
-        setattr(job, column, value)
-    job.words = searchable(f"{label.patient_id} {label.patient_name} {label.accession}")
+    relabel(job, arrival.label)
+    job.received_at = min(job.received_at, received_at)
     job.due_at, job.size = now + arrival.quiet_seconds, job.size + 1
     job.priority, job.forward = min(job.priority, plan.priority), job.forward or plan.forward
     session.flush()
     session.add(Source(job_id=job.id, instance_id=arrival.id))
     if plan.reason:
         job.state, job.status, job.finished_at = State.DONE, Status.SKIPPED, now
-    if plan.reason or (late and job.size > 1):  # earlier analyses are of an image now ruled out, or of part of a volume
-        for earlier in jobs_of(
-            session, [arrival.id] if plan.reason else sources_of(session, job.id), [State.SUPERSEDED]
-        ):
-            earlier.state = State.STALE
+    elif job.size > 1 and not jobs_of(session, [arrival.id], [State.SUPERSEDED]):
+        for earlier in jobs_of(session, sources_of(session, job.id), [State.SUPERSEDED]):
+            earlier.state = State.STALE  # It is of a part of the volume.
     return job
+
+
+def relabel(job: Job, label: Label) -> None:
+    for column, value in asdict(label).items():
+        setattr(job, column, value)
+    job.words = searchable(f"{label.patient_id} {label.patient_name} {label.accession}")
 
 
 def mark_twins(session: Session, uid: str | None) -> None:

@@ -8,9 +8,11 @@ from typing import Any
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from dicom_io.look import Look
 from dicom_io.origin import History
-from orthanc_plugin.ledger import reviews, trail
-from orthanc_plugin.ledger.intake import jobs_of, sources_of
+from orthanc_plugin.ledger import deletions, reviews, trail, verdicts
+from orthanc_plugin.ledger.erasure import erase
+from orthanc_plugin.ledger.intake import jobs_of, keep_result, sources_of
 from orthanc_plugin.ledger.tables import (
     Delivery,
     Instance,
@@ -21,6 +23,7 @@ from orthanc_plugin.ledger.tables import (
     Purpose,
     Retraction,
     State,
+    StoredLook,
     Upload,
 )
 from orthanc_plugin.ranking import rank_of
@@ -42,7 +45,9 @@ class Ending:
     report_uid: str | None = None
     digest: str | None = None  # of the report
     objects: Sequence[str] = ()
+    report: bytes = b""
     picture: bytes | None = None
+    look: Look | None = None
     deliveries: Sequence[Delivery] = ()
 
 
@@ -60,12 +65,20 @@ def start(session: Session, job_id: str, worker: str) -> Task | None:
     job = by_id(session, job_id)
     if job is None or job.state is not State.OPEN or job.due_at > time.time():
         return None
-    job.worker, job.started_at = worker, time.time()
     sources = sources_of(session, job_id)
-    earlier = sorted(jobs_of(session, sources, [State.SUPERSEDED]), key=lambda own: own.number)
-    standing = list(dict.fromkeys(own.report_uid for own in earlier if own.report_uid))
+    earlier = earlier_reports(session, sources)
+    if any(other.is_resent for other in earlier):  # It is not yet known which of them stand.
+        return None
+    job.worker, job.started_at = worker, time.time()
+    standing = list(dict.fromkeys(str(other.report_uid) for other in earlier))
     retracted = session.scalars(select(Retraction.report_uid).where(Retraction.instance_id.in_(sources)).distinct())
     return Task(job, sources, History(standing, list(retracted)))
+
+
+def earlier_reports(session: Session, sources: Sequence[str]) -> list[Job]:
+    """The superseded jobs of these instances that have a report, the oldest first."""
+    superseded = jobs_of(session, sources, [State.SUPERSEDED])
+    return sorted((job for job in superseded if job.report_uid), key=lambda job: job.number)
 
 
 def held_by(session: Session, job_id: str, worker: str) -> Job | None:
@@ -98,7 +111,13 @@ def expect_uploads(session: Session, job_id: str, worker: str, uids: Sequence[st
 def finish(session: Session, job_id: str, worker: str, ending: Ending) -> bool:
     if not (job := held_by(session, job_id, worker)):
         return False
-    result = ending.result
+    result, sources = ending.result, sources_of(session, job_id)
+    earlier = earlier_reports(session, sources)
+    if result.status is Status.SKIPPED and earlier and set(sources_of(session, earlier[-1].id)) == set(sources):
+        erase(session, [job_id])
+        earlier[-1].state = State.DONE
+        keep_result(session, earlier[-1], result.reason)
+        return True
     job.state, job.finished_at, job.report_uid = State.DONE, time.time(), ending.report_uid
     job.status, job.reason, job.pipeline = result.status, result.reason, result.pipeline
     job.model, job.eye = result.model, result.laterality
@@ -108,24 +127,35 @@ def finish(session: Session, job_id: str, worker: str, ending: Ending) -> bool:
     session.add(Outcome(job_id=job_id, result=result.model_dump(mode="json")))
     if ending.picture:
         session.add(Picture(job_id=job_id, content=ending.picture))
-    for earlier in jobs_of(session, sources_of(session, job_id), [State.SUPERSEDED]):
-        if result.status is Status.SKIPPED:
-            earlier.state = State.STALE
-        elif earlier.report_uid != job.report_uid:
-            held = Delivery.report_uid == earlier.report_uid, Delivery.progress == Progress.HELD
-            session.execute(update(Delivery).where(*held).values(progress=Progress.WITHHELD))
     shaping = result.model_dump(mode="json", include={"status", "version", "provider", "model", "models", "thresholds"})
     made: dict[str, Any] = {"report": job.report_uid, "digest": ending.digest, "objects": list(ending.objects)}
     trail.record(session, "analysed", job_id, worker=worker, **made, **shaping)
     if job.report_uid:
-        # A destination that routes images back to us would otherwise get their results for ever.
-        own = Delivery.report_uid == job.report_uid, Delivery.purpose == Purpose.RESULT
-        served = {delivery.destination: delivery for delivery in session.scalars(select(Delivery).where(*own))}
-        for refused in (delivery for delivery in served.values() if delivery.progress is Progress.REFUSED):
-            refused.try_again()
-        session.add_all(delivery for delivery in ending.deliveries if delivery.destination not in served)
+        replaced = [other.report_uid for other in earlier if other.report_uid != job.report_uid]
+        held = Delivery.report_uid.in_(replaced), Delivery.progress == Progress.HELD
+        session.execute(update(Delivery).where(*held).values(progress=Progress.WITHHELD))
+        session.add(stored := StoredLook(job_id=job_id))
+        if ending.look:  # Results that release 0.1.0 saved, and did not get to store, have none.
+            stored.pixel_digest, stored.look = ending.look.pixel_digest, ending.look.model_dump_json()
+        verdicts.carry_over(session, job, ending.report)
+        plan_deliveries(session, job.report_uid, ending.deliveries)
         reviews.apply(session, job)
+        deletions.reconsider(session, [*sources, stored.pixel_digest], job)
     return True
+
+
+def plan_deliveries(session: Session, report_uid: str, planned: Sequence[Delivery]) -> None:
+    """A destination that has the report does not get it again: it may route images back to us, and so on for ever."""
+    was_deleted = deletions.revoke(session, report_uid)
+    served = session.scalars(select(Delivery).filter_by(report_uid=report_uid, purpose=Purpose.RESULT)).all()
+    for delivery in served:
+        if delivery.progress is Progress.REFUSED or (was_deleted and delivery.progress is Progress.DISMISSED):
+            delivery.try_again()
+    is_rejected = any(review.verdict == "rejected" for review in reviews.of_report(session, report_uid)[-1:])
+    for delivery in planned:
+        if delivery.destination not in {other.destination for other in served}:
+            delivery.needs_acceptance = bool(delivery.needs_acceptance or is_rejected)
+            session.add(delivery)
 
 
 def result_of(session: Session, instance_id: str, file_uuid: str) -> Result | None:

@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 from dicom_io.read import parse
 from dicom_io.read_back import Report
 from dicom_io.withdrawal import Cited
-from orthanc_plugin.ledger import trail
-from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose, Review, State, Upload
+from orthanc_plugin.ledger import last_verdicts, trail
+from orthanc_plugin.ledger.tables import Delivery, Job, Outcome, Progress, Purpose, Review, State, Upload
 
 
 def of_report(session: Session, report_uid: str | None) -> Sequence[Review]:
@@ -22,12 +22,18 @@ def add(session: Session, job_id: str, review: Review, seen: int) -> bool:
     job = session.scalar(select(Job).where(Job.id == job_id))
     if not job or job.state is not State.DONE or len(of_report(session, job.report_uid)) != seen:
         return False
-    session.add(review)
-    details = {"verdict": review.verdict, "reason": review.reason, "model": job.model}
-    details["digest"] = Report(parse(review.content)).digest
-    trail.record(session, "reviewed", job_id, review.reviewer, report=job.report_uid, review=review.uid, **details)
+    record(session, trail.REVIEWED, review, job)
+    result = session.get_one(Outcome, job.id).result
+    last_verdicts.note(session, job.study_id, result["source_uids"], review, job.eye, result)
     apply(session, job)
     return True
+
+
+def record(session: Session, action: str, review: Review, job: Job | None, **more: str) -> None:
+    session.add(review)
+    details = {"report": review.report_uid, "review": review.uid, "digest": Report(parse(review.content)).digest}
+    given = {"verdict": review.verdict, "reason": review.reason, "model": job.model if job else None}
+    trail.record(session, action, job.id if job else None, review.reviewer, **details, **given, **more)
 
 
 def apply(session: Session, job: Job) -> None:
@@ -39,14 +45,15 @@ def apply(session: Session, job: Job) -> None:
         session.merge(Upload(uid=review.uid, job_id=job.id, wanted=True))
         review.is_stored = False
     deliveries = session.scalars(select(Delivery).where(Delivery.report_uid == job.report_uid)).all()
-    for result in (own for own in deliveries if own.purpose is Purpose.RESULT):
-        told = [own for own in deliveries if (own.destination, own.purpose) == (result.destination, Purpose.REVIEW)]
+    for result in (delivery for delivery in deliveries if delivery.purpose is Purpose.RESULT):
+        there = (delivery for delivery in deliveries if delivery.destination == result.destination)
+        told = [delivery for delivery in there if delivery.purpose is Purpose.REVIEW]
         if result.needs_acceptance and not result.left:
             result.progress = Progress.WAITING if job.verdict == "accepted" else Progress.WITHHELD
         if result.progress is Progress.WITHHELD:
-            for unsent in (own for own in told if not own.left):
+            for unsent in (delivery for delivery in told if not delivery.left):
                 session.delete(unsent)
-        elif reviews[-1].number not in [own.items[0]["review"] for own in told]:
+        elif reviews[-1].number not in [delivery.items[0]["review"] for delivery in told]:
             session.add(delivery_of(reviews[-1], result.destination))
 
 

@@ -20,6 +20,7 @@ class Table(DeclarativeBase):
         bytes: LargeBinary,
         dict[str, Any]: JSON,
         list[dict[str, Any]]: JSON,
+        list[str]: JSON,
         StrEnum: Enum(StrEnum, native_enum=False, length=16),
     }
 
@@ -58,6 +59,8 @@ class Instance(Table):
     asked: Mapped[bool] = mapped_column(default=False, index=True)  # to be analysed, even if it already was
     backfill: Mapped[bool] = mapped_column(default=False)
     forward: Mapped[bool] = mapped_column(default=True)
+    noticed_at: Mapped[float | None]  # by the steady clock
+    modified_from: Mapped[str | None] = mapped_column(index=True)  # the instance that Orthanc made it from
 
 
 class Job(Table):
@@ -82,8 +85,11 @@ class Job(Table):
     priority: Mapped[int]
     forward: Mapped[bool]
     twin: Mapped[bool] = mapped_column(default=False, index=True)  # a source's UID stands elsewhere too
+    is_resent: Mapped[bool] = mapped_column(default=False, index=True)  # its new files are yet to be compared
+    is_deleted: Mapped[bool] = mapped_column(default=False)  # it ended by a deletion, and not by a correction
 
-    received_at: Mapped[float]
+    received_at: Mapped[float]  # when its image first came
+    queued_at: Mapped[float]
     due_at: Mapped[float]
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None] = mapped_column(index=True)
@@ -142,6 +148,16 @@ class Picture(Table):
     content: Mapped[bytes]
 
 
+class StoredLook(Table):
+    """What a job's image looked like. Where both columns are None, that is yet to be read from its report."""
+
+    __tablename__ = "looks"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    pixel_digest: Mapped[str | None] = mapped_column(index=True)
+    look: Mapped[str | None]  # a `Look`, as JSON
+
+
 class Review(Table):
     """It is of a report and not of a job, since a repeat of an analysis gives the same report."""
 
@@ -158,6 +174,22 @@ class Review(Table):
     comment: Mapped[str]
     content: Mapped[bytes]  # its SR
     is_stored: Mapped[bool] = mapped_column(default=False, index=True)  # in Orthanc
+
+
+class LastVerdict(Table):
+    """The latest review of an image. It names no patient, so it outlasts the study, which a PACS may send again."""
+
+    __tablename__ = "last_verdicts"
+
+    image: Mapped[str] = mapped_column(primary_key=True)  # a digest of the study and the SOP Instance UID
+    review_uid: Mapped[str]
+    report_uid: Mapped[str]
+    at: Mapped[float]
+    reviewer: Mapped[str]
+    verdict: Mapped[str]
+    reason: Mapped[str | None]
+    eye: Mapped[str | None]
+    findings: Mapped[str | None]  # a digest; None where they are not known
 
 
 class Upload(Table):
@@ -219,6 +251,50 @@ class Retraction(Table):
     report_uid: Mapped[str] = mapped_column(primary_key=True)
 
 
+class Deletion(Table):
+    """A report that stands at a destination, though its image was deleted here. For a time it can be withdrawn."""
+
+    __tablename__ = "deletions"
+
+    report_uid: Mapped[str] = mapped_column(primary_key=True)
+    job_id: Mapped[str]
+    at: Mapped[float] = mapped_column(index=True)
+    noticed_at: Mapped[float]  # by the steady clock
+    instance_ids: Mapped[list[str]]
+    source_uids: Mapped[list[str]]
+    look: Mapped[str | None]
+
+    # These are as in its job.
+    pipeline: Mapped[str | None]
+    eye: Mapped[str | None]
+    study_id: Mapped[str]
+    study_date: Mapped[str]
+    patient_id: Mapped[str]
+    patient_name: Mapped[str]
+    accession: Mapped[str]
+    words: Mapped[str]
+
+
+class Clue(Table):
+    """What a deleted image is known by if it turns up again: an instance's identifier, its UID, or its pixel digest."""
+
+    __tablename__ = "clues"
+
+    clue: Mapped[str] = mapped_column(primary_key=True)
+    report_uid: Mapped[str] = mapped_column(ForeignKey("deletions.report_uid"), primary_key=True, index=True)
+
+
+class RejectedImage(Table):
+    """An image that an IOCM rejection note in Orthanc rejects."""
+
+    __tablename__ = "rejected_images"
+
+    note_id: Mapped[str] = mapped_column(primary_key=True)
+    uid: Mapped[str] = mapped_column(primary_key=True, index=True)
+    study_id: Mapped[str]
+    title: Mapped[str]
+
+
 class Worker(Table):
     __tablename__ = "workers"
 
@@ -258,7 +334,7 @@ class Actor(Table):
 
 
 class Cursor(Table):
-    """How far Orthanc's change log has been read."""
+    """How far Orthanc's change log has been read, and where the steady clock stands."""
 
     __tablename__ = "cursors"
 

@@ -12,6 +12,8 @@ from sqlalchemy.orm import Session
 
 from orthanc_plugin.ledger.tables import STANDING, Actor, Event, Job, Outcome, Review, State
 
+REVIEWED, CARRIED_OVER, RECOVERED = "reviewed", "carried over", "recovered"
+
 
 def record(session: Session, action: str, job_id: str | None, user: str | None = None, **details: Any) -> None:
     """`details` must name no person: nothing here is ever erased."""
@@ -55,9 +57,23 @@ def objects_of(session: Session, study_id: str) -> dict[str, str | None]:
     standing = {job.report_uid for job in jobs if job.state in STANDING and job.report_uid}
     found: dict[str, str | None] = {}
     for event, _ in events_of(session, *(job.id for job in jobs)):
-        if event.action in ("analysed", "reviewed") and (own := event.details)["report"] in standing:
-            found |= dict.fromkeys(own.get("objects", ())) | {own.get("review", own["report"]): own["digest"]}
+        if event.action == "analysed" and (details := event.details)["report"] in standing:
+            found |= dict.fromkeys(details["objects"]) | {details["report"]: details["digest"]}
+    for report_uid in standing:
+        found |= reviews_given(session, report_uid)
     return found
+
+
+def reviews_given(session: Session, report_uid: str) -> dict[str, str]:
+    """The digests of a report's reviews, by their UIDs. One that was only recovered from Orthanc is not vouched for."""
+    given = Event.action.in_([REVIEWED, CARRIED_OVER]), Event.details["report"].as_string() == report_uid
+    return {details["review"]: details["digest"] for details in session.scalars(select(Event.details).where(*given))}
+
+
+def reviewer_of(session: Session, review_uid: str) -> str | None:
+    """The account's name. A review's SR has the full name."""
+    given = Event.action.in_([REVIEWED, CARRIED_OVER]), Event.details["review"].as_string() == review_uid
+    return session.scalar(select(Actor.name).join(Event, Event.actor == Actor.id).where(*given))
 
 
 def check(session: Session, earlier_head: str | None) -> tuple[int, str, list[str]]:
@@ -83,7 +99,8 @@ def check(session: Session, earlier_head: str | None) -> tuple[int, str, list[st
 
 def faults_of_reviews(session: Session) -> Iterator[str]:
     stated = (Event.details[key].as_string() for key in ("review", "verdict", "reason"))
-    recorded = select(*stated, Actor.name).join(Actor, Actor.id == Event.actor).where(Event.action == "reviewed")
+    recorded = select(*stated, Actor.name).join(Actor, Actor.id == Event.actor)
+    recorded = recorded.where(Event.action.in_([REVIEWED, CARRIED_OVER, RECOVERED]))
     for uid in session.scalars(
         select(Review.uid, Review.verdict, Review.reason, Review.reviewer).except_(recorded).limit(100)
     ):

@@ -151,7 +151,7 @@ def roles(session: Session) -> dict[Role, int]:
 
 def queue(session: Session) -> dict[str, Any]:
     is_open = Job.state == State.OPEN
-    waiting, oldest = session.execute(select(func.count(), func.min(Job.received_at)).where(is_open)).one()
+    waiting, oldest = session.execute(select(func.count(), func.min(Job.queued_at)).where(is_open)).one()
     twins, lacking = set(session.scalars(twinned())), set(session.scalars(incomplete()))
     return {
         "waiting": waiting,
@@ -172,7 +172,7 @@ def throughput(session: Session) -> dict[str, Any]:
         return session.execute(select(*columns).where(*recent)).one()
 
     (last_hour,) = since(3600, func.count())
-    starts = Job.started_at, Job.received_at
+    starts = Job.started_at, Job.queued_at
     spans = (func.avg(case((start <= Job.finished_at, Job.finished_at - start))) for start in starts)
     last_day, *means = since(86400, func.count(), *spans)
     working, in_all = (None if mean is None else round(mean, 1) for mean in means)

@@ -23,6 +23,8 @@ def beat(session: Session, worker: Worker, seconds: float) -> Sequence[str]:
     worker.joined_at = known.joined_at if known and known.alive_until > at else at
     worker.alive_until = at + seconds
     session.merge(worker)
+    # A dead worker must not pass for alive, and lead, for as long as the clock was set back.
+    session.execute(update(Worker).where(Worker.alive_until > at + 2 * seconds).values(alive_until=at + seconds))
     session.execute(delete(Worker).where(Worker.alive_until < at - LISTED_FOR_S))
     return session.scalars(select(Worker.id).where(Worker.alive_until > at).order_by(Worker.joined_at, Worker.id)).all()
 

@@ -16,6 +16,7 @@ from orthanc_plugin.errors import Outage
 from orthanc_plugin.ledger.ledger import cause_of
 from orthanc_plugin.web import (
     actions,
+    deletions,
     follow_up,
     health,
     monitoring,
@@ -46,7 +47,7 @@ NOT_FROM_ORTHANC = (
 def application(site: Site) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.site, gate = site, Gate(site.orthanc)
-    for_staff = status, actions, withdrawals, monitoring, health, rates
+    for_staff = status, actions, withdrawals, deletions, monitoring, health, rates
     for module in (*for_staff, worklist, result, review, follow_up, same_patient):
         app.include_router(module.router, prefix="/retina")
 

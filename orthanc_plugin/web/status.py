@@ -12,6 +12,7 @@ from orthanc_plugin.ledger.tables import Job, State
 from orthanc_plugin.ledger.views import PAGE, WITHDRAWN, Row, Search, Show
 from orthanc_plugin.results import Result
 from orthanc_plugin.web.answers import TheAnswer
+from orthanc_plugin.web.deletions import deletions_of
 from orthanc_plugin.web.monitoring import state_of
 from orthanc_plugin.web.ohif import link_to
 from orthanc_plugin.web.site import AnyUser, Site, TheSite, moment, page, query_as, query_of
@@ -109,6 +110,7 @@ def status_page(site: TheSite, user: AnyUser, search: TheSearch, answer: TheAnsw
         bulk=bulk_of(site, search) if search.show in views.MENDABLE else None,
         most_at_once=views.MOST_AT_ONCE,
         told=withdrawals_of(site, Paging(), WITHDRAWALS_SHOWN),
+        deleted=deletions_of(site, search.q),
         **outcomes_of(site, search),
     )
 

@@ -11,6 +11,7 @@ from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.jobs.watcher import Watcher
 from orthanc_plugin.ledger import views
 from orthanc_plugin.ledger.ledger import Ledger
+from tests.support.hospital import at_rest, scan
 from tests.support.instances import changed, photograph, single_b_scans, tomography
 from tests.support.peers import Pacs, storescu
 from tests.support.server import Server, of_each_path, until
@@ -30,7 +31,7 @@ def server(tmp_path_factory, pacs):
 
 
 def analysed(server, pacs, **attributes):
-    server.send(source := tomography(**attributes))
+    server.send(source := scan(**attributes))
     until(lambda: len(pacs.held(source)) == 3)
     return source
 
@@ -81,6 +82,15 @@ def test_a_merged_study_is_analysed_where_it_now_is(server, pacs):
     assert not is_withdrawn_at(pacs, target)
 
 
+def test_a_series_that_is_split_off_is_withdrawn_from_its_old_study(server, pacs):
+    source = analysed(server, pacs, PatientID="split")
+    series = server.http.get(f"/instances/{server.upload(source)[0]['ID']}").json()["ParentSeries"]
+    split = {"Series": [series], "KeepSource": False}
+    server.http.post(f"/studies/{server.ids(source, 'Study')[0]}/split", json=split).raise_for_status()
+    until(lambda: is_withdrawn_at(pacs, source))
+    await_own_results(server, "split", 1)
+
+
 def test_an_anonymised_copy_gets_results_of_its_own_which_stay_here(server, pacs):
     source = analysed(server, pacs)
     change = {"Replace": {"PatientID": "subject"}, "Force": True}
@@ -88,6 +98,9 @@ def test_an_anonymised_copy_gets_results_of_its_own_which_stay_here(server, pacs
     (row,) = until(lambda: [row for row in server.rows(q="subject") if row["finished"]])
     await_own_results(server, "subject", 1)
     assert row["deliveries"] == []
+    server.delete(source)
+    at_rest(server)
+    assert not is_withdrawn_at(pacs, source)
 
 
 def test_one_uid_under_two_patients_is_flagged_until_one_goes(server, pacs):
@@ -163,7 +176,7 @@ def test_a_deleted_result_is_flagged_and_a_resend_restores_it(server, pacs):
     until(lambda: len(server.objects(source)) == 3 and not server.row(source)["flag"])
 
 
-def test_deleting_a_study_erases_it_from_the_ledger_and_the_trail_records_that(server, pacs):
+def test_a_deleted_study_is_erased_from_the_ledger_and_the_trail_records_that(server, pacs):
     told = {"PatientName": "Zebulon^Quux", "PatientID": "ZQ-4711", "AccessionNumber": "ZQ-0815"}
     source = analysed(server, pacs, **told)
     server.send(skipped := photograph(**told, StudyInstanceUID=source.StudyInstanceUID, SeriesDescription="FA"))
@@ -183,5 +196,8 @@ def test_deleting_a_study_erases_it_from_the_ledger_and_the_trail_records_that(s
 
     assert len(traces()) == 4
     server.http.delete(f"/studies/{study}")
-    until(lambda: is_withdrawn_at(pacs, source) and not traces())
+    (deletion,) = until(lambda: server.http.get("/retina/api/deletions?q=zebulon").json()["deletions"])
+    server.http.post("/retina/deletions/erase", data={"report": deletion["report_uid"]})
+    until(lambda: not traces())
+    assert not is_withdrawn_at(pacs, source)
     assert server.query(f"select count(*) from events where action = 'erased' and details like '%{study}%'") == [(1,)]

@@ -62,8 +62,8 @@ def test_an_unchanged_resend_leaves_the_same_objects(server):
     server.row(later)
     assert server.row(source)["id"] == job
     server.send(changed(source, OperatorsName="Only^This"))
-    until(lambda: server.row(source)["id"] != job)
-    assert server.outcome(source) == first
+    until(lambda: server.query(f"select 1 from events where job_id = '{job}' and action = 'compared'"))
+    assert (server.row(source)["id"], server.outcome(source)) == (job, first)
     assert {found.SeriesInstanceUID for found in server.objects(source)} == set(first["series"].values())
 
 

@@ -9,8 +9,24 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
+from dicom_io.look import Likeness
 from orthanc_plugin.errors import CannotRun
-from orthanc_plugin.ledger import clinical, deliveries, instances, intake, jobs, trail, views, withdrawals, workers
+from orthanc_plugin.ledger import (
+    clinical,
+    deletions,
+    deliveries,
+    erasure,
+    instances,
+    intake,
+    jobs,
+    resends,
+    trail,
+    uploads,
+    views,
+    withdrawals,
+    workers,
+)
+from orthanc_plugin.ledger import clock as steady
 from orthanc_plugin.ledger.intake import Arrival, Label, Plan
 from orthanc_plugin.ledger.jobs import Ending
 from orthanc_plugin.ledger.ledger import Ledger
@@ -51,6 +67,11 @@ def clock(monkeypatch):
 def arrive(ledger, name, content="1", batch=None, quiet_seconds=0):
     plan = Plan(batch or name, None, None, 2, True, None)
     ledger.write(intake.notice, Arrival(name, content, content, f"uid of {name}", LABEL, plan, quiet_seconds))
+
+
+def compare(ledger, likeness):
+    for job in ledger.read(resends.due, 100):
+        ledger.write(resends.conclude, ledger.read(resends.of_job, job), likeness)
 
 
 def due(ledger):
@@ -118,7 +139,7 @@ def test_only_the_worker_that_holds_a_job_finishes_it_and_only_once(ledger):
     ledger.write(jobs.expect_uploads, job, "taken for dead", ["from a GPU"])
     ledger.write(jobs.start, job, "heir")
     assert ledger.write(jobs.expect_uploads, job, "heir", ["from a CPU"]) == ["from a GPU"]
-    assert [ledger.read(withdrawals.is_stray, uid, "study") for uid in ("from a GPU", "from a CPU")] == [True, False]
+    assert [ledger.read(uploads.is_stray, uid, "study") for uid in ("from a GPU", "from a CPU")] == [True, False]
     finished = [
         ledger.write(jobs.finish, job, worker, Ending(ANALYZED)) for worker in ("taken for dead", "heir", "heir")
     ]
@@ -140,16 +161,57 @@ def test_a_destination_hears_only_of_real_changes(ledger):
     finish(ledger, "right eye")
     assert deliver(ledger) == [("result", "right eye")]
     for content, report, expected in (
-        ("sent back by the PACS", "right eye", []),
+        ("changed in what shapes no report", "right eye", []),
         ("corrected", "left eye", [("result", "left eye"), ("withdrawal", "right eye")]),
     ):
         arrive(ledger, "image", content)
+        compare(ledger, Likeness.OTHER)
         withdraw(ledger)
         finish(ledger, report)
         withdraw(ledger)
         assert deliver(ledger) == expected
     arrive(ledger, "image", "corrected back")
+    compare(ledger, Likeness.OTHER)
     assert finish(ledger, "right eye again").history.retracted == ["right eye"]
+
+
+def test_nothing_leaves_until_the_latest_resend_has_been_compared(ledger):
+    arrive(ledger, "image")
+    job = finish(ledger, "report").job.id
+    arrive(ledger, "image", "re-encoded")
+    slow = ledger.read(resends.of_job, job)
+    arrive(ledger, "image", "corrected")
+    ledger.write(resends.conclude, slow, Likeness.SAME)
+    assert deliver(ledger) == []
+    for _ in range(jobs.MOST_TRIES):  # The files crash the analyser.
+        ledger.write(resends.count_try, job)
+    assert deliver(ledger) == [("result", "report")]
+
+
+def test_a_deletion_is_kept_for_14_days_whatever_the_date(ledger, clock):
+    arrive(ledger, "image")
+    finish(ledger, "report")
+    deliver(ledger)
+    ledger.write(withdrawals.forget, "image")
+    withdraw(ledger)
+    kept = []
+    for jump_days, elapsed_days in ((366, 0), (-366, 0), (13, 13), (2, 2)):
+        clock[0] += jump_days * 86400
+        ledger.write(steady.advance, elapsed_days * 86400 + 1)
+        ledger.write(deletions.erase_old)
+        kept.append(ledger.read(deletions.listing, "name", 0, 5)[0])
+    assert (kept, deliver(ledger)) == ([1, 1, 1, 0], [])
+    assert ledger.read(lambda session: session.scalars(select(Delivery)).all()) == []
+
+
+def test_retention_catches_up_with_the_time_that_a_server_was_off(ledger, clock):
+    arrive(ledger, "old")
+    finish(ledger, "report")
+    deliver(ledger)
+    clock[0] += 40 * 86400
+    assert ledger.read(erasure.expired, 30 * 86400) == []
+    ledger.write(steady.advance, 7 * 86400)
+    assert ledger.read(erasure.expired, 30 * 86400) == ["study"]
 
 
 def test_what_never_left_is_dropped_and_not_withdrawn(ledger):
@@ -196,7 +258,11 @@ def test_earlier_analyses_stand_until_their_image_changes(ledger, clock, names):
         arrive(ledger, name, batch="image")
     assert finish(ledger, "new model").history.standing == ["old model"]
     assert ledger.read(withdrawals.stale) == []
+    arrive(ledger, "image", "re-encoded")
+    compare(ledger, Likeness.SAME)
+    assert ledger.read(withdrawals.stale) == []
     arrive(ledger, "image", "corrected")
+    compare(ledger, Likeness.OTHER)
     assert [job.report_uid for job in ledger.read(withdrawals.stale)] == ["old model", "new model"]
 
 
@@ -243,3 +309,7 @@ def test_the_worker_that_has_lived_longest_leads(ledger):
     assert [beat("b"), beat("a"), beat("b")] == [["b"], ["b", "a"], ["b", "a"]]
     ledger.write(workers.resign, "b")
     assert [beat("a"), beat("b")] == [["a"], ["a", "b"]]
+    ledger.write(lambda session: session.execute(text("update workers set alive_until = alive_until + 3600")))
+    beat("b")  # The clock was set back, and the dead are given no longer for that.
+    latest = ledger.read(lambda session: session.scalar(text("select max(alive_until) from workers")))
+    assert latest <= ledger.read(workers.now) + 600

@@ -1,0 +1,32 @@
+"""Taking a report back from its destinations."""
+
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from orthanc_plugin.ledger.tables import Delivery, Progress, Purpose, Retraction
+
+
+def retract(session: Session, report_uid: str, sources: Sequence[str]) -> None:
+    """Drops what has not left, and tells each destination that may have the report to disregard it."""
+    forwarded = select(Delivery).where(Delivery.report_uid == report_uid, Delivery.purpose != Purpose.WITHDRAWAL)
+    for delivery in (deliveries := session.scalars(forwarded).all()):
+        session.delete(delivery)
+        if delivery.left and delivery.stub:
+            there = (other for other in deliveries if other.destination == delivery.destination and other.left)
+            objects = [item["cited"] for other in there for item in other.items if "cited" in item]
+            session.add(
+                Delivery(
+                    report_uid=report_uid,
+                    destination=delivery.destination,
+                    purpose=Purpose.WITHDRAWAL,
+                    progress=Progress.WAITING,
+                    items=[{"kind": kind, "withdraws": objects} for kind in ("SR", "KO")],
+                    stub=delivery.stub,
+                    due_at=time.time(),
+                )
+            )
+            for instance_id in sources:
+                session.merge(Retraction(instance_id=instance_id, report_uid=report_uid))
