@@ -25,7 +25,7 @@ def test_results_join_the_study_and_are_not_analysed(server, sample_photograph):
     assert f"Networks run on {result['provider']}" in server.output()
     assert "测试" not in server.output()
     assert len(server.ids(source, "Study")) == 1
-    assert descriptions(server, source) == [f"AI {role}, right eye" for role in ("lesions", "report", "anatomy")]
+    assert descriptions(server, source) == [f"Right eye AI {role}" for role in ("lesions", "report", "anatomy")]
     seg, sr, _ = server.objects(source)
     assert seg.PatientName == sr.PatientName == "测试^眼"
     for key, mask in masks_in(seg, [source]).items():
@@ -49,7 +49,7 @@ def test_a_corrected_resend_replaces_the_image_and_its_results(server):
     server.outcome(wrong)
     server.send(changed(wrong, ImageLaterality="L", PatientName="Right^Name"))
     until(lambda: [result["laterality"] for result in server.outcomes(wrong)] == ["L"])
-    until(lambda: descriptions(server, wrong) == [f"AI {role}, left eye" for role in ("lesions", "report", "anatomy")])
+    until(lambda: descriptions(server, wrong) == [f"Left eye AI {role}" for role in ("lesions", "report", "anatomy")])
     assert len(server.ids(wrong)) == 4
     found = server.http.get("/dicom-web/studies?PatientName=Right*").json()
     assert [study["0020000D"]["Value"] for study in found] == [[wrong.StudyInstanceUID]]
