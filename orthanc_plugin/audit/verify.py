@@ -15,7 +15,7 @@ from dicom_io.person import Person
 from dicom_io.provenance import digest_of_content, digest_of_masks, digest_of_pixels
 from dicom_io.read import Unreadable, read_scan
 from dicom_io.read_back import Report, identity_of, is_report, masks_of, sources_of
-from dicom_io.recognise import group
+from dicom_io.recognise import order_of
 from dicom_io.values import PROVENANCE, THICKENED_FROM, geometry_values
 from dicom_io.wording import in_words
 from orthanc_plugin.analysis import analyze
@@ -27,6 +27,7 @@ from orthanc_plugin.inputs import printable
 from orthanc_plugin.results import VERSION, Result
 from pipelines.inference.models import Models
 from pipelines.measurements.triage import THICKENED_FROM_UM, decide
+from pipelines.registry import DEFAULT, METHODS
 from pipelines.types import HYPERREFLECTIVE_FOCUS, LESIONS, Geometry, Mask, Structure
 
 
@@ -163,8 +164,7 @@ class Check:
             else:
                 self.verdict.unchecked.append(f"{words} is not at hand, and was not checked. Name its folder too.")
             return []
-        datasets = [held.read() for held in found.values() if held]
-        sources = [dataset for members in group((own, own) for own in datasets) for dataset in members]
+        sources = sorted((held.read() for held in found.values() if held), key=order_of)
         return sources if self.are_as_analysed(sources) else []
 
     def are_as_analysed(self, sources: Sequence[Dataset]) -> bool:
@@ -218,7 +218,7 @@ class Check:
         stated = recompute.stated_geometry(self.report)
         if not sources or self.report.text(codes.SCALE_FROM) not in ("", "geometry"):
             return stated
-        own = geometry_of(self.report.kind, sources)
+        own = geometry_of(self.report.kind, sources, as_labelled=stated is not None)
         values = ([round(value or 0, 9) for _, value, _ in geometry_values(one)] for one in (own, stated))
         if next(values) != next(values):
             self.differs("Its image states another geometry than the report does.")
@@ -247,7 +247,8 @@ class Check:
 
     def rerun(self, sources: Sequence[Dataset], models: Models) -> Report | None:
         report, was = self.report, self.report.parameters
-        methods, thickness_um = {report.kind: was["method"]}, float(was.get(THICKENED_FROM, THICKENED_FROM_UM))
+        methods = dict.fromkeys(METHODS, DEFAULT) | {report.kind: was["method"]}
+        thickness_um = float(was.get(THICKENED_FROM, THICKENED_FROM_UM))
         analysis = analyze(sources, models, methods, report.kind, thickened_from_um=thickness_um) if sources else None
         if not analysis or analysis.result.model != was["model"]:
             cause = (

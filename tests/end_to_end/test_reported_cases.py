@@ -9,7 +9,8 @@ import pydicom
 import pytest
 
 from orthanc_plugin.demo import synthetic
-from tests.support.instances import single_b_scans
+from tests.support.instances import photograph, single_b_scans
+from tests.support.released import command_of
 from tests.support.server import results_in, run, until
 
 CAUSES = {
@@ -80,6 +81,18 @@ def counts_in(result):
 def test_only_a_raster_with_true_positions_has_a_grid(results):
     with_grid = {name for name, found in results.items() if found[0]["macula"]}
     assert with_grid == {"oct_volume", "oct_triton_cube", "oct_one_take", "oct_two_takes"}
+
+
+def test_what_an_earlier_release_made_of_such_files_still_verifies(expected, sample_photograph, tmp_path):
+    """It believed the placeholder, put two takes in one volume, and read planes where there were none."""
+    (release := tmp_path / "release").mkdir()
+    photograph(sample_photograph.pixel_array, PlanarConfiguration=1).save_as(
+        tmp_path / "planar.dcm", enforce_file_format=True
+    )
+    inputs = [case for case in expected if case.name in ("oct_converted_zeiss_unplaced", "oct_two_takes")]
+    run("analyze", *inputs, tmp_path / "planar.dcm", "--out", tmp_path / "out", command=command_of("0.1.0", release))
+    done = run("verify", tmp_path / "out")
+    assert (done.returncode, done.stdout.count(": agrees")) == (0, 3), done.stdout
 
 
 def test_a_take_keeps_its_result_when_a_second_arrives_and_is_then_completed(server):
