@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import json
 import logging
 import os
 import re
@@ -12,6 +13,7 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlencode
 
+from dicom_io.header import SPELLINGS
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.results import Result
 
@@ -22,7 +24,7 @@ PACKAGE = f"@ohif/app@{VERSION}"
 ARCHIVE = f"ohif-app-{VERSION}.tgz"
 SHA256 = "b189d3963bfc58e9394a9db8c7be75d07beb029ec211dbb126d47b62969dd3f1"
 ROOT = "/retina/viewer/"
-CONFIG = Path(__file__).with_name("app-config.js")
+OUR_FILES = Path(__file__).with_name("viewer")
 UNUSED = ("ort/", "dicom-microscopy-viewer/")
 REWRITES = {
     ".html": [(rb'(href|src|content|PUBLIC_URL)="/', rb'\1="%b' % ROOT.encode())],
@@ -40,9 +42,16 @@ REWRITES = {
             rb"(setImageIdIndex\(imageIdIndex\) \{\s+)this\._throwIfDestroyed\(\);",
             rb"\1if (this.isDisabled) return Promise.resolve();",
         ),
-        # Its text view of a report prints a unit's code, and every UID. app-config.js has these two functions.
-        (rb"return `\$\{NumericValue\} \$\{CodeValue\}`;", rb"return window.withUnit(NumericValue, CodeValue);"),
-        (rb"(const contentItems = )container\.ContentSequence(\?\.map)", rb"\1window.worthReading(container)\2"),
+        # Its other modes do not read reports, so they would miss a rejection, and they measure a SEG's nominal spacing.
+        (rb"appConfig\.loadedModes\.push\(mode\);", rb'if (mode.routeName === "viewer") \g<0>'),
+        # OHIF has a customisation for text on an image, but none for text above reports and PDFs too.
+        (
+            rb"(/\*#__PURE__\*/react\.createElement\(ViewportComponent, \{)",
+            rb"window.retina.caption(react, viewportId, displaySets), \1",
+        ),
+        # Its text view of a report prints a unit's code, and every UID.
+        (rb"return `\$\{NumericValue\} \$\{CodeValue\}`;", rb"return window.retina.withUnit(NumericValue, CodeValue);"),
+        (rb"(const contentItems = )container\.ContentSequence(\?\.map)", rb"\1window.retina.worthReading(container)\2"),
     ],
 }
 
@@ -51,9 +60,16 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "orthanc-retina"
 
 
+def our_files() -> dict[str, bytes]:
+    """Our configuration and extension, by their paths in the viewer's folder."""
+    paths = sorted(path for path in OUR_FILES.rglob("*") if path.is_file())
+    files = {path.relative_to(OUR_FILES).as_posix(): path.read_bytes() for path in paths}
+    return files | {"retina/spellings.js": f"export const SPELLINGS = {json.dumps(SPELLINGS)};\n".encode()}
+
+
 def viewer_folder() -> Path:
     """The folder to serve. Its name changes with all that shapes it, so an upgrade never serves a stale one."""
-    recipe = hashlib.sha256(CONFIG.read_bytes() + repr((UNUSED, REWRITES)).encode()).hexdigest()[:12]
+    recipe = hashlib.sha256(repr((our_files(), UNUSED, REWRITES)).encode()).hexdigest()[:12]
     folder = cache_folder() / f"ohif-{VERSION}-{recipe}"
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -95,11 +111,16 @@ def unpack(archive: Path, folder: Path) -> None:
                     content, count = re.subn(pattern, replacement, content)
                     if count:
                         unmatched.discard(pattern)
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(content)
+                write(folder / name, content)
     if unmatched:
         raise CannotRun(f"OHIF cannot be mended: {archive} has nothing that matches {min(unmatched).decode()}")
-    shutil.copyfile(CONFIG, folder / CONFIG.name)
+    for name, content in our_files().items():
+        write(folder / name, content)
+
+
+def write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
 
 
 def link_to(result: Result, b_scan: int | None = None) -> str | None:

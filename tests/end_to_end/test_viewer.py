@@ -2,47 +2,18 @@
 
 import re
 
-import cv2
-import numpy as np
 import pydicom
 import pytest
 
 from orthanc_plugin.web.ohif import link
-from pipelines.types import HYPERREFLECTIVE_FOCUS, PHOTOGRAPH_LESIONS
 from tests.support.instances import photograph
 from tests.support.objects import count_regions, masks_in
-from tests.support.viewer import Viewer
-
-COLOURS = {lesion.key: lesion.colour for lesion in (*PHOTOGRAPH_LESIONS, HYPERREFLECTIVE_FOCUS)}
-
-
-def near(mask):
-    return cv2.dilate(mask.astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
+from tests.support.viewer import Viewer, frames_of
 
 
 def check_frame(viewer, frames, masks, index, name):
     viewer.go_to_frame(index)
-    drawn = viewer.canvas()
-    viewer.screenshot(f"{name}-{index + 1}")
-    viewer.show_overlay(False)
-    plain = viewer.canvas()
-    viewer.show_overlay(True)
-
-    grey = frames if frames.ndim == 3 else frames[..., 1]
-    likeness = [np.corrcoef(viewer.on_canvas(frame, plain).ravel(), plain[..., 1].ravel())[0, 1] for frame in grey]
-    assert np.argmax(likeness) == index
-    assert max(likeness) > 0.95
-
-    tinted = np.abs(drawn - plain).max(axis=2) > 12
-    expected = {key: viewer.on_canvas(mask[index], plain) for key, mask in masks.items()}
-    anywhere = sum(expected.values())
-    assert not (tinted & ~near(anywhere > 0)).any()
-    for key, where in expected.items():
-        if (inside := where > 0.9).sum() >= 10:
-            assert tinted[inside].mean() > 0.9, key
-            shift, towards = (drawn - plain)[inside].mean(axis=0), (COLOURS[key] - plain[inside]).mean(axis=0)
-            assert shift @ towards / np.linalg.norm(shift) / np.linalg.norm(towards) > 0.95, key
-    return tinted.sum()
+    return viewer.check_drawn(frames, masks, index, f"{name}-{index + 1}")
 
 
 @pytest.mark.parametrize(
@@ -63,7 +34,7 @@ def test_overlay_and_report(case, cases, server, page):
     result = server.outcome(sources[0])
     seg, _, _ = server.objects(sources[0])
     masks = masks_in(seg, sources)
-    frames = np.concatenate([s.pixel_array if s.NumberOfFrames > 1 else s.pixel_array[None] for s in sources])
+    frames = frames_of(sources)
     marked = sum(mask.sum(axis=(1, 2)) for mask in masks.values())
     requests = []
     page.on("request", lambda request: requests.append(request.url))
@@ -71,11 +42,12 @@ def test_overlay_and_report(case, cases, server, page):
     page.goto(link(server.url, result["study_uid"], result["series"]["seg.dcm"]))
     viewer = Viewer(page)
     viewer.await_overlay()
+    viewer.open_panel()
     assert check_frame(viewer, frames, masks, int(marked.argmax()), case) > 20
     if len(frames) > 1:
         check_frame(viewer, frames, masks, int(marked.argmin()), case)
 
-    page.get_by_text(server.objects(sources[0])[1].SeriesDescription).dblclick()
+    viewer.open("Right eye .*AI report")
     page.get_by_text("Automated research result, not a diagnosis").wait_for()
     viewer.screenshot(f"{case}-report")
     text = page.inner_text("body")
@@ -85,7 +57,7 @@ def test_overlay_and_report(case, cases, server, page):
         assert f"{key.replace('_', ' ').capitalize()}: {count or 'none detected'}." in text
         assert f"Number of lesions: {count} lesion" in text
     report = text.partition("Automated retinal analysis")[2]
-    assert report.index("Eye:") < report.index("Summary:") < 60
+    assert re.match(r"\n.*\nEye: .*\nTriage: .*\n(Reason for the triage: .*\n)*Summary: ", report)
     assert not re.findall(r"[{}]|mm2|2\.25\.\d|not supported|\[empty\]", report)
     assert "Something went wrong" not in text
     assert [url for url in requests if not url.startswith((server.url, "blob:", "data:"))] == []

@@ -1,11 +1,15 @@
 """Drives OHIF in Chromium, and maps what it shows back onto the source's pixels."""
 
 import base64
+import re
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from pipelines.types import HYPERREFLECTIVE_FOCUS, PHOTOGRAPH_LESIONS
+
+COLOURS = {lesion.key: lesion.colour for lesion in (*PHOTOGRAPH_LESIONS, HYPERREFLECTIVE_FOCUS)}
 SCREENSHOTS = Path(__file__).parents[2] / "screenshots"
 VIEWPORT = """
   const { cornerstoneViewportService, viewportGridService, segmentationService, displaySetService } = window.services;
@@ -14,9 +18,27 @@ VIEWPORT = """
 """
 
 
+def near(mask):
+    return cv2.dilate(mask.astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
+
+
+def frames_of(sources):
+    return np.concatenate([s.pixel_array if s.NumberOfFrames > 1 else s.pixel_array[None] for s in sources])
+
+
 class Viewer:
     def __init__(self, page):
         self.page = page
+        self.names = page.locator("[data-cy=series-description-label]")
+        self.caption = page.locator(".retina-caption")
+        self.overlay_in_panel = page.locator("[data-cy=segmentation-select-value]")
+
+    def open(self, name):
+        """The first series in the left panel whose name begins with this pattern."""
+        self.names.filter(has_text=re.compile(f"^{name}")).first.dblclick()
+
+    def open_panel(self):
+        self.page.locator("[data-cy=panelSegmentation-btn]").click()
 
     def script(self, body, argument=None):
         return self.page.evaluate(f"async argument => {{ {VIEWPORT} {body} }}", argument)
@@ -35,13 +57,32 @@ class Viewer:
     def go_to_frame(self, index):
         self.script("await viewport.setImageIdIndex(argument);", index)
 
-    def show_overlay(self, visible):
-        self.script(
-            """for (const { segmentationId, type, segments } of segmentationService.getSegmentationRepresentations(id))
-                 for (const index of Object.keys(segments))
-                   segmentationService.setSegmentVisibility(id, segmentationId, Number(index), argument, type);""",
-            visible,
-        )
+    def switch_overlay(self):
+        self.page.locator("[data-cy=all-segments-visibility-toggle]").click()
+
+    def check_drawn(self, frames, masks, index, name):
+        """That this frame is shown with its own masks, which the open panel switches off. Gives the tinted area."""
+        drawn = self.canvas()
+        self.screenshot(name)
+        self.switch_overlay()
+        plain = self.canvas()
+        self.switch_overlay()
+
+        grey = frames if frames.ndim == 3 else frames[..., 1]
+        likeness = [np.corrcoef(self.on_canvas(frame, plain).ravel(), plain[..., 1].ravel())[0, 1] for frame in grey]
+        assert np.argmax(likeness) == index
+        assert max(likeness) > 0.95
+
+        tinted = np.abs(drawn - plain).max(axis=2) > 12
+        expected = {key: self.on_canvas(mask[index], plain) for key, mask in masks.items()}
+        anywhere = sum(expected.values())
+        assert not (tinted & ~near(anywhere > 0)).any()
+        for key, where in expected.items():
+            if (inside := where > 0.9).sum() >= 10:
+                assert tinted[inside].mean() > 0.9, key
+                shift, towards = (drawn - plain)[inside].mean(axis=0), (COLOURS[key] - plain[inside]).mean(axis=0)
+                assert shift @ towards / np.linalg.norm(shift) / np.linalg.norm(towards) > 0.95, key
+        return tinted.sum()
 
     def canvas(self):
         """The picture once it has stopped changing, without the text that OHIF lays over it."""
