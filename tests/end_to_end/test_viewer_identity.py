@@ -162,6 +162,12 @@ def as_named_by_release_0_1_0(route):
     route.fulfill(response=response, body=re.sub(r'"Right eye (AI \w+)', r'"\1, right eye', body))
 
 
+def as_before_the_correction(route):
+    """Results keep the old eye until a worker has withdrawn them."""
+    response = route.fetch()
+    route.fulfill(response=response, body=response.text().replace('"Left eye AI', '"Right eye AI'))
+
+
 def review(server, image, **form):
     assert server.http.post(f"/retina/results/{server.row(image)['id']}/review", data=form).status_code == 303
 
@@ -216,7 +222,8 @@ def test_a_rejected_or_withdrawn_overlay_says_so(server, viewer):
     viewer.open("Right eye, ")
     expect(viewer.names.filter(has_text="Right eye WITHDRAWN OCT AI lesions")).to_have_count(1)
     expect(alert).to_contain_text("This result was WITHDRAWN")
+    page.route("**/metadata", as_before_the_correction)
     page.goto(address)
-    expect(alert).to_contain_text("The result of this link was WITHDRAWN")
+    expect(alert).to_contain_text(["labelled as the other eye", "The result of this link was WITHDRAWN"])
     expect(viewer.caption).to_have_text(re.compile("^Left eye"))
     viewer.screenshot("withdrawn")

@@ -65,10 +65,10 @@ function standingOf(instance, reviews) {
 
 // We delete a withdrawn result from our own Orthanc. One to which it was forwarded gets a notice, and keeps both.
 function isWithdrawnByNotice(instance, instances) {
+  if (codeOf(instance) === "WITHDRAWN") return false; // it is the notice itself
   const withdrawnUids = instances.filter(other => codeOf(other) === "WITHDRAWN").flatMap(predecessorsOf);
   const overlayUids = instances.filter(other => withdrawnUids.includes(other.SOPInstanceUID)).flatMap(evidenceOf);
   const citesReport = [...evidenceOf(instance), ...predecessorsOf(instance)].some(uid => withdrawnUids.includes(uid));
-  if (codeOf(instance) === "WITHDRAWN") return false;
   return citesReport || [...withdrawnUids, ...overlayUids].includes(instance.SOPInstanceUID);
 }
 
@@ -99,13 +99,13 @@ export function markStandings(studyUid, { heldSeries, hasAllReports }, services)
   const { displaySetService } = services;
   const results = displaySetService.getDisplaySetsBy(set => set.StudyInstanceUID === studyUid && isOurs(set.instance));
   const instances = results.map(result => result.instance);
-  const reviews = instances.flatMap(reviewIn);
+  const isWithdrawn = instance => !heldSeries.has(instance.SeriesInstanceUID) || isWithdrawnByNotice(instance, instances);
+  const reviews = instances.filter(instance => !isWithdrawn(instance)).flatMap(reviewIn);
   const marks = () => JSON.stringify(results.map(({ label, warning }) => [label, warning]));
   const before = marks();
   for (const result of results) {
     const { instance } = result;
-    const isWithdrawn = !heldSeries.has(instance.SeriesInstanceUID) || isWithdrawnByNotice(instance, instances);
-    mark(result, isWithdrawn ? WITHDRAWN : hasAllReports ? standingOf(instance, reviews) : UNKNOWN, services);
+    mark(result, isWithdrawn(instance) ? WITHDRAWN : hasAllReports ? standingOf(instance, reviews) : UNKNOWN, services);
   }
   // Sorting also redraws the panel and the captions.
   if (marks() !== before) displaySetService.sortDisplaySets(inPanelOrder);
