@@ -34,7 +34,7 @@ def is_unannounced_wide_field(scan: Scan, models: Models) -> bool:
 
 def looks_wide(rgb: Array, models: Models) -> bool:
     """The disc and its distance from the fovea are much the same in every eye, so they give an image's scale."""
-    coarse, width_px = halved(rgb, max(THUMBNAIL)), max(rgb.shape)
+    coarse, width_px = halved(rgb, max(THUMBNAIL)), int(max(rgb.shape))
     heat = layout(thumbnail(coarse), models)[..., DISC]
     if heat.max() < SURE_PEAK:
         return is_from_two_lasers(coarse)

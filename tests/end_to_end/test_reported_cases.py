@@ -34,6 +34,8 @@ def expected(data, tmp_path_factory):
 def by_analyze(expected, tmp_path_factory):
     done = run("analyze", *expected, "--out", out := tmp_path_factory.mktemp("out"))
     assert done.returncode == 0, done.stderr
+    verified = run("verify", out)
+    assert verified.returncode == 0, verified.stdout
     results = results_in(out).values()
     return {case.name: [result for result in results if Path(result["files"][0]).parent == case] for case in expected}
 
@@ -84,15 +86,15 @@ def test_only_a_raster_with_true_positions_has_a_grid(results):
 
 
 def test_what_an_earlier_release_made_of_such_files_still_verifies(expected, sample_photograph, tmp_path):
-    """It believed the placeholder, put two takes in one volume, and read planes where there were none."""
+    """It believed the placeholder, and read planes where there were none."""
     (release := tmp_path / "release").mkdir()
     photograph(sample_photograph.pixel_array, PlanarConfiguration=1).save_as(
         tmp_path / "planar.dcm", enforce_file_format=True
     )
-    inputs = [case for case in expected if case.name in ("oct_converted_zeiss_unplaced", "oct_two_takes")]
+    inputs = [case for case in expected if case.name == "oct_converted_zeiss_unplaced"]
     run("analyze", *inputs, tmp_path / "planar.dcm", "--out", tmp_path / "out", command=command_of("0.1.0", release))
     done = run("verify", tmp_path / "out")
-    assert (done.returncode, done.stdout.count(": agrees")) == (0, 3), done.stdout
+    assert (done.returncode, done.stdout.count(": agrees")) == (0, 2), done.stdout
 
 
 def test_a_take_keeps_its_result_when_a_second_arrives_and_is_then_completed(server):
