@@ -1,5 +1,7 @@
 """Whether Orthanc is still the one that the ledger knows, and no older than the ledger."""
 
+import zlib
+
 from orthanc_plugin.jobs.orthanc import PAGE, Orthanc
 from orthanc_plugin.ledger import instances
 from orthanc_plugin.ledger.ledger import Ledger
@@ -24,6 +26,12 @@ def went_back(orthanc: Orthanc, ledger: Ledger) -> int | None:
     return max(counter, last_entry)
 
 
+def server_of(orthanc: Orthanc) -> int:
+    """A digest of what it is called and where it listens. These may be changed, so alone it proves nothing."""
+    system = orthanc.get("/system")
+    return zlib.crc32(repr([system[key] for key in ("Name", "DicomAet", "DicomPort", "HttpPort")]).encode())
+
+
 def is_another(orthanc: Orthanc, ledger: Ledger) -> bool:
     """The right one may hold none of our images too, if all were deleted. Its change log then names all it holds."""
     sample, cursor = ledger.read(instances.ids_after, "", SAMPLE), ledger.read(instances.cursor) or 0
@@ -32,6 +40,8 @@ def is_another(orthanc: Orthanc, ledger: Ledger) -> bool:
     held = orthanc.get("/instances", since=0, limit=PAGE)
     if ledger.read(instances.known, held):
         return False
+    if ledger.read(instances.cursor, instances.SERVER) not in (None, server_of(orthanc)):
+        return True
     unexplained, done = set(held), False
     while unexplained and not done:
         new_instances, cursor, done, _ = orthanc.changes(cursor)

@@ -21,7 +21,7 @@ from dicom_io.withdrawal import SERIES_NUMBERS
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.routing import Priority
 from orthanc_plugin.errors import Outage
-from orthanc_plugin.jobs.continuity import is_another, went_back
+from orthanc_plugin.jobs.continuity import is_another, server_of, went_back
 from orthanc_plugin.jobs.documents import recover_review, rejection_of
 from orthanc_plugin.jobs.orthanc import PAGE, Orthanc, Stored, TurnedAway
 from orthanc_plugin.jobs.rules import route
@@ -53,11 +53,13 @@ class Watcher:
             self.ledger.write(instances.detach)
         if self.ledger.read(instances.cursor) is not None:
             self.require_same_orthanc()
-            return
-        position = 0 if is_ours else self.orthanc.last_change()
-        for page in () if is_ours else self.orthanc.pages_of_instances():
-            self.ledger.write(instances.note_earlier, [stored.id for stored in page])
-        self.ledger.write(instances.attach, position)
+        else:
+            position = 0 if is_ours else self.orthanc.last_change()
+            for page in () if is_ours else self.orthanc.pages_of_instances():
+                self.ledger.write(instances.note_earlier, [stored.id for stored in page])
+            self.ledger.write(instances.attach, position)
+        if not is_ours:  # Ours is in the data folder, whatever its ports are today.
+            self.ledger.write(instances.save_cursor, server_of(self.orthanc), instances.SERVER)
 
     def require_same_orthanc(self) -> None:
         """An empty or a wrong one would look as if every image had been deleted, and all would be forgotten."""

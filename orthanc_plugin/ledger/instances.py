@@ -9,7 +9,7 @@ from orthanc_plugin.ledger import trail
 from orthanc_plugin.ledger.tables import CURRENT, Cursor, Instance, Job, Role, Source
 from orthanc_plugin.results import Status
 
-CHANGES, LAGGING_COUNTER = "changes", "lagging counter"
+CHANGES, LAGGING_COUNTER, SERVER = "changes", "lagging counter", "server"
 
 
 def cursor(session: Session, name: str = CHANGES) -> int | None:
@@ -33,7 +33,7 @@ def attach(session: Session, position: int) -> None:
 
 
 def detach(session: Session) -> None:
-    session.execute(delete(Cursor).where(Cursor.name.in_([CHANGES, LAGGING_COUNTER])))
+    session.execute(delete(Cursor).where(Cursor.name.in_([CHANGES, LAGGING_COUNTER, SERVER])))
 
 
 def known(session: Session, ids: Sequence[str]) -> dict[str, Instance]:

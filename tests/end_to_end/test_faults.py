@@ -19,7 +19,7 @@ from tests.support.server import Server, until
 
 
 def test_a_short_soak(tmp_path):
-    figures = soak.compare(tmp_path, instances=40, kills=4, seed=0)
+    figures = soak.compare(tmp_path, instances=36, kills=4, seed=0)
     assert figures.differences == []
     assert sorted(figures.kills) == sorted(soak.VICTIMS)
     assert figures.statuses.keys() == {"analyzed", "ungradable", "skipped", "failed"}

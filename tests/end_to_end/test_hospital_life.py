@@ -5,33 +5,36 @@ import time
 
 import numpy as np
 import pytest
-from pydicom import uid
 
 from dicom_io import codes
 from dicom_io.read_back import Report
 from pipelines.inference.manifest import SHIPPED, Manifest
 from tests.support.hospital import (
     ACCOUNT,
+    AS_CAPTURE,
     B_SCANS,
     STAFF,
     YEAR_S,
     Clock,
     at_rest,
     delete_study,
+    let_days_pass,
     reencoded,
     rejection_note,
+    restart,
+    restore_ledger,
     review,
     reviews_in,
     scan,
     shown,
+    store,
     unlike_any_other,
 )
 from tests.support.instances import changed, fresh, single_b_scans
-from tests.support.peers import Pacs, storescu
+from tests.support.peers import Pacs
 from tests.support.server import Server, run, until
 
 VOUCHED = '[[rule]]\ncalling_aet = "CAMERA"\npipeline = "oct"\n'
-AS_CAPTURE = {"SOPClassUID": uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage, "Modality": "OT"}
 LOSSY = "--encode-baseline", "--quality", "75"
 
 
@@ -47,9 +50,7 @@ def site(tmp_path_factory):
 
 
 def arrive(site, *datasets, sender="STORESCU"):
-    for dataset in datasets:
-        proposed = {uid.JPEGBaseline8Bit: "-xy", uid.JPEGLosslessSV1: "-xs"}
-        assert storescu(site.dicom_port, sender, [dataset], proposed.get(dataset.file_meta.TransferSyntaxUID, "-xe"))
+    assert all(store(site, dataset, sender) for dataset in datasets)
     at_rest(site)
     return datasets[0]
 
@@ -75,11 +76,8 @@ def again(site, source):
     return site.row(source)
 
 
-def restart(site, settings="", before=lambda: None):
-    site.kill()
+def reconfigure(site, settings):
     site.configure(settings + site.settings, quiet_seconds=1)
-    before()
-    site.launch().await_ready()
 
 
 def test_a_deletion_sends_nothing_until_an_administrator_withdraws_it(site, page):
@@ -222,6 +220,7 @@ def test_analysing_again_loses_no_result_no_rejection_and_no_time_of_arrival(sit
         '[[rule]]\nstudy_description = "drill"\nskip = true\n[[rule]]\ncalling_aet = "CAMERA"\npipeline = "fundus"\n'
     )
     site.settings = f'models = "{newer}"\n{rules}{site.settings}'
+    reconfigure(site, "")
     restart(site)
 
     row = again(site, ruled_out)
@@ -259,22 +258,20 @@ def test_analysing_again_loses_no_result_no_rejection_and_no_time_of_arrival(sit
 
 
 def test_retention_goes_by_no_wrong_date_and_ends_no_verdict(site, tmp_path):
+    deleted(site, arrive(site, scan()))
     rejected, accepted, coerced, echoed = sources = [arrive(site, scan()) for _ in range(4)]
     for source in (rejected, coerced):
         review(site, source, "rejected", "missed_lesion")
     review(site, accepted, "accepted")
     listed_before = site.http.get("/retina/api/deletions").json()["count"]
-    site.clock.set(YEAR_S)
-    restart(site, "retention.days = 1\n")
+    site.query(f"vacuum into '{tmp_path}/backup'")
+    reconfigure(site, "retention.days = 1\n")
+    restart(site, lambda: site.clock.set(YEAR_S))
     time.sleep(3)  # Retention runs at the start.
     assert [len(site.ids(source)) for source in sources] == [5, 5, 5, 4]
     assert site.http.get("/retina/api/deletions").json()["count"] == listed_before > 0
 
-    def let_days_pass(days):
-        site.query(f"update cursors set position = position + {days * 86400_000} where name = 'steady clock'")
-        site.query(f"vacuum into '{tmp_path}/backup {days}'")
-
-    restart(site, "retention.days = 1\n", lambda: let_days_pass(15))
+    restart(site, lambda: let_days_pass(site, site.clock, 15))
     until(lambda: not site.http.get("/instances").json() and not site.http.get("/retina/api/deletions").json()["count"])
     at_rest(site)
     forwarded = len(site.pacs.held())
@@ -284,19 +281,12 @@ def test_retention_goes_by_no_wrong_date_and_ends_no_verdict(site, tmp_path):
     assert [delivery["progress"] for delivery in site.row(rejected)["deliveries"]] == ["withheld"]
     assert len(site.pacs.held()) == forwarded
 
-    restart(site, "retention.days = 1\n", lambda: let_days_pass(0.1))
+    restart(site, lambda: let_days_pass(site, site.clock, 0.1))
     until(lambda: not site.ids(echoed))
     assert site.ids(accepted)
 
-    def restore_the_ledger_of_before_retention():
-        for path in site.data.glob("ledger.sqlite*"):
-            path.unlink()
-        shutil.copy(tmp_path / "backup 15", site.data / "ledger.sqlite")
-
-    late = arrive(site, scan())
-    review(site, late, "rejected", "quality")
+    review(site, late := arrive(site, scan()), "rejected", "quality")
     forwarded = len(site.pacs.held())
-    site.clock.set(0)
-    restart(site, "", restore_the_ledger_of_before_retention)
+    restart(site, lambda: restore_ledger(site, tmp_path / "backup"))  # It knows the studies that retention deleted.
     at_rest(site)
     assert (site.row(late)["verdict"], len(site.pacs.held())) == ("rejected", forwarded)

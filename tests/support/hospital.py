@@ -1,6 +1,7 @@
 """What a hospital's staff, archives and clocks do to a server, and what a PACS then shows."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -16,15 +17,22 @@ from dicom_io.read_back import Report
 from dicom_io.sr import as_evidence
 from orthanc_plugin.demo import synthetic
 from tests.support.instances import tomography
-from tests.support.peers import DCMTK
+from tests.support.peers import DCMTK, storescu
 from tests.support.server import until
+
+
+def sender_section(title):
+    return f'[[sender]]\naet = "{title}"\nhost = "127.0.0.1"\n'
+
 
 YEAR_S = 366 * 86400
 ACCOUNT = "ada", "a"
-SENDERS = ("STORESCU", "CAMERA", "PACS")
 STAFF = '[[user]]\nname = "ada"\nfull_name = "Silva^Ada"\npassword = "a"\nrole = "administrator"\n'
-STAFF += "".join(f'[[sender]]\naet = "{title}"\nhost = "127.0.0.1"\n' for title in SENDERS)
+STAFF += "".join(map(sender_section, ("STORESCU", "CAMERA", "PACS")))
 B_SCANS = synthetic.volume(3)
+# Such an image is analysed only if a rule vouches for its sender.
+AS_CAPTURE = {"SOPClassUID": uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage, "Modality": "OT"}
+PROPOSED = {uid.JPEGBaseline8Bit: "--propose-jpeg8", uid.JPEGLosslessSV1: "--propose-lossless"}
 
 
 class Clock:
@@ -37,14 +45,39 @@ class Clock:
         self.set(0)
 
     def set(self, offset_s):
+        self.offset_s = offset_s
         (partial := self.file.with_suffix(".partial")).write_text(str(offset_s))
         partial.replace(self.file)
 
 
-def unlike_any_other(frames, rng=None):
+def restart(server, meanwhile=lambda: None):
+    server.kill()
+    meanwhile()
+    server.launch().await_ready()
+
+
+def let_days_pass(server, clock, days):
+    """As if the server had run for so long."""
+    clock.set(clock.offset_s + days * 86400)
+    server.query(f"update cursors set position = position + {round(days * 86400_000)} where name = 'steady clock'")
+
+
+def restore_ledger(server, backup):
+    for path in server.data.glob("ledger.sqlite*"):
+        path.unlink()
+    shutil.copy(backup, server.data / "ledger.sqlite")
+
+
+def store(server, dataset, sender):
+    """In the encoding that it has. Whether it was acknowledged."""
+    proposed = PROPOSED.get(dataset.file_meta.TransferSyntaxUID, "--propose-little")
+    return storescu(server.dicom_port, sender, [dataset], proposed)
+
+
+def unlike_any_other(frames):
     """The same pixels under two patients are evidence of a correction, so each image needs some of its own."""
     frames = frames.copy()
-    frames[:, 0, :32] = (rng or np.random.default_rng()).integers(0, 16, frames[:, 0, :32].shape)
+    frames[:, 0, :32] = np.random.default_rng().integers(0, 16, frames[:, 0, :32].shape)
     return frames
 
 
