@@ -14,8 +14,8 @@ from pydicom import Dataset, uid
 
 from dicom_io import codes
 from dicom_io.header import eye_of, text
+from dicom_io.layout import syntax_of
 from dicom_io.person import Person
-from dicom_io.pixels import syntax_of
 from dicom_io.provenance import digest_of_pixels
 from dicom_io.read import Unreadable, parse, read_scan
 from dicom_io.read_back import Report

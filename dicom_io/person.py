@@ -24,9 +24,11 @@ class Person(NamedTuple):
     @classmethod
     def of(cls, header: Dataset) -> Self:
         return cls(
-            *(text(header, keyword) for keyword in ("PatientID", "IssuerOfPatientID", "PatientName")),
-            valid_date(text(header, "PatientBirthDate")),
-            text(header, "PatientIdentityRemoved") == "YES",
+            id=text(header, "PatientID"),
+            issuer=text(header, "IssuerOfPatientID"),
+            name=text(header, "PatientName"),
+            birth_date=valid_date(text(header, "PatientBirthDate")),
+            is_anonymised=text(header, "PatientIdentityRemoved") == "YES",
         )
 
     @property

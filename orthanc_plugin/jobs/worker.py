@@ -73,7 +73,7 @@ class Worker:
         self.lead("storing reviews", lambda: store_reviews(self.watcher))
         self.lead("comparing", self.reconcile)
         self.repeat("keeping time", self.tick, TICK_S)
-        self.repeat("reading old reports", lambda: self.leads and read_old_looks(self.orthanc, self.ledger), IDLE_S)
+        self.repeat("reading old reports", self.read_old_looks, IDLE_S)
         for forwarder in self.forwarders:
             self.lead(f"forwarding to {forwarder.name}", forwarder.send_next)
 
@@ -137,6 +137,10 @@ class Worker:
             self.ledger.write(clock.advance, self.ticked_at - before)
             self.ledger.write(clock.restart_timers, max(self.settings.jobs.quiet_seconds, REST_SECONDS))
             self.ledger.write(deletions.erase_old)
+
+    def read_old_looks(self) -> None:
+        if self.leads:
+            read_old_looks(self.orthanc, self.ledger)
 
     def watch(self) -> bool:
         self.watcher.follow_changes()

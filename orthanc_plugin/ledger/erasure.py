@@ -61,8 +61,10 @@ def expired(session: Session, seconds: float, study_id: str | None = None) -> Se
     owed = select(Delivery.report_uid).where((Delivery.progress == Progress.WAITING) | refused)
     is_under_way = Job.state.in_([State.OPEN, State.STALE, State.REMOVED]) | Job.is_resent | Job.report_uid.in_(owed)
     kept = select(Job.study_id).where(is_under_way | Job.received_at.between(now - seconds, now))
-    held = select(Instance.study_id).where(Instance.study_id.not_in(kept)).group_by(Instance.study_id)
-    held = held.where(Instance.study_id == study_id) if study_id else held
+    held = select(Instance.study_id).group_by(Instance.study_id)
+    if study_id:
+        kept, held = kept.where(Job.study_id == study_id), held.where(Instance.study_id == study_id)
+    held = held.where(Instance.study_id.not_in(kept))
     last_image, last_result = (
         func.max(Instance.noticed_at).filter(Instance.role == role) for role in (Role.SOURCE, Role.RESULT)
     )

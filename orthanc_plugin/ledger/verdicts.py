@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from dicom_io import codes
-from dicom_io.header import items_in, text
+from dicom_io.header import text
 from dicom_io.read import encoded, parse
 from dicom_io.read_back import Report
 from dicom_io.recognise import PRODUCT
@@ -52,7 +52,7 @@ def as_carried_over(last: LastVerdict, original: Review | None) -> Verdict:
     if not original:
         return Verdict(last.verdict, last.reason, comment, last.reviewer, PRODUCT)
     signed = Report(parse(original.content))
-    organization = text(items_in(signed.dataset, "VerifyingObserverSequence")[0], "VerifyingOrganization")
+    organization = text(signed.dataset.VerifyingObserverSequence[0], "VerifyingOrganization")
     comment = f"{comment} {original.comment}".strip()
     return Verdict(last.verdict, last.reason, comment, signed.text(codes.REVIEWER), organization)
 
