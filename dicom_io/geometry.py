@@ -9,7 +9,7 @@ from scipy.spatial import QhullError
 
 from dicom_io.header import Frame, frames_in, functional_group, items_in, number, numbers, text, value_of, words
 from dicom_io.recognise import STEREOGRAPHIC, field_of_view_deg, is_photograph_as_tomography
-from pipelines.measurements.sphere import cell_areas_mm2, centre_pixel_mm, surface_through
+from pipelines.sphere import cell_areas_mm2, centre_pixel_mm, surface_through
 from pipelines.types import FIELDS_DEG, Geometry, Kind, Spacing, Stereographic, Surface
 
 PHOTOGRAPH_SIZE_MM = (4, 35)

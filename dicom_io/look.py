@@ -16,11 +16,10 @@ from dicom_io import codes
 from dicom_io.header import eye_of, text
 from dicom_io.layout import syntax_of
 from dicom_io.person import Person
-from dicom_io.provenance import digest_of_pixels
+from dicom_io.provenance import PROVENANCE, digest_of_pixels, geometry_quantities
 from dicom_io.read import Unreadable, parse, read_scan
 from dicom_io.read_back import Report
 from dicom_io.recognise import group
-from dicom_io.values import PROVENANCE, geometry_values
 from pipelines.types import Array, Eye, Kind, Scan, Unsupported
 
 log = logging.getLogger(__name__)
@@ -60,7 +59,7 @@ class Look(BaseModel):
     def of(cls, scan: Scan, sources: Sequence[Dataset], pixel_digest: str) -> Self:
         look = cls.of_header(scan.kind, sources[0])
         look.pixel_digest, look.shape, look.thumbnail = pixel_digest, scan.shape, thumbnail_of(scan.pixels).hex()
-        look.geometry = {name.value: value for name, value, _ in geometry_values(scan.geometry) if value}
+        look.geometry = {stated.name.code: stated.value for stated in geometry_quantities(scan.geometry)}
         look.is_lossy = any(map(is_lossy, sources))
         return look
 
@@ -68,7 +67,7 @@ class Look(BaseModel):
     def recorded_in(cls, report: Report) -> Self:
         """A report has no thumbnail, and its geometry is the header's only where no other scale is named."""
         is_stated = report.text(codes.SCALE_FROM) in ("", "geometry")
-        numbers = {number.name.value: number.value for number in report.numbers if number.group == PROVENANCE}
+        numbers = {stated.name.code: stated.value for stated in report.facts.quantities if stated.subject == PROVENANCE}
         return cls(
             kind=report.kind,
             person=Person.of(report.dataset),

@@ -20,6 +20,10 @@ from dicom_io.provenance import acquired, device_of, digest_of_pixels
 from dicom_io.recognise import PRODUCT
 from pipelines.types import PRIVATE_SCHEME, Eye, Scan
 
+INTENDED_USE = (
+    "Research on retinal images, by people who are trained to read them. It is not a cleared medical device, and must "
+    'not decide on diagnosis, referral or treatment. "None detected" does not mean normal.'
+)
 NOTICE = "Automated research result, not a diagnosis"
 EYE_NAMES = {Eye.RIGHT: "right eye", Eye.LEFT: "left eye", None: "eye not stated"}
 

@@ -10,9 +10,22 @@ from pydicom import DataElement, Dataset
 
 from dicom_io import codes
 from dicom_io.header import text, valid_date, valid_time
-from pipelines.types import Array, Geometry, Mask, Scan, Stereographic, Surface
+from pipelines.model.facts import MM, Concept, Facts, Quantity, Subject
+from pipelines.types import Array, Geometry, Mask, Scan, Spacing, Stereographic, Surface
 
 NOT_STATED = "Not stated"
+PROVENANCE = Subject("Provenance")
+FRAMES = Concept("FRAMES", "Frames"), Concept("{frames}", "frames", "UCUM")  # Each of these is a name and a unit.
+DEGREES = Concept("deg", "degree", "UCUM")
+SPACING = (
+    (Concept("111066", "Vertical Pixel Spacing", "DCM"), MM),
+    (Concept("111026", "Horizontal Pixel Spacing", "DCM"), MM),
+)
+PROJECTION = (
+    (Concept("AXIALLENGTH", "Axial length"), MM),
+    (Concept("XANGLE", "Width of the centre pixel"), DEGREES),
+    (Concept("YANGLE", "Height of the centre pixel"), DEGREES),
+)
 
 SIZE = re.compile(r"(\d+) x (\d+) pixels")
 MOST_CROPPED = 0.02  # This is a share of a picture's width or height.
@@ -68,6 +81,28 @@ def are_one_pattern(first: str, second: str) -> bool:
     if SIZE.sub("its size", first) != SIZE.sub("its size", second):
         return False
     return first == second or np.allclose(size_in(first), size_in(second), rtol=MOST_CROPPED)
+
+
+def geometry_quantities(geometry: Geometry) -> list[Quantity]:
+    """A 3D map, or a spacing for each frame, stays in the image."""
+    if geometry is None or isinstance(geometry, Surface):
+        return []
+    if isinstance(geometry, Stereographic):
+        stated = list(zip(PROJECTION, geometry, strict=True))
+    else:
+        stated = list(zip(SPACING, geometry[0], strict=True)) if len(set(geometry)) == 1 else []
+    return [Quantity(PROVENANCE, name, float(value), unit) for (name, unit), value in stated]
+
+
+def frames_in(facts: Facts) -> int:
+    return int(facts.value(PROVENANCE, *FRAMES) or 0)
+
+
+def geometry_in(facts: Facts) -> Geometry:
+    projection, spacing = (
+        [value for key in keys if (value := facts.value(PROVENANCE, *key))] for keys in (PROJECTION, SPACING)
+    )
+    return Stereographic(*projection) if projection else (Spacing(*spacing),) * frames_in(facts) if spacing else None
 
 
 def millimetres_from(geometry: Geometry) -> str:

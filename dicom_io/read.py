@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 from dicom_io.files import encoded, parse
 from dicom_io.geometry import geometry_of
-from dicom_io.header import uid_in
+from dicom_io.header import eye_of, uid_in
 from dicom_io.layout import CONVERTED_NEVER, CONVERTED_TWICE, has_surround
 from dicom_io.limits import Unreadable
 from dicom_io.pixels import frames_of
@@ -32,7 +32,8 @@ def read_scan(kind: Kind, datasets: Sequence[Dataset], as_labelled: bool = False
     if kind is not Kind.OCT:
         require_true_colours(pixels)
         # A narrow angle says nothing of a wide field, which then takes its scale from the disc.
-        return Scan(kind, pixels, geometry, degrees if kind is Kind.FUNDUS or (degrees or 0) >= WIDE_FROM_DEG else None)
+        degrees = degrees if kind is Kind.FUNDUS or (degrees or 0) >= WIDE_FROM_DEG else None
+        return Scan(kind, pixels, geometry, degrees, eye=eye_of(datasets[0]))
     return Scan(
         kind,
         as_grey(pixels) if pixels.ndim == 4 else pixels,
@@ -41,6 +42,7 @@ def read_scan(kind: Kind, datasets: Sequence[Dataset], as_labelled: bool = False
         scan_lines(datasets),
         takes=tuple(map(tuple, takes_in(datasets))),
         aimed_elsewhere=is_aimed_elsewhere(datasets[0]),
+        eye=eye_of(datasets[0]),
     )
 
 

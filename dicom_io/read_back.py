@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from pydicom import Dataset, uid
@@ -18,23 +17,23 @@ from dicom_io.origin import EYE_NAMES, patient_and_study
 from dicom_io.provenance import digest_of_content
 from dicom_io.read import Unreadable
 from dicom_io.recognise import is_own_result
-from pipelines.measurements.triage import Level, Triage
-from pipelines.types import STRUCTURES, Eye, Kind, Mask, Structure
+from pipelines.model.facts import Concept, Facts, Flag, Quantity, Subject
+from pipelines.model.findings import GRADES
+from pipelines.model.triage import Level, Triage
+from pipelines.types import Eye, Kind, Mask, Structure
 
 IDENTITY = ("PatientID", "PatientName", "PatientBirthDate", "StudyInstanceUID", "StudyDate", "AccessionNumber")
 EVIDENCE = ("CurrentRequestedProcedureEvidenceSequence", "PertinentOtherEvidenceSequence")
 OBSERVER = ("VerifyingObserverName", "VerifyingOrganization", "VerificationDateTime")
 
 
-class Number(NamedTuple):
-    group: str
-    name: Code
-    value: float
-    unit: Code
-
-
 def name_of(item: Dataset) -> Code:
     return next(codes_in(item, "ConceptNameCodeSequence"))
+
+
+def concept_in(item: Dataset, keyword: str) -> Concept:
+    code = next(codes_in(item, keyword))
+    return Concept(code.value, code.meaning, code.scheme_designator)
 
 
 def items_under(parent: Dataset, name: Code) -> Iterator[Dataset]:
@@ -106,7 +105,7 @@ class Report:
 
     @property
     def is_ungradable(self) -> bool:
-        return (grade := self.code(codes.IMAGE_QUALITY)) is not None and grade == codes.UNUSABLE
+        return GRADES["ungradable"] in self.facts
 
     @property
     def eye(self) -> Eye | None:
@@ -135,15 +134,18 @@ class Report:
         return {text(next(items_under(group, codes.TRACKING)), "TextValue"): group for group in found}
 
     @cached_property
-    def numbers(self) -> list[Number]:
-        return [
-            Number(
-                name, name_of(item), float(value.NumericValue), next(codes_in(value, "MeasurementUnitsCodeSequence"))
-            )
-            for name, group in self.groups.items()
-            for item in group.ContentSequence
-            for value in item.get("MeasuredValueSequence", ())
-        ]
+    def facts(self) -> Facts:
+        """These are its quantities and flags. Its words are not read back."""
+        facts = Facts()
+        for subject, group in self.groups.items():
+            for item in group.ContentSequence:
+                about = Subject(subject), concept_in(item, "ConceptNameCodeSequence")
+                for value in item.get("MeasuredValueSequence", ()):
+                    unit = concept_in(value, "MeasurementUnitsCodeSequence")
+                    facts.append(Quantity(*about, float(value.NumericValue), unit))
+                if (item.ValueType, item.RelationshipType) == ("CODE", "CONTAINS") and name_of(item) != codes.FINDING:
+                    facts.append(Flag(*about, concept_in(item, "ConceptCodeSequence")))
+        return facts
 
     def segment_of(self, group: str) -> tuple[str, int] | None:
         """The SEG behind a group's numbers, and the segment."""
@@ -165,9 +167,9 @@ def sources_of(segmentation: Dataset) -> list[str]:
     return [text(own, "ReferencedSOPInstanceUID") for own in segmentation.SourceImageSequence]
 
 
-def masks_of(segmentation: Dataset, frames: int) -> dict[Structure, Mask]:
+def masks_of(segmentation: Dataset, frames: int, known: Iterable[Structure]) -> dict[Structure, Mask]:
     """In the order of the segments, with the frames of the source. Frames go by their references, not by geometry."""
-    labelled, sources = {structure.label: structure for structure in STRUCTURES}, sources_of(segmentation)
+    labelled, sources = {structure.label: structure for structure in known}, sources_of(segmentation)
     shape = frames, segmentation.Rows, segmentation.Columns
     try:
         structures = {own.SegmentNumber: labelled[own.SegmentLabel] for own in segmentation.SegmentSequence}

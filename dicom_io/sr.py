@@ -1,7 +1,9 @@
 """Measurements, or the reason that there are none, as a TID 1500 Structured Report."""
 
 import datetime
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from highdicom import sr
 from pydicom import Dataset
@@ -10,169 +12,113 @@ from pydicom.sr.coding import Code
 from dicom_io import codes
 from dicom_io.origin import CITED, EYE_NAMES, NOTICE, Origin, derived_uid, patient_and_study, writable
 from dicom_io.provenance import (
+    FRAMES,
     NOT_STATED,
+    PROVENANCE,
     acquired,
     device_of,
     digest_of_content,
     digest_of_masks,
+    geometry_quantities,
     millimetres_from,
     scan_pattern,
 )
 from dicom_io.recognise import PRODUCT
-from dicom_io.values import (
-    FIELD,
-    LANDMARKS,
-    MACULA,
-    PROVENANCE,
-    QUALITY,
-    Value,
-    field_values,
-    geometry_values,
-    landmark_values,
-    lesion_values,
-)
-from dicom_io.wording import Statement, by_b_scan, in_words, lesions_in_words, proliferative_in_words, statements_of
-from pipelines.measurements import Measurements
-from pipelines.measurements.triage import Reason, Signs, Triage, decide
-from pipelines.measurements.volume import Macula
-from pipelines.types import RETINA, Findings, Structure
+from pipelines.model.facts import Facts, Quantity, Statement, Subject
+from pipelines.model.findings import Findings, Outlines
+from pipelines.model.triage import UNGRADABLE, Sign, decide
 
 SERIES_NUMBER = 9002
+Words = tuple[Code, str]
 Group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations | sr.MeasurementsAndQualitativeEvaluations
 
 
-def lesion_report(
-    origin: Origin,
-    findings: Findings,
-    measurements: Measurements,
-    segmentations: tuple[Dataset | None, Dataset],
-    not_assessed: Sequence[str],
-    warnings: Sequence[str],
-    triage: Triage,
-) -> Dataset:
-    """The segmentations are of the lesions, unless none was looked for, and of the anatomy."""
-    (lesions, anatomy), quality = segmentations, findings.quality
-    limited = quality is not None and quality.grade == "limited"
-    groups: list[Group] = [
-        segment_group(origin, lesion.label, lesions, lesion, lesion_values(lesion, measurements))
-        for lesion in measurements.lesions
-        if lesions
-    ]
-    if macula := measurements.macula:
-        groups.append(macula_group(origin, anatomy, macula))
-    if field := measurements.wide_field:
-        groups.append(segment_group(origin, FIELD, anatomy, RETINA, field_values(field)))
-    if retinopathy := measurements.retinopathy:
-        groups.append(group(origin, "Diabetic retinopathy", [(codes.RETINOPATHY, retinopathy.score, codes.OUT_OF_ONE)]))
-    if quality:
-        groups.append(group(origin, QUALITY, grade=codes.LIMITED if limited else codes.GOOD))
-    if values := landmark_values(findings.landmarks):
-        groups.append(group(origin, LANDMARKS, values))
+def lesion_report(origin: Origin, findings: Findings, signs: Sequence[Sign], segmentations: list[Dataset]) -> Dataset:
+    is_limited = findings.quality is not None and findings.quality.grade == "limited"
+    summary = [*["Limited image quality: review"] * is_limited, *findings.summary()]
     statements = [
-        (codes.SUMMARY, summary_of(measurements, limited)),
-        *((codes.WARNING, warning) for warning in warnings),
-        *((codes.code_of(lesion), lesions_in_words(own)) for lesion, own in measurements.lesions.items() if own.count),
-        *statements_of(measurements.nearest_exudate, retinopathy, measurements.foci, macula, field),
-        *([(codes.BY_B_SCAN, by_b_scan(measurements.foci))] if measurements.foci else []),
-        (codes.NOT_ASSESSED, ", ".join(not_assessed)),
+        (codes.SUMMARY, " ".join(f"{sentence}." for sentence in summary)),
+        *((codes.WARNING, warning) for warning in findings.warnings),
+        *((codes.as_code(statement.name), statement.words) for statement in findings.facts.statements),
+        (codes.NOT_ASSESSED, ", ".join(findings.not_assessed)),
     ]
-    groups.append(provenance_group(origin, findings))
-    cited = [own for own in segmentations if own]
-    return report(origin, "limited" if limited else "", triage, groups, statements, cited)
+    groups = groups_of(origin, findings, segmentations)
+    return report(origin, "limited" if is_limited else "", signs, groups, statements, segmentations)
 
 
-def ungradable_report(origin: Origin, reason: str) -> Dataset:
+def ungradable_report(origin: Origin, findings: Findings, reason: str) -> Dataset:
     statements = [(codes.SUMMARY, f"Ungradable. {reason}"), (codes.NOT_ASSESSED, "every kind of lesion")]
-    groups = [group(origin, QUALITY, grade=codes.UNUSABLE), provenance_group(origin, Findings({}, {}, ()))]
-    return report(origin, "ungradable", decide(Signs(Reason.UNGRADABLE)), groups, statements, [])
+    return report(origin, "ungradable", [UNGRADABLE], groups_of(origin, findings, []), statements, [])
 
 
-def summary_of(measurements: Measurements, limited: bool) -> str:
-    parts = (
-        limited and "Limited image quality: review",
-        measurements.pdr and proliferative_in_words(measurements.pdr),
-        *(in_words(lesion.label, measurement.count) for lesion, measurement in measurements.lesions.items()),
-        not measurements.lesions and "Lesions were not looked for",
-        measurements.macula and measurements.macula.fovea.uncertain and "Fovea uncertain: review",
+def groups_of(origin: Origin, findings: Findings, segmentations: list[Dataset]) -> list[Group]:
+    """There is a group for each subject. Those that cite a segment come first, and the provenance last."""
+    by_subject: defaultdict[Subject, Facts] = defaultdict(Facts)
+    for fact in findings.facts:
+        if not isinstance(fact, Statement):
+            by_subject[fact.subject].append(fact)
+    subjects = sorted(by_subject, key=lambda subject: not subject.structure)
+    groups = [group(origin, subject, by_subject[subject], segmentations) for subject in subjects]
+    return [*groups, provenance_group(origin, findings.outlines)]
+
+
+def measurement_of(quantity: Quantity) -> sr.Measurement:
+    method = codes.as_code(quantity.method) if quantity.method else None
+    return sr.Measurement(codes.as_code(quantity.name), quantity.value, codes.as_code(quantity.unit), method=method)
+
+
+def group(origin: Origin, subject: Subject, facts: Facts, segmentations: list[Dataset]) -> Group:
+    flags = [sr.QualitativeEvaluation(codes.as_code(flag.name), codes.as_code(flag.value)) for flag in facts.flags]
+    content: dict[str, Any] = {
+        "finding_sites": [site(origin)],
+        "measurements": list(map(measurement_of, facts.quantities)) or None,
+        "qualitative_evaluations": flags or None,
+    }
+    structure = subject.structure
+    tracking = sr.TrackingIdentifier(origin.uid("tracking", structure.key if structure else subject.name), subject.name)
+    if not structure:
+        return sr.MeasurementsAndQualitativeEvaluations(tracking, **content)
+    sources = [sr.SourceImageForSegmentation(source.SOPClassUID, source.SOPInstanceUID) for source in origin.sources]
+    (cited,) = (
+        sr.ReferencedSegment(seg.SOPClassUID, seg.SOPInstanceUID, segment.SegmentNumber, source_images=sources)
+        for seg in segmentations
+        for segment in seg.SegmentSequence
+        if segment.SegmentLabel == structure.label
     )
-    return " ".join(f"{part}." for part in parts if part)
-
-
-def numeric(values: Iterable[Value]) -> list[sr.Measurement]:
-    return [sr.Measurement(name, value, unit) for name, value, unit in values if value is not None]
-
-
-def group(origin: Origin, name: str, values: Iterable[Value] = (), grade: Code | None = None) -> Group:
-    return sr.MeasurementsAndQualitativeEvaluations(
-        sr.TrackingIdentifier(origin.uid("tracking", name), name),
-        finding_sites=[site(origin)],
-        measurements=numeric(values) or None,
-        qualitative_evaluations=[sr.QualitativeEvaluation(codes.IMAGE_QUALITY, grade)] if grade else None,
-    )
-
-
-def segment_group(
-    origin: Origin, name: str, segmentation: Dataset, structure: Structure, values: Iterable[Value]
-) -> Group:
-    sources = [sr.SourceImageForSegmentation(own.SOPClassUID, own.SOPInstanceUID) for own in origin.sources]
-    number = [segment.SegmentLabel for segment in segmentation.SegmentSequence].index(structure.label) + 1
     return sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
-        sr.TrackingIdentifier(origin.uid("tracking", structure.key), name),
-        referenced_segment=sr.ReferencedSegment(
-            segmentation.SOPClassUID, segmentation.SOPInstanceUID, number, source_images=sources
-        ),
-        finding_type=codes.code_of(structure),
-        finding_sites=[site(origin)],
-        measurements=numeric(values),
+        tracking, referenced_segment=cited, finding_type=codes.code_of(structure), **content
     )
 
 
-def macula_group(origin: Origin, anatomy: Dataset, macula: Macula) -> Group:
-    place = (
-        (codes.FOVEA_B_SCAN, macula.fovea.b_scan, codes.B_SCAN_NUMBER),
-        (codes.FOVEA_COLUMN, macula.fovea.column, codes.PIXELS),
-    )
-    made = segment_group(origin, MACULA, anatomy, RETINA, place)
-    for name, sector in macula.sectors.items():
-        made[0].ContentSequence.extend(
-            sr.Measurement(codes.SECTOR_THICKNESS[name], sector.thickness_um, codes.UM, method=codes.ILM_TO_BRUCH)
-        )
-    certainty = codes.UNCERTAIN if macula.fovea.uncertain else codes.CLEAR
-    made[0].ContentSequence.extend(sr.QualitativeEvaluation(codes.CERTAINTY, certainty))
-    return made
-
-
-def provenance_group(origin: Origin, findings: Findings) -> Group:
+def provenance_group(origin: Origin, outlines: Outlines) -> Group:
     """With this and the SEG, the numbers can be recomputed without the image."""
-    scan, source, scale = origin.scan, origin.sources[0], findings.scale
-    geometry = None if scale and scale.source != "geometry" else scan.geometry
-    values = [
-        (codes.FRAMES, scan.shape[0], codes.FRAME_COUNT),
-        *geometry_values(scale.projection if scale else geometry),
-    ]
-    made = group(origin, PROVENANCE, values if findings.anatomy else ())
-    masks = {"LESIONS": [own.mask for own in findings.lesions.values()], "ANATOMY": list(findings.anatomy.values())}
+    scan, source, scale = origin.scan, origin.sources[0], outlines.scale
+    frames = Quantity(PROVENANCE, FRAMES[0], scan.shape[0], FRAMES[1])
+    quantities = [frames, *geometry_quantities(scale.projection if scale else outlines.geometry)]
+    made = group(origin, PROVENANCE, Facts(quantities if outlines.anatomy else ()), [])
+    masks = {"LESIONS": [found.mask for found in outlines.lesions.values()], "ANATOMY": [*outlines.anatomy.values()]}
     statements = [
         (codes.CAMERA, writable(" ".join(device_of(source).split()), source) or NOT_STATED),
         (codes.ACQUIRED, (acquired(source) or NOT_STATED).replace("T", " ")),
         (codes.PATTERN, scan_pattern(scan)),
-        (codes.MM_FROM, millimetres_from(geometry)),
+        (codes.MM_FROM, millimetres_from(outlines.geometry if outlines.anatomy else scan.geometry)),
         *([(codes.SCALE_FROM, scale.source)] if scale else []),
         (codes.PIXEL_DIGEST, origin.pixel_digest),
-        *((codes.MASK_DIGESTS[role], digest_of_masks(own)) for role, own in masks.items() if own),
+        *((codes.MASK_DIGESTS[role], digest_of_masks(of_role)) for role, of_role in masks.items() if of_role),
     ]
     made[0].ContentSequence.extend(text_items(statements))
     return made
 
 
-def text_items(statements: Iterable[Statement]) -> list[sr.TextContentItem]:
+def text_items(statements: Iterable[Words]) -> list[sr.TextContentItem]:
     return [sr.TextContentItem(name, words, "CONTAINS") for name, words in statements]
 
 
-def triage_items(triage: Triage) -> list[sr.CodeContentItem]:
+def triage_items(signs: Sequence[Sign]) -> list[sr.CodeContentItem]:
+    triage, reasons = decide(signs), {sign.reason.words: codes.as_code(sign.reason) for sign in signs}
     return [
         sr.CodeContentItem(codes.TRIAGE, codes.LEVELS[triage.level], "CONTAINS"),
-        *(sr.CodeContentItem(codes.TRIAGE_REASON, codes.TRIAGE_REASONS[why], "CONTAINS") for why in triage.reasons),
+        *(sr.CodeContentItem(codes.TRIAGE_REASON, reasons[words], "CONTAINS") for words in triage.reasons),
     ]
 
 
@@ -183,9 +129,9 @@ def site(origin: Origin) -> sr.FindingSite:
 def report(
     origin: Origin,
     standing: str,
-    triage: Triage,
+    signs: Sequence[Sign],
     groups: Sequence[Group],
-    statements: list[Statement],
+    statements: list[Words],
     cited: list[Dataset],
 ) -> Dataset:
     device = sr.DeviceObserverIdentifyingAttributes(derived_uid("observer"), name=PRODUCT)
@@ -209,7 +155,7 @@ def report(
         [(codes.WHICH_EYE, EYE_NAMES[origin.eye].capitalize()), *statements, (codes.NOTICE, NOTICE)]
     )
     summary = sr.ContainerContentItem(codes.EVALUATIONS, relationship_type="CONTAINS")
-    summary.ContentSequence = sr.ContentSequence([eye, *triage_items(triage), *rest])
+    summary.ContentSequence = sr.ContentSequence([eye, *triage_items(signs), *rest])
     root.ContentSequence = [summary, measurements, *context]  # TID 1500 leaves the order free
     for container in (root, summary, measurements, *measurements.ContentSequence[: len(groups)]):
         container.ContinuityOfContent = "SEPARATE"  # CONTINUOUS hides the items' names

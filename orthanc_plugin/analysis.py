@@ -14,8 +14,6 @@ from dicom_io.origin import EYE_NAMES, Algorithm, History, Origin
 from dicom_io.provenance import acquired, device_of, scan_pattern
 from dicom_io.read import Unreadable, read_scan
 from dicom_io.recognise import PRODUCT, lacks_b_scans, recognise
-from dicom_io.values import THICKENED_FROM
-from dicom_io.wording import UNCERTAIN_FOVEA
 from orthanc_plugin.config.methods import Methods
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.overlay import draw_overlay, draw_picture
@@ -23,13 +21,12 @@ from orthanc_plugin.pdf import Patient, Standing, one_page
 from orthanc_plugin.results import VERSION, Analysis, Result, Status
 from pipelines.inference.models import Models
 from pipelines.inference.network import OutOfGpuMemory
-from pipelines.measurements import Measurements, measure_all
-from pipelines.measurements.triage import THICKENED_FROM_UM, decide
+from pipelines.model.findings import Findings, Limits, Outlines
+from pipelines.model.triage import Sign, decide
 from pipelines.parallel import side_by_side
-from pipelines.registry import METHODS
+from pipelines.registry import METHODS, pipeline_of
 from pipelines.stages import BETWEEN, stage
-from pipelines.types import Findings, Kind, Ungradable, Unsupported
-from pipelines.uwf.unannounced import is_unannounced_wide_field
+from pipelines.types import Kind, Ungradable, Unsupported
 
 log = logging.getLogger(__name__)
 
@@ -53,13 +50,13 @@ def analyze(
     vouched: Kind | None = None,
     history: History | None = None,
     extras: Collection[str] = (),
-    thickened_from_um: float = THICKENED_FROM_UM,
+    limits: Limits | None = None,
 ) -> Analysis:
     """One photograph, one volume, or the single B-scans of a volume in order. Any input ends in an outcome.
 
     `extras` names the files that are wanted beside the SEGs and the SR.
     """
-    result = Result(status=Status.ANALYZED, version=VERSION)
+    result, limits = Result(status=Status.ANALYZED, version=VERSION), limits or {}
 
     def without_findings(status: Status, reason: str) -> Analysis:
         if status is Status.FAILED:
@@ -69,22 +66,24 @@ def analyze(
     try:
         identify(result, datasets)
         (kind,) = {recognise(dataset, vouched) for dataset in datasets}
-        algorithm = name_the_model(result, kind, methods[kind], models, thickened_from_um)
+        algorithm = name_the_model(result, kind, methods[kind], models, limits)
         scan = read_scan(kind, datasets)
-        if kind is Kind.FUNDUS and is_unannounced_wide_field(scan, models):
-            scan = read_scan(Kind.UWF, datasets)
-            algorithm = name_the_model(result, scan.kind, methods[scan.kind], models, thickened_from_um)
+        if claimed := next(
+            (other for other in methods if pipeline_of(other, methods[other]).claims(scan, models)), None
+        ):
+            scan = read_scan(claimed, datasets)
+            algorithm = name_the_model(result, claimed, methods[claimed], models, limits)
         method, origin = METHODS[scan.kind][methods[scan.kind]], Origin(datasets, scan, algorithm, history or History())
         result.scan_pattern = scan_pattern(origin.scan)
         try:
             with stage(BETWEEN):
                 findings, _ = side_by_side(lambda: method.analyze(origin.scan, models), lambda: origin.pixel_digest)
-            analysis = with_findings(result.model_copy(), origin, findings, extras, thickened_from_um)
+            analysis = with_findings(result.model_copy(), origin, findings, extras, limits)
         except Ungradable as reason:
-            result.quality = reason.quality
+            result.findings = Findings(quality=reason.quality)
             analysis = without_findings(Status.UNGRADABLE, str(reason))
-            analysis.objects["sr.dcm"] = sr.ungradable_report(origin, str(reason))
-            analysis.pictures = pictures_of(analysis.result, origin, Findings({}, {}, ()), extras)
+            analysis.objects["sr.dcm"] = sr.ungradable_report(origin, result.findings, str(reason))
+            analysis.pictures = pictures_of(analysis.result, origin, extras)
         analysis.result.series = {name: str(dataset.SeriesInstanceUID) for name, dataset in analysis.objects.items()}
         add_pdf(analysis, origin, extras)
         if LOOK_FILE in extras:
@@ -93,7 +92,7 @@ def analyze(
         analysis.pictures = {name: content for name, content in analysis.pictures.items() if name in extras}
     except OutOfGpuMemory:
         log.warning("The GPU's memory ran out, so series %a is analysed on the CPU", result.series_uid)
-        return analyze(datasets, models.on_cpu(), methods, vouched, history, extras, thickened_from_um)
+        return analyze(datasets, models.on_cpu(), methods, vouched, history, extras, limits)
     except MemoryError:
         return without_findings(Status.FAILED, "The memory ran out. Try again, or give the server more.")
     except Unsupported as reason:
@@ -114,10 +113,10 @@ def identify(result: Result, datasets: Sequence[Dataset]) -> None:
     result.device, result.acquired = device_of(datasets[0]) or None, acquired(datasets[0])
 
 
-def name_the_model(result: Result, kind: Kind, method: str, models: Models, thickened_from_um: float) -> Algorithm:
-    own = {name: models.manifest.models[name] for name in METHODS[kind][method].models}
+def name_the_model(result: Result, kind: Kind, method: str, models: Models, limits: Limits) -> Algorithm:
+    used = {name: models.manifest.models[name] for name in METHODS[kind][method].models}
     described = {}
-    for name, model in own.items():
+    for name, model in used.items():
         settings = [f"{key} {value:g}" for key, value in model.thresholds.items()]
         if model.scores:
             settings.append(f"score weights {short_digest(model.scores, 12)}")
@@ -125,13 +124,13 @@ def name_the_model(result: Result, kind: Kind, method: str, models: Models, thic
             settings.append(f"8 bits with ranges {short_digest(model.ranges, 12)}")
         described[name] = ", ".join([f"SHA-256 {model.sha256}", *settings])
     result.pipeline, result.method, result.provider = kind, method, models.provider
-    result.models = {name: model.sha256 for name, model in own.items()}
-    result.thresholds = {key: value for model in own.values() for key, value in model.thresholds.items()}
+    result.models = {name: model.sha256 for name, model in used.items()}
+    result.thresholds = {key: value for model in used.values() for key, value in model.thresholds.items()}
     result.model = f"{kind} {method} {short_digest(described, 8)}"
-    result.repeatability = list(own.values())[-1].repeatability
+    result.repeatability = list(used.values())[-1].repeatability if used else {}
     parameters = {"model": result.model, "method": method, "provider": models.provider} | described
-    if kind is Kind.OCT:
-        parameters[THICKENED_FROM] = f"{thickened_from_um:g}"
+    for name, default in pipeline_of(kind, method).findings.default_limits.items():
+        parameters[name] = f"{limits.get(name, default):g}"
     return Algorithm(f"{PRODUCT} {kind}", VERSION, parameters)
 
 
@@ -140,47 +139,35 @@ def short_digest(value: object, length: int) -> str:
 
 
 def with_findings(
-    result: Result, origin: Origin, findings: Findings, extras: Collection[str], thickened_from_um: float
+    result: Result, origin: Origin, findings: Findings, extras: Collection[str], limits: Limits
 ) -> Analysis:
-    with stage("measuring"):
-        measurements = measure_all(findings, origin.scan.geometry, origin.eye)
-    result.lesions = {lesion.key: measurement for lesion, measurement in measurements.lesions.items()}
-    result.nearest_exudate, result.retinopathy = measurements.nearest_exudate, measurements.retinopathy
-    result.foci, result.macula = measurements.foci, measurements.macula
-    result.pdr, result.wide_field = measurements.pdr, measurements.wide_field
-    result.quality, result.landmarks = findings.quality, findings.landmarks
-    result.not_assessed = [*findings.not_assessed, *measurements.not_measured]
-    result.warnings = [*doubts_about_the_header(origin, findings), *findings.warnings]
-    if result.macula and result.macula.fovea.uncertain:
-        result.warnings.append(UNCERTAIN_FOVEA)
-    result.triage = decide(result.signs(thickened_from_um))
+    findings.warnings[:0] = doubts_about_the_header(origin, findings.outlines)
+    result.findings = findings
+    result.triage = decide(signs := result.signs(limits))
     objects, pictures = side_by_side(
-        lambda: objects_of(result, origin, findings, measurements),
-        lambda: pictures_of(result, origin, findings, extras),
+        lambda: objects_of(origin, findings, signs), lambda: pictures_of(result, origin, extras)
     )
+    findings.outlines = Outlines()  # The masks are large, and a result may be kept for long.
     return Analysis(result, objects, pictures)
 
 
-def objects_of(result: Result, origin: Origin, findings: Findings, measurements: Measurements) -> dict[str, Dataset]:
-    masks = {lesion: found.mask for lesion, found in findings.lesions.items()}
+def objects_of(origin: Origin, findings: Findings, signs: Sequence[Sign]) -> dict[str, Dataset]:
+    masks = {lesion: found.mask for lesion, found in findings.outlines.lesions.items()}
     with stage("SEG"):
-        lesions = seg.lesion_segmentation(origin, masks) if masks else None  # an empty one reads as "none detected"
-        anatomy = seg.anatomy_segmentation(origin, findings.anatomy)
-    assert result.triage
+        # An empty SEG would read as "none detected", where no lesion was looked for.
+        objects = {"seg.dcm": seg.lesion_segmentation(origin, masks)} if masks else {}
+        objects["anatomy.dcm"] = seg.anatomy_segmentation(origin, findings.outlines.anatomy)
     with stage("SR"):
-        report = sr.lesion_report(
-            origin, findings, measurements, (lesions, anatomy), result.not_assessed, result.warnings, result.triage
-        )
-    return {**({"seg.dcm": lesions} if lesions else {}), "anatomy.dcm": anatomy, "sr.dcm": report}
+        return objects | {"sr.dcm": sr.lesion_report(origin, findings, signs, list(objects.values()))}
 
 
 @stage("picture")
-def pictures_of(result: Result, origin: Origin, findings: Findings, extras: Collection[str]) -> dict[str, bytes]:
+def pictures_of(result: Result, origin: Origin, extras: Collection[str]) -> dict[str, bytes]:
     made = {}
     if "overlay.png" in extras and result.status is Status.ANALYZED:
-        made["overlay.png"] = draw_overlay(origin.scan, findings, result)
+        made["overlay.png"] = draw_overlay(origin.scan, result)
     if set(extras) - {"overlay.png"}:
-        made["picture.jpg"] = draw_picture(origin.scan, findings, result)
+        made["picture.jpg"] = draw_picture(origin.scan, result)
     return made
 
 
@@ -193,14 +180,12 @@ def add_pdf(analysis: Analysis, origin: Origin, extras: Collection[str]) -> None
         result.series["pdf.dcm"] = str(analysis.objects["pdf.dcm"].SeriesInstanceUID)
 
 
-def doubts_about_the_header(origin: Origin, findings: Findings) -> Iterator[str]:
+def doubts_about_the_header(origin: Origin, outlines: Outlines) -> Iterator[str]:
     if lacks_b_scans(origin.sources):
         yield f"B-scans may be missing: the counts are of the {len(origin.sources)} that arrived."
     if origin.eye and sides_disagree(origin.sources[0]):
         yield f"The header names both eyes; the image's own laterality is the {EYE_NAMES[origin.eye]}. Check the eye."
-    if origin.scan.geometry and findings.scale and findings.scale.source != "geometry":
-        yield "The header's geometry does not fit the disc's size, as after a reduction, so areas are in pixels."
-    apparent = findings.apparent_eye()
+    apparent = outlines.apparent_eye
     if origin.eye and apparent not in (None, origin.eye):
         yield (
             f"The header says {EYE_NAMES[origin.eye]}, but the optic disc and the fovea lie as in a "

@@ -5,49 +5,49 @@ import textwrap
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from dicom_io.origin import EYE_NAMES, NOTICE
-from dicom_io.wording import in_words
 from orthanc_plugin.results import Result
-from orthanc_plugin.thickness_picture import SIZE_PX, draw_thickness_map
+from pipelines.model.findings import Findings
 from pipelines.regions import as_bytes, grow, places_in, shrink
+from pipelines.registry import pipeline_of
 from pipelines.resampling import halved, resize
-from pipelines.types import HYPERREFLECTIVE_FOCUS, RETINA, Findings, Kind, Mask, Scan
+from pipelines.types import RETINA, Kind, Mask, Scan
 
-WIDTH_PX = {Kind.FUNDUS: 1280, Kind.OCT: 1024, Kind.UWF: 1920}
+B_SCAN_PX = 800, 1024
 PICTURE_PX = 800
 LINE_PX = 26
 WHITE = (230, 230, 230)
 
 
-def ringed(scan: Scan, findings: Findings, result: Result, width_px: int) -> Image.Image:
-    """Lesions are ringed, not covered, so that a reader can judge them. A raster has its thickness map beside it."""
-    (frames, rows, columns), frame = scan.shape, result.b_scan_to_show()
+def ringed(scan: Scan, findings: Findings, width_px: int) -> Image.Image:
+    """Lesions are ringed, not covered, so that a reader can judge them."""
+    (frames, rows, columns), frame = scan.shape, findings.frame_to_show()
     frame = frames // 2 if frame is None else frame
     zoom = width_px / max(rows, columns)
     shape = max(round(rows * zoom), 1), max(round(columns * zoom), 1)
     if scan.kind is Kind.OCT:  # its pixels are not square, and their number says nothing of its shape
-        shape = SIZE_PX[1], WIDTH_PX[Kind.OCT]
+        shape = B_SCAN_PX
     picture = np.array(Image.fromarray(resize(halved(scan.pixels[frame], max(shape)), *shape)).convert("RGB"))
 
     def shown(mask: Mask) -> Mask:
         return cv2.resize(as_bytes(mask[frame]), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
 
-    if RETINA in findings.anatomy:
-        band = shown(findings.anatomy[RETINA])
+    outlines = findings.outlines
+    if RETINA in outlines.anatomy:
+        band = shown(outlines.anatomy[RETINA])
         picture[band & ~shrink(band, 1)] = RETINA.colour
-    for lesion, found in findings.lesions.items():
+    for lesion, found in outlines.lesions.items():
         if found.mask[frame].any():
             mask, (x, y) = shown(found.mask), places_in(found.mask[frame]).T
             mask[(2 * y + 1) * shape[0] // (2 * rows), (2 * x + 1) * shape[1] // (2 * columns)] = True  # no dot is lost
             picture[grow(mask, 3) & ~grow(mask, 1)] = lesion.colour
-    thickness = findings.volume.thickness if findings.volume else None
-    page = Image.new("RGB", (shape[1] + (SIZE_PX[0] if thickness else 0), shape[0]))
-    page.paste(Image.fromarray(picture))
-    if thickness:
-        foci = findings.lesions[HYPERREFLECTIVE_FOCUS].mask
-        page.paste(draw_thickness_map(thickness, foci, frame, result), (shape[1], 0))
+    page = Image.fromarray(picture)
+    if outlines.panel:
+        panel = outlines.panel(frame)
+        page = ImageOps.expand(page, (0, 0, panel.width, 0))
+        page.paste(panel, (shape[1], 0))
     if findings.landmarks and (fovea := findings.landmarks.fovea):
         x, y = (fovea.x + 0.5) * zoom, (fovea.y + 0.5) * zoom
         for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1)):  # a cross with an open middle, which hides nothing there
@@ -55,22 +55,23 @@ def ringed(scan: Scan, findings: Findings, result: Result, width_px: int) -> Ima
     return page
 
 
-def draw_picture(scan: Scan, findings: Findings, result: Result) -> bytes:
+def draw_picture(scan: Scan, result: Result) -> bytes:
     """For the pages and the PDF, which bring their own legend."""
-    ringed(scan, findings, result, PICTURE_PX).save(stream := io.BytesIO(), "JPEG", quality=80, subsampling=0)
+    ringed(scan, result.findings, PICTURE_PX).save(stream := io.BytesIO(), "JPEG", quality=80, subsampling=0)
     return stream.getvalue()
 
 
-def draw_overlay(scan: Scan, findings: Findings, result: Result) -> bytes:
-    picture, heading = ringed(scan, findings, result, WIDTH_PX[scan.kind]), EYE_NAMES[result.laterality].capitalize()
+def draw_overlay(scan: Scan, result: Result) -> bytes:
+    findings, width_px = result.findings, pipeline_of(scan.kind, result.method).overlay_px
+    picture, heading = ringed(scan, findings, width_px), EYE_NAMES[result.laterality].capitalize()
     if scan.shape[0] > 1:
-        heading += f", B-scan {(result.b_scan_to_show() or 0) + 1} of {scan.shape[0]}; counts are of all"
+        heading += f", B-scan {(findings.frame_to_show() or 0) + 1} of {scan.shape[0]}; counts are of all"
     assert result.triage
     lines = [(line, WHITE) for line in (heading, *textwrap.wrap(result.triage.words, 105))]
-    lines += [(in_words(lesion.label, result.lesions[lesion.key].count), lesion.colour) for lesion in findings.lesions]
-    notes = (*result.remarks(), f"Not assessed: {', '.join(result.not_assessed)}", NOTICE)
+    lines += zip(findings.counts_in_words(), (lesion.colour for lesion in findings.by_class()), strict=True)
+    notes = (*findings.remarks(), f"Not assessed: {', '.join(findings.not_assessed)}", NOTICE)
     lines += [(line, WHITE) for note in notes for line in textwrap.wrap(note, 105)]
-    page = Image.new("RGB", (max(picture.width, WIDTH_PX[Kind.OCT]), picture.height + LINE_PX * (len(lines) + 1)))
+    page = Image.new("RGB", (max(picture.width, B_SCAN_PX[1]), picture.height + LINE_PX * (len(lines) + 1)))
     page.paste(picture)
     draw, font = ImageDraw.Draw(page), ImageFont.load_default(18)
     for index, (line, colour) in enumerate(lines):

@@ -17,12 +17,10 @@ from pydicom import Dataset
 
 from dicom_io import codes
 from dicom_io.header import text
-from dicom_io.origin import EYE_NAMES, NOTICE
+from dicom_io.origin import EYE_NAMES, INTENDED_USE, NOTICE
 from dicom_io.provenance import in_iso
-from dicom_io.wording import INTENDED_USE
 from orthanc_plugin.patients import spellings_of
-from orthanc_plugin.results import KIND_NAMES, Result
-from pipelines.types import LESIONS
+from orthanc_plugin.results import Result
 
 MARGIN_PT = 42
 PICTURE_PT = 500, 310
@@ -59,11 +57,7 @@ TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("orthanc_plugin", "."), autoescape=True, undefined=jinja2.StrictUndefined
 )
 TEMPLATES.filters.update(legible=legible)
-TEMPLATES.globals.update(
-    notice=NOTICE,
-    intended_use=INTENDED_USE,
-    colours={lesion.label: "#{:02x}{:02x}{:02x}".format(*lesion.colour) for lesion in LESIONS},
-)
+TEMPLATES.globals.update(notice=NOTICE, intended_use=INTENDED_USE)
 
 
 def without_ligatures(html: str) -> str:
@@ -82,7 +76,7 @@ def one_page(result: Result, patient: Patient, picture: bytes | None, standing: 
     assert result.pipeline
     with ONE_AT_A_TIME, pymupdf.open() as document:
         html = TEMPLATES.get_template("pdf.html").render(
-            heading=f"{EYE_NAMES[result.laterality].capitalize()}: {KIND_NAMES[result.pipeline]}",
+            heading=f"{EYE_NAMES[result.laterality].capitalize()}: {result.pipeline.words}",
             result=result,
             patient=patient,
             spellings=spellings_of(patient.name),

@@ -5,21 +5,21 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, SerializeAsAny, SerializerFunctionWrapHandler, model_serializer, model_validator
 from pydicom import Dataset
 
 from dicom_io.read import Unreadable
 from dicom_io.recognise import PRODUCT
-from dicom_io.wording import area_in_words, in_words, proliferative_in_words, statements_of
-from pipelines.measurements import Distance, Measurement, Retinopathy, WideField
-from pipelines.measurements.triage import THICKENED_FROM_UM, Reason, Signs, Triage, decide
-from pipelines.measurements.volume import NO_MACULA, Foci, Macula
-from pipelines.types import HIDDEN_MACULA, LESIONS, Eye, Kind, Landmarks, Proliferative, Quality, Unsupported
+from pipelines.model.findings import Findings, Limits
+from pipelines.model.triage import FAILED, UNGRADABLE, Sign, Triage, decide
+from pipelines.registry import PIPELINES, pipeline_of
+from pipelines.types import Eye, Kind, Unsupported
 
 VERSION = version(PRODUCT)
-KIND_NAMES = {Kind.FUNDUS: "fundus photograph", Kind.OCT: "OCT", Kind.UWF: "ultra-widefield image"}
+# In `result.json`, the fields of the other pipelines are null.
+NO_FINDINGS = {name: None for pipeline in PIPELINES for name in pipeline.findings().model_dump()}
 # They are stored in this order, so that a report never cites what is not there.
 OBJECTS = ("seg.dcm", "anatomy.dcm", "sr.dcm", "pdf.dcm")
 FILES = ("result.json", "overlay.png", "report.pdf", "picture.jpg", "source.dcm", *OBJECTS)
@@ -33,7 +33,7 @@ class Status(StrEnum):
 
 
 class Result(BaseModel):
-    """`result.json`."""
+    """This is `result.json`, where the fields of the findings stand beside the others."""
 
     format: Literal[1] = 1
     files: list[str] = []
@@ -43,17 +43,7 @@ class Result(BaseModel):
     pipeline: Kind | None = None
     method: str | None = None
     laterality: Eye | None = None
-    lesions: dict[str, Measurement] = {}
-    nearest_exudate: Distance | None = None
-    retinopathy: Retinopathy | None = None
-    pdr: Proliferative | None = None
-    wide_field: WideField | None = None
-    foci: Foci | None = None
-    macula: Macula | None = None
-    quality: Quality | None = None
-    landmarks: Landmarks | None = None
-    not_assessed: list[str] = []
-    warnings: list[str] = []
+    findings: SerializeAsAny[Findings] = Field(default_factory=Findings)
     version: str | None = None
     provider: str | None = None
     models: dict[str, str] = {}
@@ -68,73 +58,39 @@ class Result(BaseModel):
     source_uids: list[str] = []
     series: dict[str, str] = {}  # of each object, by file name
 
+    @model_validator(mode="before")
+    @classmethod
+    def gather_findings(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict) or "findings" in fields:
+            return fields
+        kind = fields.get("pipeline") if fields.get("status") == Status.ANALYZED else None
+        findings = pipeline_of(Kind(kind), fields.get("method")).findings if kind else Findings
+        return fields | {"findings": findings.model_validate(fields)}
+
+    @model_serializer(mode="wrap")
+    def spread_findings(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields: dict[str, Any] = serialize(self)
+        findings = fields.pop("findings", None)
+        return fields if findings is None else fields | NO_FINDINGS | findings
+
     @model_validator(mode="after")
     def with_triage(self) -> Self:
-        """Only a skipped result has none. One that was stored without it gets it here, by the default thickness."""
+        """Only a skipped result has none. One that was stored without it gets it here, by the default limits."""
         if self.triage is None and self.status is not Status.SKIPPED:
-            self.triage = decide(self.signs(THICKENED_FROM_UM))
+            self.triage = decide(self.signs({}))
         return self
 
-    def signs(self, thickened_from_um: float) -> Signs:
+    def signs(self, limits: Limits) -> list[Sign]:
         if self.status is not Status.ANALYZED:
-            return Signs(Reason.UNGRADABLE if self.status is Status.UNGRADABLE else Reason.FAILED)
-        central_um = self.macula.central_subfield_thickness_um if self.macula else None
-        lacks_macula = (
-            (self.landmarks and not self.landmarks.fovea)
-            or (self.quality and HIDDEN_MACULA in self.quality.faults)
-            or (self.macula and (central_um is None or self.macula.fovea.uncertain))
-            or any(gap in self.not_assessed for gap in NO_MACULA)
-        )
-        return Signs(
-            unread=Reason.NO_MACULA if lacks_macula else None,
-            counts={key: found.count for key, found in self.lesions.items()},
-            is_proliferative=bool(self.pdr and self.pdr.is_possible),
-            has_retinopathy=self.retinopathy.score >= self.retinopathy.threshold if self.retinopathy else None,
-            nearest_exudate=self.nearest_exudate,
-            is_thickened=central_um is not None and central_um >= thickened_from_um,
-        )
+            return [UNGRADABLE if self.status is Status.UNGRADABLE else FAILED]
+        return list(self.findings.signs(self.findings.facts, {**self.findings.default_limits, **limits}))
 
     def in_words(self) -> list[str]:
-        counts = [in_words(key.replace("_", " ").capitalize(), found.count) for key, found in self.lesions.items()]
-        return [self.reason] if self.reason else [*counts, *self.remarks()]
-
-    def table(self) -> list[tuple[str, str, str]]:
-        """Each class, its count and its area."""
-        labels = {lesion.key: lesion.label for lesion in LESIONS}
-        return [
-            (labels[key], str(found.count or "none detected"), area_in_words(found, "mm²") if found.count else "")
-            for key, found in self.lesions.items()
-        ]
-
-    def b_scan_to_show(self) -> int | None:
-        """From 0: the one with most foci. Of several, that nearest the fovea or the middle."""
-        if not self.foci:
-            return None
-        counts = self.foci.by_b_scan
-        middle = self.macula.fovea.b_scan - 1 if self.macula else len(counts) // 2
-        return max((count, -abs(index - middle), index) for index, count in enumerate(counts) if count is not None)[-1]
-
-    def b_scan_that_matters(self) -> int | None:
-        """From 0. Thickening is judged at the fovea."""
-        if self.macula and self.triage and Reason.THICKENING in self.triage.reasons:
-            return self.macula.fovea.b_scan - 1
-        return self.b_scan_to_show()
+        return [self.reason] if self.reason else [*self.findings.counts_in_words(), *self.findings.remarks()]
 
     def caption(self) -> str:
-        """Of the picture."""
-        if self.reason:
-            return "The image as it came."
-        if self.foci and (index := self.b_scan_to_show()) is not None:
-            return f"B-scan {index + 1} of {len(self.foci.by_b_scan)}, with its foci ringed. The counts are of all."
-        return "Lesions are ringed." + " A cross marks the fovea." * bool(self.landmarks and self.landmarks.fovea)
-
-    def remarks(self) -> list[str]:
-        statements = statements_of(self.nearest_exudate, self.retinopathy, self.foci, self.macula, self.wide_field)
-        return [
-            *([proliferative_in_words(self.pdr)] if self.pdr else []),
-            *self.warnings,
-            *(f"{name.meaning}: {words}" for name, words in statements),
-        ]
+        """This stands under the picture."""
+        return "The image as it came." if self.reason else self.findings.caption()
 
 
 @dataclass

@@ -18,6 +18,10 @@ class Kind(StrEnum):
     OCT = "oct"
     UWF = "uwf"
 
+    @property
+    def words(self) -> str:
+        return {"fundus": "fundus photograph", "oct": "OCT", "uwf": "ultra-widefield image"}[self]
+
 
 class Eye(StrEnum):
     RIGHT = "R"
@@ -39,6 +43,14 @@ class Structure(NamedTuple):
     def label(self) -> str:
         return self.key.replace("_", " ").capitalize()
 
+    @property
+    def hex_colour(self) -> str:
+        return f"#{bytes(self.colour).hex()}"
+
+    @classmethod
+    def unknown(cls, key: str) -> "Structure":
+        return cls(key, ("UNKNOWN", PRIVATE_SCHEME), (160, 160, 160))
+
 
 PRIVATE_SCHEME = "99ORETINA"
 
@@ -58,8 +70,7 @@ OPTIC_DISC = Structure("optic_disc", ("81016008", "SCT"), (240, 228, 66))
 PHOTOGRAPH_LESIONS = (HARD_EXUDATE, COTTON_WOOL_SPOT, HEMORRHAGE, MICROANEURYSM, DRUSEN)  # the network's order
 OUTLINED_LESIONS = PHOTOGRAPH_LESIONS[:4]  # no data set outlines drusen
 BRIGHT_LESIONS = (HARD_EXUDATE, COTTON_WOOL_SPOT, DRUSEN)
-LESIONS = (*PHOTOGRAPH_LESIONS, HYPERREFLECTIVE_FOCUS)
-STRUCTURES = (*LESIONS, RETINA, VESSELS, OPTIC_DISC)
+ANATOMY = (RETINA, VESSELS, OPTIC_DISC)
 
 
 class Spacing(NamedTuple):
@@ -110,6 +121,7 @@ class Scan:
     lines: tuple[Line, ...] = ()  # of each B-scan, where all are stated
     takes: tuple[tuple[int, ...], ...] = ()  # The B-scans of each pass over the same places; one pass if empty.
     aimed_elsewhere: bool = False  # Its header names the disc or the periphery.
+    eye: Eye | None = None  # This is the header's.
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -156,32 +168,6 @@ class Landmarks:
         return Eye.RIGHT if self.disc.x > self.fovea.x else Eye.LEFT
 
 
-MAP_PIXEL_MM = 0.025
-
-
-@dataclass(frozen=True)
-class ThicknessMap:
-    """A raster on the fundus, with the axes of a `Line`. Places are from the centre of the map's top left pixel."""
-
-    um: Array  # NaN where the scan does not show it
-    places_mm: Array  # B-scans, columns, x and y; NaN for a take that is not counted
-    fovea_mm: Array | None  # None in a scan of the disc or the periphery
-    fovea_is_clear: bool
-    disc_mm: Array | None
-
-    def apparent_eye(self) -> Eye | None:
-        if self.fovea_mm is None or self.disc_mm is None:
-            return None
-        return Landmarks(Point(*self.fovea_mm), Point(*self.disc_mm), None).apparent_eye()
-
-
-@dataclass(frozen=True)
-class Volume:
-    left_out: dict[int, str]  # B-scans from 0, and why
-    outer_retina: Array  # the row at which it starts, by B-scan and column
-    thickness: ThicknessMap | None  # of a raster
-
-
 class Scale(NamedTuple):
     """How a wide-field image was taken to lie on the eye. Only stated geometry gives reported millimetres."""
 
@@ -190,39 +176,6 @@ class Scale(NamedTuple):
 
 
 REVIEW_FROM = 0.5  # for the score of a whole eye, unless a site sets another
-
-
-@dataclass(frozen=True)
-class Proliferative:
-    """The gate's score for proliferative or laser-treated retinopathy."""
-
-    score: float
-    threshold: float = REVIEW_FROM
-
-    @property
-    def is_possible(self) -> bool:
-        return self.score > self.threshold
-
-
-@dataclass(frozen=True)
-class Findings:
-    """Masks have the scan's `shape`. A class that was not looked for is absent."""
-
-    lesions: dict[Structure, Lesions]
-    anatomy: dict[Structure, Mask]
-    not_assessed: tuple[str, ...]
-    warnings: tuple[str, ...] = ()
-    quality: Quality | None = None
-    landmarks: Landmarks | None = None
-    retinopathy: float | None = None  # the score for moderate or worse diabetic retinopathy
-    volume: Volume | None = None
-    scale: Scale | None = None
-    pdr: Proliferative | None = None
-    retinopathy_threshold: float = REVIEW_FROM
-
-    def apparent_eye(self) -> Eye | None:
-        shown = self.volume.thickness if self.volume else self.landmarks
-        return shown.apparent_eye() if shown else None
 
 
 RETAKE = "Retake it; if it stays so, a clinician should see the eye."

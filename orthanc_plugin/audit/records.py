@@ -10,20 +10,21 @@ from sqlalchemy.orm import Session
 
 from dicom_io import codes
 from dicom_io.header import text
-from dicom_io.provenance import NOT_STATED, in_iso
+from dicom_io.provenance import NOT_STATED, PROVENANCE, in_iso
 from dicom_io.read import parse
 from dicom_io.read_back import Report, is_report
-from dicom_io.values import LANDMARKS, PROVENANCE
 from orthanc_plugin.audit.holdings import Held, Holdings, fetch
-from orthanc_plugin.audit.signs import signs_of
+from orthanc_plugin.audit.stated import facts_of, triage_due
 from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.ledger import clinical, reviews, trail
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.tables import Event, Job, State
 from orthanc_plugin.ledger.views import WITHDRAWN, Filter
 from orthanc_plugin.results import Result, Status
-from pipelines.measurements.triage import THICKENED_FROM_UM, Reason, Signs, Triage, decide
-from pipelines.types import Kind
+from pipelines.model.facts import Concept, Subject
+from pipelines.model.findings import Limits
+from pipelines.model.triage import FAILED, Triage, decide
+from pipelines.photograph.findings import LANDMARKS
 
 Record = dict[str, Any]
 
@@ -32,7 +33,7 @@ COLUMNS = (
     *("eye", "pipeline", "device", "finding", "measurement", "value", "unit", "code", "code_scheme"),
     *("reason", "verdict", "verdict_reason", "reviewer", "comment", "time"),
     *("model", "version", "report_uid", "study_uid", "file"),
-    *("triage", "triage_reasons", "proliferative"),
+    *("triage", "triage_reasons"),
 )
 
 
@@ -56,11 +57,12 @@ def of_triage(triage: Triage | None) -> Record:
     return {"triage": triage.level, "triage_reasons": "; ".join(triage.reasons)} if triage else {}
 
 
-def of_report(
-    report: Report, its_reviews: Sequence[Report], known: Record, thickened_from_um: float = THICKENED_FROM_UM
-) -> Iterator[Record]:
+def naming(subject: Subject, name: Concept) -> Record:
+    return {"finding": subject.name, "measurement": name.words, "code": name.code, "code_scheme": name.scheme}
+
+
+def of_report(report: Report, its_reviews: Sequence[Report], known: Record, limits: Limits) -> Iterator[Record]:
     """`known` gives the standing, and what the report itself may leave empty, such as the ledger's triage."""
-    signs = signs_of(report, thickened_from_um)
     stated = study_of(report) | {
         "status": Status.UNGRADABLE if report.is_ungradable else Status.ANALYZED,
         "eye": report.eye,
@@ -72,23 +74,18 @@ def of_report(
         "verdict": its_reviews[-1].verdict if its_reviews else None,
     }
     taken = {"study_date": in_iso(report.text(codes.ACQUIRED)[:10])}
-    if report.kind is Kind.UWF and not report.is_ungradable:
-        stated["proliferative"] = "possible" if signs.is_proliferative else "not excluded"
-    image = taken | of_triage(decide(signs)) | known | of_triage(report.triage)
+    image = taken | of_triage(triage_due(report, limits)) | known | of_triage(report.triage)
     image |= {key: value for key, value in stated.items() if value}
     reason = report.text(codes.SUMMARY).removeprefix("Ungradable. ") if report.is_ungradable else None
     yield image | {"record": "outcome", "reason": reason, "time": written_at(report)}
-    for group, name, value, unit in report.numbers:
-        if group not in (LANDMARKS, PROVENANCE):
-            yield image | {
-                "record": "measurement",
-                "finding": group,
-                "measurement": name.meaning,
-                "value": int(value) if value.is_integer() else value,
-                "unit": unit.value,
-                "code": name.value,
-                "code_scheme": name.scheme_designator,
-            }
+    facts = facts_of(report)
+    for quantity in facts.quantities:
+        if quantity.subject not in (LANDMARKS, PROVENANCE):
+            value = int(quantity.value) if quantity.value.is_integer() else quantity.value
+            measured = {"record": "measurement", "value": value, "unit": quantity.unit.code}
+            yield image | naming(quantity.subject, quantity.name) | measured
+    for flag in facts.flags:
+        yield image | naming(flag.subject, flag.name) | {"record": "flag", "value": flag.value.words}
     yield from (of_review(review, image) for review in its_reviews)
 
 
@@ -109,11 +106,11 @@ def readable(records: Iterator[Record], known: Record) -> list[Record]:
     try:
         return list(records)
     except Exception:  # it can be wrong in any way
-        unread = of_triage(decide(Signs(Reason.FAILED)))
+        unread = of_triage(decide([FAILED]))
         return [unread | known | {"record": "outcome", "status": Status.FAILED, "reason": "Its report is damaged."}]
 
 
-def from_folders(holdings: Holdings, thickened_from_um: float = THICKENED_FROM_UM) -> Iterator[Record]:
+def from_folders(holdings: Holdings, limits: Limits) -> Iterator[Record]:
     """Copies of one result count once."""
     unique = {held.uid: held for held in holdings.ours if is_report(held.header)}
     following: defaultdict[str, list[Report]] = defaultdict(list)
@@ -125,7 +122,7 @@ def from_folders(holdings: Holdings, thickened_from_um: float = THICKENED_FROM_U
             machines.append(held)
     for held in machines:
         yield from readable(
-            with_its_sequels(held, following.pop(held.uid, []), thickened_from_um),
+            with_its_sequels(held, following.pop(held.uid, []), limits),
             {"standing": "current", "file": held.name},
         )
     for report_uid, later in following.items():  # their reports are elsewhere
@@ -138,11 +135,11 @@ def from_folders(holdings: Holdings, thickened_from_um: float = THICKENED_FROM_U
     )
 
 
-def with_its_sequels(held: Held, later: Sequence[Report], thickened_from_um: float) -> Iterator[Record]:
+def with_its_sequels(held: Held, later: Sequence[Report], limits: Limits) -> Iterator[Record]:
     its_reviews = sorted((own for own in later if own.verdict), key=lambda own: len(own.predecessors))
     standing = "withdrawn" if len(its_reviews) < len(later) else "current"
     known = {"standing": standing, "file": held.name}
-    yield from (records := list(of_report(Report(held.header), its_reviews, known, thickened_from_um)))
+    yield from (records := list(of_report(Report(held.header), its_reviews, known, limits)))
     if standing == "withdrawn":
         yield records[0] | {"record": "withdrawal", "reason": None, "time": None}
 
@@ -210,7 +207,7 @@ def of_job(job: Job, orthanc: Orthanc, ledger: Ledger) -> Iterator[Record]:
         yield image | {"record": "withdrawal", "time": next(times, None)}
         yield from (of_review(review, image) for review in its_reviews)
     elif job.report_uid and (instance_id := orthanc.find_in(job.study_id, job.report_uid)):
-        yield from readable(of_report(Report(fetch(orthanc, instance_id)), its_reviews, image), image)
+        yield from readable(of_report(Report(fetch(orthanc, instance_id)), its_reviews, image, {}), image)
     else:
         yield image | {
             "record": "outcome",

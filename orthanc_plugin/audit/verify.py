@@ -1,5 +1,6 @@
 """Holds each report against its SEGs, its image, and what else was recorded of it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,23 +13,27 @@ from dicom_io.header import codes_in, eye_of, text
 from dicom_io.look import Look, is_lossy
 from dicom_io.names import Subject
 from dicom_io.person import Person
-from dicom_io.provenance import digest_of_content, digest_of_masks, digest_of_pixels
+from dicom_io.provenance import (
+    PROVENANCE,
+    digest_of_content,
+    digest_of_masks,
+    digest_of_pixels,
+    frames_in,
+    geometry_in,
+    geometry_quantities,
+)
 from dicom_io.read import Unreadable, read_scan
 from dicom_io.read_back import Report, identity_of, is_report, masks_of, sources_of
 from dicom_io.recognise import order_of
-from dicom_io.values import PROVENANCE, THICKENED_FROM, geometry_values
-from dicom_io.wording import in_words
 from orthanc_plugin.analysis import analyze
-from orthanc_plugin.audit import recompute
 from orthanc_plugin.audit.holdings import Held, Holdings, where_it_was
-from orthanc_plugin.audit.recompute import compare, key_of
-from orthanc_plugin.audit.signs import signs_of
+from orthanc_plugin.audit.stated import findings_type, limits_of, triage_due
 from orthanc_plugin.inputs import printable
 from orthanc_plugin.results import VERSION, Result
 from pipelines.inference.models import Models
-from pipelines.measurements.triage import THICKENED_FROM_UM, decide
-from pipelines.registry import DEFAULT, METHODS
-from pipelines.types import HYPERREFLECTIVE_FOCUS, LESIONS, Geometry, Mask, Structure
+from pipelines.model.facts import Quantity
+from pipelines.model.findings import Findings, Outlines
+from pipelines.types import ANATOMY, Geometry, Lesions, Mask, Scale, Structure
 
 
 @dataclass
@@ -135,19 +140,31 @@ class Check:
             self.differs("Its description names another eye.")
         if report.triage:
             self.differs(*self.triage_differences())
-        numbers = {}
+        checked: list[Quantity] = []
         if masks := self.masks():
-            numbers = recompute.recomputed(report, masks, self.geometry(sources))
-            self.differs(*compare(report, numbers, "the SEG"), *self.differences_in_words(masks))
+            measured = self.measured_again(masks, sources)
+            checked = [quantity for quantity in measured.facts.quantities if quantity.follows_from_masks]
+            self.differs(*compare(report, checked, "the SEG"), *differences_in_words(report, measured))
+        if self.result_json:
+            self.differs(*compare(report, self.result_json.findings.facts.quantities, "result.json"))
         if models and (again := self.rerun(sources, models)):
-            numbers = {key_of(number): number for number in again.numbers}
-        stated = [number for number in report.numbers if number.group != PROVENANCE]
-        self.verdict.agreed = sum(key_of(number) in numbers for number in stated)
-        if masks and (rest := [number for number in stated if key_of(number) not in numbers]):
-            self.verdict.unchecked.append(f"Not recomputed: {'; '.join(map(recompute.in_words, rest))}.")
+            checked = again.facts.quantities
+        stated = [quantity for quantity in report.facts.quantities if quantity.subject != PROVENANCE]
+        rest = [quantity.title for quantity in stated if quantity.key not in {other.key for other in checked}]
+        self.verdict.agreed = len(stated) - len(rest)
+        if masks and rest:
+            self.verdict.unchecked.append(f"Not recomputed: {'; '.join(rest)}.")
+
+    def measured_again(self, masks: dict[Structure, Mask], sources: Sequence[Dataset]) -> Findings:
+        """Quadrants, zones and distances rest on the landmarks and the scale that the report states."""
+        report, geometry, scale = self.report, self.geometry(sources), None
+        if (source := report.text(codes.SCALE_FROM)) and geometry:
+            scale, geometry = Scale(geometry, source), geometry if source == "geometry" else None  # type: ignore[arg-type]
+        lesions = {structure: Lesions(mask, 0) for structure, mask in masks.items() if structure not in ANATOMY}
+        return findings_type(report).measure_again(Outlines(lesions, masks, geometry, report.eye, scale), report.facts)
 
     def triage_differences(self) -> Iterator[str]:
-        if self.report.triage != (due := decide(signs_of(self.report, THICKENED_FROM_UM))):
+        if self.report.triage != (due := triage_due(self.report, {})):
             yield f'Its triage does not follow from its findings, which give "{due.words}".'
         if self.result_json and self.result_json.triage != self.report.triage:
             yield "result.json gives another triage."
@@ -188,14 +205,14 @@ class Check:
 
     def masks(self) -> dict[Structure, Mask]:
         """None unless every SEG is there."""
-        report, whole = self.report, True
+        report, whole, known = self.report, True, (*findings_type(self.report).classes, *ANATOMY)
         masks: dict[Structure, Mask] = {}
         for uid in report.evidence(segmentations=True):
             if not (held := self.holdings.find(uid, self.held.place)):
                 self.differs(f"Its SEG {uid} is missing.")
                 whole = False
                 continue
-            own = masks_of(segmentation := held.read(), recompute.frames_of(report))
+            own = masks_of(segmentation := held.read(), frames_in(report.facts), known)
             role = text(segmentation, "ContentLabel")
             if digest_of_masks(own.values()) != report.text(codes.MASK_DIGESTS[role]):
                 self.differs(f"The masks of its {role.lower()} were changed.")
@@ -208,48 +225,26 @@ class Check:
                 code = next(codes_in(segment, "SegmentedPropertyTypeCodeSequence"))
                 if code[:2] not in (structure.code, codes.FORMER.get(structure)) or code.meaning != structure.label:
                     self.differs(f"{structure.label}: its segment has another code.")
-                if structure in LESIONS and report.segment_of(structure.label) != (uid, number):
+                if structure not in ANATOMY and report.segment_of(structure.label) != (uid, number):
                     self.differs(f"{structure.label}: the report cites another segment.")
             masks |= own
         return masks if whole else {}
 
     def geometry(self, sources: Sequence[Dataset]) -> Geometry:
         """The image's own where it is at hand, unless the report found it unsound."""
-        stated = recompute.stated_geometry(self.report)
+        stated = geometry_in(self.report.facts)
         if not sources or self.report.text(codes.SCALE_FROM) not in ("", "geometry"):
             return stated
         own = geometry_of(self.report.kind, sources, as_labelled=stated is not None)
-        values = ([round(value or 0, 9) for _, value, _ in geometry_values(one)] for one in (own, stated))
+        values = ([round(quantity.value, 9) for quantity in geometry_quantities(one)] for one in (own, stated))
         if next(values) != next(values):
             self.differs("Its image states another geometry than the report does.")
         return own
 
-    def differences_in_words(self, masks: dict[Structure, Mask]) -> Iterator[str]:
-        numbers = {key_of(number): number.value for number in self.report.numbers}
-        for lesion in (own for own in LESIONS if own in masks):
-            count, area_px, area_mm2 = (
-                numbers.get((lesion.label, name.value, unit.value))
-                for name, unit in (
-                    (codes.COUNT, codes.LESIONS),
-                    (codes.AREA, codes.PIXELS),
-                    (codes.AREA, codes.SQUARE_MM),
-                )
-            )
-            if f"{in_words(lesion.label, int(count or 0))}." not in self.report.text(codes.SUMMARY):
-                yield f"{lesion.label}: the summary gives another count."
-            found = self.result_json.lesions.get(lesion.key) if self.result_json else None
-            if self.result_json and (
-                not found or (found.count, found.area_px, found.area_mm2) != (count, area_px, area_mm2)
-            ):
-                yield f"{lesion.label}: result.json gives other numbers."
-        if HYPERREFLECTIVE_FOCUS in masks:
-            yield from recompute.foci_differences(self.report, masks[HYPERREFLECTIVE_FOCUS])
-
     def rerun(self, sources: Sequence[Dataset], models: Models) -> Report | None:
         report, was = self.report, self.report.parameters
-        methods = dict.fromkeys(METHODS, DEFAULT) | {report.kind: was["method"]}
-        thickness_um = float(was.get(THICKENED_FROM, THICKENED_FROM_UM))
-        analysis = analyze(sources, models, methods, report.kind, thickened_from_um=thickness_um) if sources else None
+        methods, limits = {report.kind: was["method"]}, limits_of(report, {})
+        analysis = analyze(sources, models, methods, report.kind, limits=limits) if sources else None
         if not analysis or analysis.result.model != was["model"]:
             cause = (
                 f"it is of the model {was['model']}, and this is {analysis.result.model}"
@@ -273,10 +268,28 @@ class Check:
         return again
 
 
+def compare(report: Report, others: Sequence[Quantity], source: str) -> Iterator[str]:
+    for other in others:
+        if (stated := report.facts.value(*other.key)) is None:
+            yield f"{other.title}: the report has none, and {source} gives {other.value:.10g}."
+        elif not math.isclose(stated, other.value, rel_tol=1e-9, abs_tol=1e-9):
+            yield f"{other.title}: the report says {stated:.10g}, and {source} gives {other.value:.10g}."
+
+
+def differences_in_words(report: Report, measured: Findings) -> Iterator[str]:
+    """The words are written anew from the masks, and looked for in the report."""
+    for words in measured.counts_in_words():
+        if f"{words}." not in report.text(codes.SUMMARY):
+            yield f'The summary lacks "{words}", which the SEG gives.'
+    for statement in measured.facts.statements:
+        if statement.follows_from_masks and statement.words not in report.texts(codes.as_code(statement.name)):
+            yield f"{statement.name.words}: the SEG gives other numbers."
+
+
 def rerun_differences(report: Report, again: Report) -> Iterator[str]:
     provider, was = again.parameters["provider"], report.parameters["provider"]
     name = "a rerun" + f" on {provider}, and not {was}," * (provider != was)
-    yield from compare(report, {key_of(number): number for number in again.numbers}, name)
+    yield from compare(report, again.facts.quantities, name)
     for code in (codes.SUMMARY, *codes.MASK_DIGESTS.values()):
         if again.text(code) != report.text(code):
             yield f"{code.meaning}: {name} gives another."

@@ -48,14 +48,7 @@ def analyze_input(source: Input, models: Models, settings: Settings) -> Analysis
     if way.skip:
         return Analysis(refused(Unsupported(way.refusal(datasets[0]))))
     extras = ["overlay.png", "report.pdf", *settings.report.extras]
-    analysis = analyze(
-        datasets,
-        models,
-        settings.methods,
-        way.vouched,
-        extras=extras,
-        thickened_from_um=settings.report.thickened_from_um,
-    )
+    analysis = analyze(datasets, models, settings.methods, way.vouched, extras=extras, limits=settings.limits)
     if analysis.objects and source.is_picture:
         analysis.objects["source.dcm"] = datasets[0]  # what the SEG and the SR cite
     return analysis

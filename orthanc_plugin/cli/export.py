@@ -23,7 +23,7 @@ def records_of(paths: list[Path], data_dir: Path | None, wanted: Filter, setting
     if paths:
         if data_dir or any(DataFolder(path).ledger.exists() for path in paths):
             raise CannotRun("Give folders of results, or a server's data folder as --data-dir, but not both.")
-        return from_folders(in_folders(paths), settings.report.thickened_from_um)
+        return from_folders(in_folders(paths), settings.limits)
     folder = DataFolder(data_dir) if data_dir else None
     if not (ledger := existing_ledger(folder, settings)):
         raise CannotRun("Name folders of results, or a server's or worker's --data-dir.")

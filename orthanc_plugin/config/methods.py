@@ -1,31 +1,22 @@
 """The settings that shape a result."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from orthanc_plugin.config.fields import File, Section, Switch, matching
 from orthanc_plugin.errors import CannotRun
 from pipelines.inference.manifest import SHIPPED
-from pipelines.measurements.triage import THICKENED_FROM_UM
+from pipelines.model.findings import Limits
+from pipelines.model.pipeline import DEFAULT
+from pipelines.oct.findings import THICKENED_FROM, THICKENED_FROM_UM
+from pipelines.registry import METHODS
 from pipelines.types import Kind
 
 
 class Pipeline(Section):
-    method: str
+    method: str = DEFAULT
     thresholds: dict[str, Annotated[float, Field(gt=0, lt=1, strict=True)]] = Field(default_factory=dict)
-
-
-class Fundus(Pipeline):
-    method: Literal["network", "knn"] = "network"
-
-
-class Oct(Pipeline):
-    method: Literal["network", "trees", "patches"] = "network"
-
-
-class Uwf(Pipeline):
-    method: Literal["network", "rcnn"] = "network"
 
 
 class Reports(Section):
@@ -43,14 +34,25 @@ class Reports(Section):
 class Methods(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     models: File = SHIPPED
-    fundus: Fundus = Fundus()
-    oct: Oct = Oct()
-    uwf: Uwf = Uwf()
+    fundus: Pipeline = Pipeline()
+    oct: Pipeline = Pipeline()
+    uwf: Pipeline = Pipeline()
     report: Reports = Reports()
+
+    @model_validator(mode="after")
+    def with_known_methods(self) -> Self:
+        for kind, method in self.methods.items():
+            if method not in METHODS[kind]:
+                raise ValueError(f"{kind}.method: expected {' or '.join(map(repr, METHODS[kind]))}")
+        return self
 
     @property
     def pipelines(self) -> dict[Kind, Pipeline]:
-        return {Kind.FUNDUS: self.fundus, Kind.OCT: self.oct, Kind.UWF: self.uwf}
+        return {kind: getattr(self, kind) for kind in Kind}
+
+    @property
+    def limits(self) -> Limits:
+        return {THICKENED_FROM: self.report.thickened_from_um}
 
     @property
     def methods(self) -> dict[Kind, str]:
@@ -58,14 +60,8 @@ class Methods(Section):
 
     def with_method(self, method: str | None) -> Self:
         """For each kind of image that has a method of this name. The thresholds of another method do not apply."""
-        names = {kind: get_args(type(own).model_fields["method"].annotation) for kind, own in self.pipelines.items()}
-        if method and not any(method in own for own in names.values()):
-            choices = "; ".join(f"for {kind}, {' or '.join(own)}" for kind, own in names.items())
+        if method and not any(method in names for names in METHODS.values()):
+            choices = "; ".join(f"for {kind}, {' or '.join(names)}" for kind, names in METHODS.items())
             raise CannotRun(f"--method: nothing is called {method}. Choose, {choices}.")
-        return self.model_copy(
-            update={
-                kind.value: type(own)(method=str(method))
-                for kind, own in self.pipelines.items()
-                if method in names[kind] and method != own.method
-            }
-        )
+        changed = (kind for kind, chosen in self.methods.items() if method in METHODS[kind] and method != chosen)
+        return self.model_copy(update={kind.value: Pipeline(method=str(method)) for kind in changed})

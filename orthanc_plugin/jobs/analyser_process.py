@@ -28,9 +28,7 @@ def analysis_of(request: Request, models: Models, settings: Methods) -> Analysis
         log.debug("Reading a job's files failed", exc_info=True)
         return Analysis(refused(reason))
     extras = ["picture.jpg", LOOK_FILE, *settings.report.extras]
-    return analyze(
-        datasets, models, settings.methods, request.vouched, request.history, extras, settings.report.thickened_from_um
-    )
+    return analyze(datasets, models, settings.methods, request.vouched, request.history, extras, settings.limits)
 
 
 def serve(settings: Methods, answers: TextIO) -> None:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session, aliased
 from orthanc_plugin.ledger.tables import Job, Outcome, Picture, Source, State
 from orthanc_plugin.ledger.views import Filter
 from orthanc_plugin.results import Result, Status
-from pipelines.measurements.triage import Level
+from pipelines.model.triage import Level
 from pipelines.types import Kind
 
 PAGE = 25

@@ -121,7 +121,7 @@ def finish(session: Session, job_id: str, worker: str, ending: Ending) -> bool:
     job.state, job.finished_at, job.report_uid = State.DONE, time.time(), ending.report_uid
     job.status, job.reason, job.pipeline = result.status, result.reason, result.pipeline
     job.model, job.eye = result.model, result.laterality
-    job.score = result.retinopathy.score if result.retinopathy else None
+    job.score = result.findings.patient_score()
     if rank := rank_of(result):
         job.urgency, job.severity, job.positive = rank
     session.add(Outcome(job_id=job_id, result=result.model_dump(mode="json")))

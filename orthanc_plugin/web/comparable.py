@@ -25,12 +25,8 @@ class Earlier(NamedTuple):
     comparison: Comparison | None = None  # Photographs that are unlike can still be shown side by side.
 
 
-def b_scans_read(result: Result) -> set[int]:
-    return {index for index, count in enumerate(result.foci.by_b_scan if result.foci else ()) if count is not None}
-
-
 def quality_in_words(result: Result) -> str:
-    faults = result.quality.faults if result.quality else ()
+    faults = result.findings.quality.faults if result.findings.quality else ()
     return f"limited ({', '.join(faults)})" if faults else "good"
 
 
@@ -41,7 +37,7 @@ class Matcher:
         self.site, self.chosen, self.linked = site, chosen, linked
         self.registrations = 0
         self.places = Places(site, linked)
-        self.common_b_scans = b_scans_read(chosen.result)  # These were read at every visit compared so far.
+        self.common_b_scans = chosen.result.findings.frames_read()  # These were read at every visit compared so far.
 
     def visits(self) -> Iterator[list[Earlier]]:
         """The latest first. A visit is a day; of its images at most one is compared, and that stands first."""
@@ -66,9 +62,9 @@ class Matcher:
         """Orders the images of a visit. It never rests on their lesions, nor on the order in which they arrived."""
         ours, theirs = self.chosen.result, other.result
         return (
-            not alike_in_quality(ours.quality, theirs.quality),
-            gaze_shift_px(ours.landmarks, theirs.landmarks),
-            len(b_scans_read(ours) ^ b_scans_read(theirs)),
+            not alike_in_quality(ours.findings.quality, theirs.findings.quality),
+            gaze_shift_px(ours.findings.landmarks, theirs.findings.landmarks),
+            len(ours.findings.frames_read() ^ theirs.findings.frames_read()),
             other.job.description != self.chosen.job.description,
             theirs.acquired or "",
             theirs.source_uids,
@@ -93,14 +89,14 @@ class Matcher:
         found, ours, theirs = stored.registered(self.site, other, self.chosen), self.chosen.result, other.result
         if (common := min(coverage.field for coverage in found.coverages)) < LEAST_COMMON_FIELD:
             return Earlier(other, f"The view differs: only {common:.0%} of the field is common to both.", found)
-        if not alike_in_quality(ours.quality, theirs.quality):
+        if not alike_in_quality(ours.findings.quality, theirs.findings.quality):
             qualities = f"{quality_in_words(theirs)} then, and {quality_in_words(ours)} now"
             return Earlier(other, f"The quality differs, which can pass for a change: {qualities}.", found)
         return Earlier(other, None, found)
 
     def volume(self, other: Image) -> Earlier:
-        common = self.common_b_scans & b_scans_read(other.result)
-        if len(common) < LEAST_COMMON_B_SCANS * len(b_scans_read(self.chosen.result)):
+        common = self.common_b_scans & other.result.findings.frames_read()
+        if len(common) < LEAST_COMMON_B_SCANS * len(self.chosen.result.findings.frames_read()):
             raise NotCompared("Too few of the same B-scans could be read at each of the visits.")
         self.common_b_scans = common
         return Earlier(other, None)
@@ -111,6 +107,6 @@ class Matcher:
         if result.pipeline is Kind.OCT and (place := self.places.known(image)):
             return f"of {place}"
         if result.pipeline is Kind.FUNDUS and result.scan_pattern:
-            centre = centre_of(result.landmarks, size_in(result.scan_pattern))
+            centre = centre_of(result.findings.landmarks, size_in(result.scan_pattern))
             return f"centred on the {centre}" if centre else None
         return None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dicom_io.provenance import in_iso
 from orthanc_plugin.ledger.clinical import Image
 from orthanc_plugin.web.charts import Chart, Value, chart, figure
-from orthanc_plugin.web.comparable import Earlier, b_scans_read
+from orthanc_plugin.web.comparable import Earlier
 from pipelines.followup.coverage import Shares
 from pipelines.followup.judgement import (
     Amount,
@@ -16,13 +16,13 @@ from pipelines.followup.judgement import (
     Judgement,
     area_band,
     count_band,
+    fixed_band,
     judge,
     judge_area,
     judge_count,
-    thickness_band,
 )
 from pipelines.oct.quality import PARTIAL
-from pipelines.types import HYPERREFLECTIVE_FOCUS, LESIONS, Structure
+from pipelines.types import Structure
 
 
 class Point(NamedTuple):
@@ -50,35 +50,35 @@ def course_of(title: str, points: Sequence[Point], judgement: Judgement) -> Cour
 
 def courses_of(compared: Sequence[Earlier], chosen: Image) -> Iterator[Course]:
     """`compared` has the oldest first. A measure that is zero throughout has no course."""
-    yield from thickness_course([*(earlier.image for earlier in compared), chosen])
-    for lesion in LESIONS:
-        visits = [earlier for earlier in compared if lesion.key in earlier.image.result.lesions]
-        if visits and lesion.key in chosen.result.lesions:
+    yield from quantity_courses([*(earlier.image for earlier in compared), chosen])
+    for lesion in chosen.result.findings.by_class():
+        visits = [earlier for earlier in compared if lesion.key in earlier.image.result.findings.lesions]
+        if visits:
             yield from lesion_courses(lesion, visits, chosen)
 
 
-def thickness_course(images: Sequence[Image]) -> Iterator[Course]:
-    limit_um = images[-1].result.repeatability.get("thickness_um")
-    points = [
-        Point(image, um, thickness_band(um, limit_um))
-        for image in images
-        if (macula := image.result.macula) and (um := macula.central_subfield_thickness_um)
-    ]
-    if len(points) > 1 and points[-1].image is images[-1]:
-        before, now = points[-2:]
-        yield course_of("Central thickness, µm", points, judge(before.value, now.value, before.band))
+def quantity_courses(images: Sequence[Image]) -> Iterator[Course]:
+    """There is one for each quantity of the last image that its pipeline wants charted."""
+    facts = [image.result.findings.facts for image in images]
+    for quantity in facts[-1].quantities:
+        if not quantity.charted:
+            continue
+        limit = images[-1].result.repeatability.get(quantity.charted.repeatability)
+        values = ((image, stated.value(*quantity.key)) for image, stated in zip(images, facts, strict=True))
+        points = [Point(image, value, fixed_band(value, limit)) for image, value in values if value is not None]
+        if len(points) > 1:
+            before, now = points[-2:]
+            yield course_of(quantity.charted.title, points, judge(before.value, now.value, before.band))
 
 
 def lesion_courses(lesion: Structure, visits: Sequence[Earlier], chosen: Image) -> Iterator[Course]:
     images = [*(earlier.image for earlier in visits), chosen]
     limit, ratio = (chosen.result.repeatability.get(f"{lesion.key} {key}") for key in ("count", "area"))
-    in_mm = all(image.result.lesions[lesion.key].area_mm2 is not None for image in images)
-    b_scans = set.intersection(*(b_scans_read(image.result) for image in images))
+    in_mm = all(image.result.findings.lesions[lesion.key].area_mm2 is not None for image in images)
+    b_scans = set.intersection(*(image.result.findings.frames_read() for image in images))
 
     def amount_in(image: Image) -> Amount:
-        found, foci = image.result.lesions[lesion.key], image.result.foci
-        by_b_scan = foci.by_b_scan if foci and lesion == HYPERREFLECTIVE_FOCUS else None
-        count = sum(by_b_scan[index] or 0 for index in b_scans) if by_b_scan else found.count
+        found, count = image.result.findings.lesions[lesion.key], image.result.findings.count_in(lesion, b_scans)
         return Amount(count, (found.area_mm2 or 0) if in_mm else found.area_px)
 
     def judged(earlier: Earlier, rule: Callable[[Amount, Amount], Judgement]) -> Judgement:
@@ -96,7 +96,11 @@ def lesion_courses(lesion: Structure, visits: Sequence[Earlier], chosen: Image) 
         yield course_of(f"{lesion.label}, count", counts, judgement)
 
     # An area is stored for a whole volume only, so it is compared where the same B-scans were read.
-    visits = [earlier for earlier in visits if b_scans_read(earlier.image.result) == b_scans_read(chosen.result)]
+    visits = [
+        earlier
+        for earlier in visits
+        if earlier.image.result.findings.frames_read() == chosen.result.findings.frames_read()
+    ]
     images = [*(earlier.image for earlier in visits), chosen]
     areas = [Point(image, (area := amount_in(image).area), area_band(area, ratio)) for image in images]
     if visits and any(point.value for point in areas):
@@ -110,4 +114,4 @@ def part_of(amount: Amount, shares: Shares) -> Amount:
 
 def is_partial(image: Image) -> bool:
     """Whether it has B-scans that show retina over only part of their width."""
-    return bool(image.result.quality and PARTIAL in image.result.quality.faults)
+    return bool(image.result.findings.quality and PARTIAL in image.result.findings.quality.faults)

@@ -17,7 +17,8 @@ from orthanc_plugin.web.site import AnyUser, TheSite, page
 from orthanc_plugin.web.stored import registered
 from pipelines.followup.change import Fate
 from pipelines.inference.manifest import ChangeCheck, Manifest
-from pipelines.registry import DEFAULT, METHODS
+from pipelines.model.pipeline import DEFAULT
+from pipelines.registry import METHODS
 from pipelines.types import Kind
 
 router = APIRouter(prefix="/results/{job_id}/follow-up")

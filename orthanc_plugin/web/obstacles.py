@@ -5,7 +5,7 @@ import operator
 from dicom_io.provenance import are_one_pattern
 from orthanc_plugin.ledger.clinical import Image
 from orthanc_plugin.ledger.tables import State
-from orthanc_plugin.results import KIND_NAMES, Result, Status
+from orthanc_plugin.results import Result, Status
 
 NOT_ANALYSED = {
     Status.UNGRADABLE: "This image is ungradable.",
@@ -47,7 +47,7 @@ def difference_from(chosen: Result, other: Image) -> str | None:
         return doubt
     theirs = other.result
     if chosen.pipeline and theirs.pipeline is not chosen.pipeline:
-        return f"Its field is unlike that of the chosen {KIND_NAMES[chosen.pipeline]}."
+        return f"Its field is unlike that of the chosen {chosen.pipeline.words}."
     for name, then, now, are_alike in (
         ("device", theirs.device, chosen.device, operator.eq),
         ("scan pattern", theirs.scan_pattern, chosen.scan_pattern, are_one_pattern),

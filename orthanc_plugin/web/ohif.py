@@ -128,7 +128,7 @@ def link_to(result: Result, b_scan: int | None = None) -> str | None:
     series = result.series.get("seg.dcm") or result.series.get("sr.dcm")
     if not (result.study_uid and series):
         return None
-    index, uids = result.b_scan_to_show() if b_scan is None else b_scan, result.source_uids
+    index, uids = result.findings.frame_to_show() if b_scan is None else b_scan, result.source_uids
     if index is None:
         return link("", result.study_uid, series)
     instance, frame = (uids[index], 1) if len(uids) > 1 else (uids[0], index + 1)

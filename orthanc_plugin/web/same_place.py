@@ -9,7 +9,7 @@ from orthanc_plugin.web import stored
 from orthanc_plugin.web.obstacles import NotCompared, difference_from
 from orthanc_plugin.web.site import Site
 from pipelines.followup.place import Place
-from pipelines.measurements.triage import THICKENED_FROM_UM
+from pipelines.oct.findings import THICKENED_FROM_UM, VolumeFindings
 
 MOST_VOLUMES_READ = 30  # This is for one page, since each takes a second or more.
 MOST_FOVEA_SHIFT = 0.25  # This is a share of a raster's width or height.
@@ -65,7 +65,7 @@ class Places:
 
 def shows_the_macula(result: Result) -> bool:
     """Oedema can hide the fovea, so a thickened retina needs no clear one."""
-    if not (macula := result.macula):
+    if not (isinstance(result.findings, VolumeFindings) and (macula := result.findings.macula)):
         return False
     is_doubtful = macula.fovea.uncertain and result.version == GRID_ON_ANY_RASTER
     return not is_doubtful or (macula.central_subfield_thickness_um or 0) >= THICKENED_FROM_UM
@@ -73,7 +73,9 @@ def shows_the_macula(result: Result) -> bool:
 
 def fovea_shift(first: Result, second: Result) -> float:
     """How far the fovea has moved between two rasters of one pattern, as a share of their width or height."""
-    if not (first.macula and second.macula and first.foci and first.scan_pattern):
+    ours, theirs = first.findings, second.findings
+    assert isinstance(ours, VolumeFindings) and isinstance(theirs, VolumeFindings)
+    if not (ours.macula and theirs.macula and ours.foci and first.scan_pattern):
         return 0
-    a, b, (columns, _) = first.macula.fovea, second.macula.fovea, size_in(first.scan_pattern)
-    return max(abs(a.column - b.column) / columns, abs(a.b_scan - b.b_scan) / len(first.foci.by_b_scan))
+    a, b, (columns, _) = ours.macula.fovea, theirs.macula.fovea, size_in(first.scan_pattern)
+    return max(abs(a.column - b.column) / columns, abs(a.b_scan - b.b_scan) / len(ours.foci.by_b_scan))

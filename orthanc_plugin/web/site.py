@@ -22,8 +22,7 @@ from orthanc_plugin.ledger import jobs
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.tables import Job
 from orthanc_plugin.patients import name_in_words
-from orthanc_plugin.results import KIND_NAMES
-from pipelines.types import LESIONS
+from pipelines.types import Kind
 
 TWIN_WARNING = "This image also stands under another patient or study. Check whose it is."
 
@@ -45,8 +44,7 @@ TEMPLATES.globals.update(
     twin_warning=TWIN_WARNING,
     counted=counted,
     eye_names=EYE_NAMES,
-    kind_names=KIND_NAMES,
-    colours={own.label: "rgb({} {} {})".format(*own.colour) for own in LESIONS},
+    kind_names={kind: kind.words for kind in Kind},
 )
 TEMPLATES.filters.update(in_iso=in_iso, name=name_in_words)
 

@@ -15,6 +15,7 @@ from dicom_io.pixels import frames_of
 from dicom_io.read import Unreadable, parse, read_scan
 from dicom_io.read_back import Report, masks_of
 from dicom_io.scan_lines import scan_lines
+from orthanc_plugin.audit.stated import findings_type
 from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.ledger.clinical import Image
 from orthanc_plugin.web.obstacles import NotCompared
@@ -23,7 +24,7 @@ from pipelines.followup.change import Mark, NotRegistered, Visit, compare
 from pipelines.followup.coverage import Coverage
 from pipelines.followup.place import Place, place_without_fovea, sweep_mm
 from pipelines.inference.models import Models
-from pipelines.types import LESIONS, Array, Kind, Mask, Unsupported
+from pipelines.types import ANATOMY, Array, Kind, Mask, Unsupported
 
 ONE_AT_A_TIME = threading.Lock()
 OUTSIDE_BRIGHTNESS = 0.3
@@ -57,8 +58,9 @@ def visit_of(orthanc: Orthanc, stored: Stored) -> Visit:
     report = Report(fetch(orthanc, *stored))
     pixels = frames_of(fetch(orthanc, stored.study_id, report.evidence(segmentations=False)[0]))[0]
     segmentations = (fetch(orthanc, stored.study_id, uid) for uid in report.evidence(segmentations=True))
-    masks = {structure: mask[0] for seg in segmentations for structure, mask in masks_of(seg, 1).items()}
-    lesions = {structure: masks.pop(structure) for structure in LESIONS if structure in masks}
+    classes = findings_type(report).classes
+    masks = {name: mask[0] for seg in segmentations for name, mask in masks_of(seg, 1, (*classes, *ANATOMY)).items()}
+    lesions = {lesion: masks.pop(lesion) for lesion in classes if lesion in masks}
     return Visit(pixels, lesions, masks)
 
 

@@ -13,7 +13,7 @@ router = APIRouter()
 
 
 def viewer_link(image: Image) -> str | None:
-    return link_to(image.result, image.result.b_scan_that_matters())
+    return link_to(image.result, image.result.findings.frame_to_show(image.result.triage))
 
 
 TEMPLATES.globals.update(viewer_link=viewer_link, is_void=clinical.is_void)

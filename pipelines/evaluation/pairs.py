@@ -13,8 +13,10 @@ from pipelines.evaluation.metrics import Figure, Rows
 from pipelines.evaluation.threads import each
 from pipelines.followup.change import Change, Fate, Mark, NotRegistered, Visit, compare
 from pipelines.inference.models import Models
-from pipelines.registry import DEFAULT, METHODS
-from pipelines.types import Array, Findings, Kind, Scan, Ungradable, Unsupported
+from pipelines.model.findings import Findings
+from pipelines.model.pipeline import DEFAULT
+from pipelines.registry import METHODS
+from pipelines.types import Array, Kind, Scan, Ungradable, Unsupported
 
 FEW_EYES = 10
 # Model-labelled by their vessels, and of any split. The time between them is unknown.
@@ -41,8 +43,8 @@ def findings_of(rgb: Array, models: Models, kind: Kind) -> Findings | None:
 def visit_with(rgb: Array, found: Findings | None) -> Visit:
     if not found:
         return Visit(rgb, {}, {})
-    lesions = {lesion: drawn.mask[0] for lesion, drawn in found.lesions.items()}
-    return Visit(rgb, lesions, {part: mask[0] for part, mask in found.anatomy.items()})
+    lesions = {lesion: drawn.mask[0] for lesion, drawn in found.outlines.lesions.items()}
+    return Visit(rgb, lesions, {part: mask[0] for part, mask in found.outlines.anatomy.items()})
 
 
 def visit_of(rgb: Array, models: Models, kind: Kind = Kind.FUNDUS) -> Visit:

@@ -10,8 +10,9 @@ from pipelines.evaluation.uwf import calibration as wide_field
 from pipelines.evaluation.uwf.eyes import Site
 from pipelines.inference.manifest import ChangeCheck, Manifest
 from pipelines.inference.models import Models
+from pipelines.model.pipeline import DEFAULT
 from pipelines.oct.pipeline import DETECTORS
-from pipelines.registry import DEFAULT, METHODS
+from pipelines.registry import METHODS
 from pipelines.types import Kind
 from pipelines.uwf import lesions, rcnn
 

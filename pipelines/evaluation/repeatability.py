@@ -14,9 +14,9 @@ from pipelines.evaluation.datasets import CIRRUS_SPACING, foci_scans, odir_eyes,
 from pipelines.evaluation.threads import each
 from pipelines.evaluation.uwf.eyes import NPDR, graded_wide_field
 from pipelines.inference.models import Models
-from pipelines.measurements import measure
-from pipelines.measurements.volume import RADII_MM
-from pipelines.registry import DEFAULT, METHODS
+from pipelines.model.pipeline import DEFAULT
+from pipelines.oct.grid import RADII_MM
+from pipelines.registry import METHODS
 from pipelines.types import RETINA, Kind, Mask, Scan, Ungradable
 
 T = TypeVar("T")
@@ -76,10 +76,9 @@ def numbers_of(scan: Scan, models: Models) -> dict[str, float]:
         findings = METHODS[scan.kind][DEFAULT].analyze(scan, models)
     except Ungradable:
         return {}
-    numbers = {THICKNESS: central_thickness_um(findings.anatomy[RETINA][0])} if scan.kind is Kind.OCT else {}
-    for lesion, found in findings.lesions.items():
-        measured = measure(found, None)
-        numbers |= {f"{lesion.key} count": measured.count, f"{lesion.key} area": measured.area_px}
+    numbers = {THICKNESS: central_thickness_um(findings.outlines.anatomy[RETINA][0])} if scan.kind is Kind.OCT else {}
+    for key, found in findings.lesions.items():
+        numbers |= {f"{key} count": found.count, f"{key} area": found.area_px}
     return numbers
 
 

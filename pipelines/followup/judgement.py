@@ -35,8 +35,8 @@ def area_band(area: float, ratio: float | None) -> Band | None:
     return (area / ratio, area * ratio) if area and ratio and ratio < TENFOLD else None
 
 
-def thickness_band(um: float, limit_um: float | None) -> Band | None:
-    return (um - limit_um, um + limit_um) if limit_um else None
+def fixed_band(value: float, limit: float | None) -> Band | None:
+    return (value - limit, value + limit) if limit else None
 
 
 def judge(before: float, now: float, band: Band | None) -> Judgement:

@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 from pipelines.fundus import anatomy, fovea, lesions, quality
 from pipelines.fundus.colour import require_colour, require_no_tint
+from pipelines.fundus.findings import FundusFindings, Retinopathy
 from pipelines.fundus.knn import method as knn
 from pipelines.fundus.plausibility import believed_fovea, believed_landmarks
 from pipelines.fundus.view import View, view_of_photograph
 from pipelines.inference.models import Models
+from pipelines.model.findings import Outlines
+from pipelines.model.pipeline import DEFAULT, Method, Pipeline
 from pipelines.pages import require_no_page, require_one_picture
 from pipelines.parallel import side_by_side
-from pipelines.types import REVIEW_FROM, Findings, Landmarks, Mask, Quality, Scan, Structure
+from pipelines.types import REVIEW_FROM, Kind, Landmarks, Mask, Quality, Scan, Structure
 
 MODELS = (anatomy.MODEL, fovea.MODEL, lesions.MODEL)
 KNN_MODELS = (*MODELS, *knn.MODELS)
@@ -56,30 +59,37 @@ def by_knn(seen: Examined, models: Models) -> lesions.Reading:
     return knn.read(seen.view, seen.anatomy, by_network(seen, models), models)
 
 
-def findings_of(seen: Examined, reading: lesions.Reading, models: Models) -> Findings:
+def findings_of(scan: Scan, seen: Examined, reading: lesions.Reading, models: Models) -> FundusFindings:
     not_assessed, warnings = lesions.not_assessed(reading.lesions), quality.doubts(seen.quality)
     if seen.landmarks.disc is None:
         warnings += (quality.NO_DISC,)
     if seen.landmarks.fovea is None:
         not_assessed = ("macula", *not_assessed)
         warnings += (quality.NO_MACULA,)
-    return Findings(
-        reading.lesions,
-        seen.masks,
-        not_assessed,
-        warnings,
-        seen.quality,
-        seen.landmarks,
-        reading.retinopathy,
-        retinopathy_threshold=models.thresholds(lesions.MODEL).get(lesions.RETINOPATHY, REVIEW_FROM),
+    threshold = models.thresholds(lesions.MODEL).get(lesions.RETINOPATHY, REVIEW_FROM)
+    return FundusFindings.measure(
+        Outlines(reading.lesions, seen.masks, scan.geometry, scan.eye, apparent_eye=seen.landmarks.apparent_eye()),
+        retinopathy=Retinopathy(score=round(reading.retinopathy, 4), threshold=threshold),
+        landmarks=seen.landmarks,
+        quality=seen.quality,
+        not_assessed=not_assessed,
+        warnings=warnings,
     )
 
 
-def analyze(scan: Scan, models: Models) -> Findings:
+def analyze(scan: Scan, models: Models) -> FundusFindings:
     seen = examine(scan, models)
-    return findings_of(seen, by_network(seen, models), models)
+    return findings_of(scan, seen, by_network(seen, models), models)
 
 
-def analyze_by_knn(scan: Scan, models: Models) -> Findings:
+def analyze_by_knn(scan: Scan, models: Models) -> FundusFindings:
     seen = examine(scan, models)
-    return findings_of(seen, by_knn(seen, models), models)
+    return findings_of(scan, seen, by_knn(seen, models), models)
+
+
+REVIEW = lesions.RETINOPATHY, lesions.MODEL
+FUNDUS = Pipeline(
+    Kind.FUNDUS,
+    FundusFindings,
+    {DEFAULT: Method(MODELS, analyze, REVIEW), "knn": Method(KNN_MODELS, analyze_by_knn, REVIEW)},
+)

@@ -3,15 +3,21 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pipelines.inference.models import Models
-from pipelines.oct import foci, macula, network, patches, quality, retina, trees
+from pipelines.model.findings import Outlines
+from pipelines.model.pipeline import Method, Pipeline
+from pipelines.oct import foci, grid, macula, network, patches, quality, retina, trees
 from pipelines.oct.b_scan import BScan, usual_spacing
+from pipelines.oct.findings import VolumeFindings
+from pipelines.oct.grid import ThicknessMap
 from pipelines.oct.orientation import require_upright
 from pipelines.oct.raster import Raster
+from pipelines.oct.thickness_picture import draw_thickness_map
 from pipelines.pages import require_plain_b_scan
 from pipelines.parallel import in_parallel
 from pipelines.types import (
@@ -19,17 +25,19 @@ from pipelines.types import (
     RETINA,
     Array,
     Curved,
-    Findings,
+    Kind,
     Lesions,
     Mask,
     Scan,
     Spacing,
-    ThicknessMap,
-    Volume,
 )
 
 NOT_ASSESSED = ("fluid", "holes")
 REPEATED = "repeated take"
+UNCERTAIN_FOVEA = (
+    "The fovea is uncertain: no clear pit shows near the centre, or it was not read whole. "
+    "The grid may be misplaced. Review it."
+)
 LEAST_UPRIGHT_SHARE = 0.7  # Streaks in a B-scan on its side can pass for a retina over much of its width.
 
 
@@ -71,7 +79,7 @@ def spacing_of(scan: Scan, index: int) -> Spacing:
     return stated[index] if stated else usual_spacing(*scan.shape[1:])
 
 
-def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"]) -> Findings:
+def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"]) -> VolumeFindings:
     frames, _, columns = scan.shape
     require_plain_b_scan(scan.pixels[frames // 2])
     bands, found = np.zeros(scan.shape, bool), np.zeros(scan.shape, bool)
@@ -107,14 +115,23 @@ def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"
             f"B-scans left out ({REPEATED}): {quality.numbered(repeated)}.",
         )
 
-    thickness = thickness_of(scan, take, thickness_um, inner_um, disc)
-    return Findings(
-        lesions={HYPERREFLECTIVE_FOCUS: Lesions(found, max(readings[index].score for index in take))},
-        anatomy={RETINA: bands},
-        not_assessed=(*NOT_ASSESSED, *detector.not_assessed),
-        warnings=warnings,
+    thickness, places = thickness_of(scan, take, thickness_um, inner_um, disc), grid.foci_in(found)
+    sectors = grid.measure_macula(thickness, places, scan.eye) if thickness else None
+    outlines = Outlines(
+        {HYPERREFLECTIVE_FOCUS: Lesions(found, max(readings[index].score for index in take))},
+        {RETINA: bands},
+        scan.geometry,
+        scan.eye,
+        apparent_eye=thickness.apparent_eye() if thickness else None,
+        panel=partial(draw_thickness_map, thickness, places, sectors, scan.eye) if thickness else None,
+    )
+    return VolumeFindings.measure(
+        outlines,
+        foci=grid.count_foci(places, outer_retina, {*left_out, *repeated}),
+        macula=sectors,
         quality=grade,
-        volume=Volume(left_out | dict.fromkeys(repeated, REPEATED), outer_retina, thickness),
+        not_assessed=[*NOT_ASSESSED, *detector.not_assessed, *grid.gaps_in_the_grid(thickness, sectors, scan.eye)],
+        warnings=[*warnings, *[UNCERTAIN_FOVEA] * bool(sectors and sectors.fovea.uncertain)],
     )
 
 
@@ -127,3 +144,14 @@ def thickness_of(scan: Scan, take: list[int], thickness_um: Array, inner_um: Arr
     places_mm = np.full((*thickness_um.shape, 2), np.nan)
     places_mm[take] = thickness.places_mm
     return replace(thickness, places_mm=places_mm)
+
+
+OCT = Pipeline(
+    Kind.OCT,
+    VolumeFindings,
+    {
+        name: Method((retina.MODEL, *detector.models), partial(analyze, detector=detector))
+        for name, detector in DETECTORS.items()
+    },
+    overlay_px=1024,
+)

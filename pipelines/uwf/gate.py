@@ -6,7 +6,8 @@ from pipelines.fundus.view import View
 from pipelines.inference.models import Models
 from pipelines.regions import circle
 from pipelines.resampling import rescale
-from pipelines.types import REVIEW_FROM, Array, Proliferative
+from pipelines.types import REVIEW_FROM, Array
+from pipelines.uwf.findings import Proliferative
 from pipelines.uwf.scale import PIXEL_MM
 
 MODEL = "uwf_gate"
@@ -29,4 +30,6 @@ def outputs(view: View, models: Models) -> Array:
 
 
 def verdict(scores: Array, task: int, models: Models) -> Proliferative:
-    return Proliferative(round(float(scores[task]), 4), models.thresholds(MODEL).get(THRESHOLD, REVIEW_FROM))
+    return Proliferative(
+        score=round(float(scores[task]), 4), threshold=models.thresholds(MODEL).get(THRESHOLD, REVIEW_FROM)
+    )

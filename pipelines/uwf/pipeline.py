@@ -8,6 +8,8 @@ from pipelines.fundus.colour import require_colour, require_no_tint
 from pipelines.fundus.lesions import Maps
 from pipelines.fundus.quality import NO_MACULA, doubts
 from pipelines.inference.models import Models
+from pipelines.model.findings import Outlines
+from pipelines.model.pipeline import DEFAULT, Method, Pipeline
 from pipelines.pages import require_no_page, require_one_picture
 from pipelines.parallel import side_by_side
 from pipelines.types import (
@@ -17,19 +19,21 @@ from pipelines.types import (
     RETINA,
     VESSELS,
     Array,
-    Findings,
+    Kind,
     Lesions,
-    Proliferative,
     Quality,
     Scan,
     Structure,
 )
 from pipelines.uwf import field, gate, lesions, quality, rcnn
 from pipelines.uwf.artefacts import where_gradable
+from pipelines.uwf.findings import Proliferative, WideFindings
 from pipelines.uwf.placing import Placed, place
+from pipelines.uwf.unannounced import is_unannounced_wide_field
 
 MODELS = (field.MODEL, anatomy.MODEL, gate.MODEL, lesions.MODEL)
 RCNN_MODELS = (field.MODEL, anatomy.MODEL, gate.MODEL, rcnn.MODEL)
+UNFIT_GEOMETRY = "The header's geometry does not fit the disc's size, as after a reduction, so areas are in pixels."
 ASSUMED_SCALE = "No disc was found and the header gives no scale, so a field of 200 degrees is assumed. Review it."
 
 
@@ -54,21 +58,21 @@ def examine(scan: Scan, models: Models) -> Examined:
     return Examined(placed, parts, grade, gate.outputs(placed.view, models))
 
 
-def analyze(scan: Scan, models: Models) -> Findings:
+def analyze(scan: Scan, models: Models) -> WideFindings:
     seen = examine(scan, models)
     found = lesions.read(seen.placed, lesions.lesion_maps(seen.placed, models), models.thresholds(lesions.MODEL))
-    return findings_of(seen, gate.verdict(seen.gate, gate.AGAINST_ALL, models), found)
+    return findings_of(scan, seen, gate.verdict(seen.gate, gate.AGAINST_ALL, models), found)
 
 
-def analyze_by_rcnn(scan: Scan, models: Models) -> Findings:
+def analyze_by_rcnn(scan: Scan, models: Models) -> WideFindings:
     """Wang et al.'s flow chart: a proliferative eye ends at the gate."""
     seen = examine(scan, models)
     pdr = gate.verdict(seen.gate, gate.AGAINST_NPDR, models)
     if pdr.is_possible:
-        return findings_of(seen, pdr, {})
+        return findings_of(scan, seen, pdr, {})
     thresholds = models.thresholds(rcnn.MODEL)
     maps = rcnn_maps(seen, rcnn.detect(seen.placed.view, models), near_class(thresholds))
-    return findings_of(seen, pdr, lesions.read(seen.placed, maps, thresholds))
+    return findings_of(scan, seen, pdr, lesions.read(seen.placed, maps, thresholds))
 
 
 def near_class(thresholds: dict[str, float]) -> Structure:
@@ -82,16 +86,39 @@ def rcnn_maps(seen: Examined, found: list[rcnn.Detection], near: Structure | Non
     return where_gradable(rcnn.maps_of(found, seen.placed.view.field), seen.placed)
 
 
-def findings_of(seen: Examined, pdr: Proliferative, found: dict[Structure, Lesions]) -> Findings:
+def findings_of(scan: Scan, seen: Examined, pdr: Proliferative, found: dict[Structure, Lesions]) -> WideFindings:
     placed = seen.placed
     not_assessed, warnings = lesions.not_assessed(found), doubts(seen.quality)
     if placed.landmarks.fovea is None:
         not_assessed, warnings = ("macula", *not_assessed), (*warnings, NO_MACULA)
     if placed.scale.source == "assumed":
         warnings += (ASSUMED_SCALE,)
+    geometry = scan.geometry if placed.scale.source == "geometry" else None
+    if scan.geometry and not geometry:
+        warnings = (UNFIT_GEOMETRY, *warnings)
     masks = {
         VESSELS: seen.anatomy.vessels_in_source(placed.view),
         OPTIC_DISC: placed.disc[None],
         RETINA: placed.field[None],
     }
-    return Findings(found, masks, not_assessed, warnings, seen.quality, placed.landmarks, scale=placed.scale, pdr=pdr)
+    return WideFindings.measure(
+        Outlines(found, masks, geometry, scan.eye, placed.scale, placed.landmarks.apparent_eye()),
+        pdr=pdr,
+        landmarks=placed.landmarks,
+        quality=seen.quality,
+        not_assessed=not_assessed,
+        warnings=warnings,
+    )
+
+
+REVIEW = gate.THRESHOLD, gate.MODEL
+UWF = Pipeline(
+    Kind.UWF,
+    WideFindings,
+    {
+        DEFAULT: Method(MODELS, analyze, REVIEW, (anatomy.MODEL,)),
+        "rcnn": Method(RCNN_MODELS, analyze_by_rcnn, REVIEW, (anatomy.MODEL,), (rcnn.NEAR_IS_MICROANEURYSM,)),
+    },
+    overlay_px=1920,
+    claims=lambda scan, models: scan.kind is Kind.FUNDUS and is_unannounced_wide_field(scan, models),
+)

@@ -6,9 +6,9 @@ import numpy as np
 
 from pipelines.fundus.view import View
 from pipelines.inference.models import Models
-from pipelines.measurements.sphere import centre_pixel_mm
 from pipelines.parallel import side_by_side
 from pipelines.regions import circle, inset
+from pipelines.sphere import centre_pixel_mm
 from pipelines.types import Landmarks, Mask, Scale, Scan
 from pipelines.uwf.field import DISC, FIELD, find_field, layout, lettering, share_of, thumbnail
 from pipelines.uwf.landmarks import find_landmarks

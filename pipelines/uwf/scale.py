@@ -7,7 +7,7 @@ import numpy as np
 
 from pipelines.fundus import view as fundus
 from pipelines.fundus.view import View, view_of_field
-from pipelines.measurements.sphere import centre_pixel_mm
+from pipelines.sphere import centre_pixel_mm
 from pipelines.types import USUAL_AXIAL_LENGTH_MM, Array, Curved, Mask, Scale, Scan, Stereographic
 
 FINENESS = 0.5

@@ -1,14 +1,17 @@
 """The conformance statement's tables, held against the code."""
 
 import re
+import sys
 from pathlib import Path
 
 from pydicom.sr.coding import Code
 from pydicom.uid import UID
 
-from dicom_io import codes, encapsulated, pixels, recognise, review, seg, sr, withdrawal
+from dicom_io import codes, encapsulated, pixels, provenance, recognise, review, seg, sr, withdrawal
 from orthanc_plugin.jobs import transports
-from pipelines.types import STRUCTURES
+from pipelines.model.facts import Concept, Flag
+from pipelines.registry import PIPELINES
+from pipelines.types import ANATOMY
 
 PAGE = (Path(__file__).parents[2] / "docs/conformance.md").read_text()
 
@@ -27,6 +30,10 @@ def named(uids):
 def codes_within(value):
     if isinstance(value, Code):
         yield value
+    elif isinstance(value, Concept):
+        yield codes.as_code(value)
+    elif isinstance(value, Flag):
+        yield from codes_within((value.name, value.value))
     elif isinstance(value, dict | tuple):
         for own in value.values() if isinstance(value, dict) else value:
             yield from codes_within(own)
@@ -66,8 +73,12 @@ def test_what_each_status_leads_to():
 
 
 def test_every_code_is_listed():
-    used = {own[:3] for value in vars(codes).values() for own in codes_within(value)}
-    used |= {codes.code_of(own)[:3] for own in STRUCTURES}
+    modules = [codes, provenance, *(module for name, module in sys.modules.items() if name.startswith("pipelines."))]
+    used = {
+        code[:3] for module in modules for code in codes_within({k: v for k, v in vars(module).items() if k.isupper()})
+    }
+    classes = (lesion for pipeline in PIPELINES for lesion in pipeline.findings.classes)
+    used |= {codes.code_of(structure)[:3] for structure in (*ANATOMY, *classes)}
     listed = {
         (value, scheme, meaning)
         for scheme, own in table("Codes")

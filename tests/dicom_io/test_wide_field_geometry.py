@@ -8,7 +8,7 @@ from dicom_io.geometry import geometry_of
 from dicom_io.header import item
 from dicom_io.read import parse
 from pipelines.evaluation.uwf import caps
-from pipelines.measurements import area_mm2
+from pipelines.model.findings import area_mm2
 from pipelines.types import Kind
 from tests.support.instances import photograph
 

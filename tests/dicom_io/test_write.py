@@ -14,9 +14,10 @@ from dicom_io.review import Verdict, review_report
 from dicom_io.seg import anatomy_segmentation, lesion_segmentation
 from dicom_io.sr import lesion_report, ungradable_report
 from dicom_io.withdrawal import Cited, stub_of, withdrawal
-from pipelines.measurements import Distance, Measurement, Measurements, Retinopathy
-from pipelines.measurements.triage import Level, Triage
-from pipelines.types import HARD_EXUDATE, HEMORRHAGE, VESSELS, Findings, Quality
+from pipelines.fundus.findings import FundusFindings, Retinopathy
+from pipelines.model.findings import Findings, Measurement, Outlines
+from pipelines.photograph.findings import Distance
+from pipelines.types import HARD_EXUDATE, HEMORRHAGE, VESSELS, Quality
 from tests.support.instances import changed, coded, photograph, single_b_scans, spaced, tomography
 from tests.support.objects import conformance_errors, items_named, masks_in, numbers_in, texts, values_in
 
@@ -74,16 +75,16 @@ def test_invented_positions_get_a_frame_of_reference_of_their_own(layout, shared
     assert (seg.FrameOfReferenceUID == "1.2.3") == shared
 
 
-def report_of(origin, seg, measurements, quality, warnings):
+def report_of(origin, seg, exudates, **fields):
     anatomy = anatomy_segmentation(origin, masks := {VESSELS: np.zeros(origin.scan.shape, bool)})
-    findings = Findings({}, masks, (), quality=quality)
-    return lesion_report(origin, findings, measurements, (seg, anatomy), ["tears"], warnings, Triage(Level.ROUTINE))
+    fields |= {"outlines": Outlines(anatomy=masks), "lesions": {HARD_EXUDATE.key: exudates}, "not_assessed": ["tears"]}
+    return lesion_report(origin, FundusFindings(**fields), [], [seg, anatomy])
 
 
 def objects_of(origin, count=0, area_mm2=None):
     seg = lesion_segmentation(origin, {HARD_EXUDATE: np.zeros(origin.scan.shape, bool)})
-    measurements = Measurements({HARD_EXUDATE: Measurement(count, 40, area_mm2, 0.9)})
-    sr = report_of(origin, seg, measurements, None, ["Look again."])
+    exudates = Measurement(count=count, area_px=40, area_mm2=area_mm2, score=0.9)
+    sr = report_of(origin, seg, exudates, warnings=["Look again."])
     return stored(seg), stored(sr)
 
 
@@ -111,9 +112,10 @@ def test_what_a_report_says():
 def test_a_limited_photograph_with_every_measurement(tmp_path):
     origin = origin_of(photograph())
     seg = lesion_segmentation(origin, {HARD_EXUDATE: np.zeros(origin.scan.shape, bool)})
-    exudates = Measurement(3, 40, None, 0.9, {"superior_nasal": 1, "inferior_temporal": 2})
-    measurements = Measurements({HARD_EXUDATE: exudates}, Distance(0.4, 0.72), Retinopathy(0.4987))
-    sr = stored(report_of(origin, seg, measurements, Quality("limited", ("haze",)), []))
+    quadrants = {"superior_nasal": 1, "inferior_temporal": 2}
+    exudates = Measurement(count=3, area_px=40, area_mm2=None, score=0.9, quadrants=quadrants)
+    more = {"nearest_exudate": Distance(0.4, 0.72), "retinopathy": Retinopathy(score=0.4987)}
+    sr = stored(report_of(origin, seg, exudates, quality=Quality("limited", ("haze",)), **more))
     score = "Moderate or worse diabetic retinopathy score"
     assert values_in(sr) == {
         "hard_exudate": {
@@ -144,7 +146,7 @@ def test_zero_and_an_unknown_eye():
 
 
 def test_an_ungradable_report_has_no_number():
-    sr = stored(ungradable_report(origin_of(photograph()), "Too dark."))
+    sr = stored(ungradable_report(origin_of(photograph()), Findings(quality=Quality("ungradable")), "Too dark."))
     assert values_in(sr) == {"image_quality": {}, "provenance": {}}
     assert texts(sr, "Summary") == ["Ungradable. Too dark."]
 

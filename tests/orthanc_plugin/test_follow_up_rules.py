@@ -18,8 +18,8 @@ from pipelines.followup.coverage import Coverage, Shares
 from pipelines.followup.judgement import Amount, Judgement, judge_area, judge_count
 from pipelines.followup.place import Place
 from pipelines.inference.manifest import SHIPPED, Manifest
-from pipelines.measurements import Measurement
-from pipelines.measurements.volume import Foci, Fovea, Macula
+from pipelines.model.findings import Measurement
+from pipelines.oct.grid import Foci, Fovea, Macula
 from pipelines.oct.quality import PARTIAL
 from pipelines.types import HEMORRHAGE, Kind, Landmarks, Point, Quality
 
@@ -42,7 +42,7 @@ def photograph(name, year, count=1, disc_x=900, faults=()):
         name,
         year,
         Kind.FUNDUS,
-        lesions={HEMORRHAGE.key: Measurement(count, 100 * count, None, 1)},
+        lesions={HEMORRHAGE.key: Measurement(count=count, area_px=100 * count, area_mm2=None, score=1)},
         landmarks=Landmarks(None, Point(disc_x, 500), None),
         quality=Quality("limited" if faults else "good", faults),
         repeatability={"hemorrhage count": 2, "hemorrhage area": 2.85},
@@ -55,7 +55,7 @@ def raster(name, year, by_b_scan=(5, 5, 5, 5, 5, 5), column=256, uncertain=False
         name,
         year,
         Kind.OCT,
-        lesions={"hyperreflective_focus": Measurement(count, count, None, 1)},
+        lesions={"hyperreflective_focus": Measurement(count=count, area_px=count, area_mm2=None, score=1)},
         foci=Foci(list(by_b_scan), 0, 0, 0),
         macula=Macula(Fovea(3, column, uncertain), um, {}),
         version=version,
@@ -186,7 +186,7 @@ def test_a_superseded_result_shows_no_change():
 
 def test_a_check_holds_only_for_the_weights_and_thresholds_that_it_was_made_with(models):
     result = Result(status=Status.ANALYZED)
-    name_the_model(result, Kind.UWF, "network", models, 305)
+    name_the_model(result, Kind.UWF, "network", models, {})
     assert change_check_of(result, SHIPPED) == Manifest.load(SHIPPED).models["uwf_lesions"].change_check is not None
     for change in (
         {"models": dict.fromkeys(result.models, "0")},

@@ -22,14 +22,17 @@ VISION = {
 
 def volume(thickness_um, uncertain=False):
     fovea = {"b_scan": 2, "column": 0, "uncertain": uncertain}
+    sectors = {"central": {"thickness_um": thickness_um, "foci": 0}} if thickness_um else {}
     return {
-        "macula": {"fovea": fovea, "central_subfield_thickness_um": thickness_um, "sectors": {}},
+        "pipeline": "oct",
+        "macula": {"fovea": fovea, "central_subfield_thickness_um": thickness_um, "sectors": sectors},
         "foci": {"by_b_scan": [0, 1, 5], "per_b_scan": 2, "inner_retina": 6, "outer_retina": 0},
     }
 
 
 def eye(score=None, fovea=True, diameters=None, mm=None, **counts):
     return {
+        "pipeline": "uwf" if score is None else "fundus",
         "retinopathy": None if score is None else {"score": score},
         "landmarks": {"fovea": {"x": 1, "y": 1} if fovea else None, "disc": None, "disc_diameter_px": None},
         "nearest_exudate": {"disc_diameters": diameters, "mm": mm} if diameters or mm else None,
@@ -48,7 +51,7 @@ def result_of(fields):
         (eye(hemorrhage=1) | {"pdr": {"score": 0.4}}, "Refer: Haemorrhage, exudate or cotton-wool spot"),
         (eye(microaneurysm=3) | {"pdr": {"score": 0.4}}, "Routine"),
         (eye(0.5), "Refer: Moderate or worse retinopathy"),
-        (eye() | {"retinopathy": {"score": 0.5, "threshold": 0.6}}, "Routine"),
+        (eye(0) | {"retinopathy": {"score": 0.5, "threshold": 0.6}}, "Routine"),
         (eye(0.9, fovea=False), "Refer: Moderate or worse retinopathy"),
         (eye(0.1, diameters=1.0, mm=5, hard_exudate=1), "Refer: Exudate near the fovea"),
         (eye(0.1, mm=1.5, hard_exudate=1), "Refer: Exudate near the fovea"),
@@ -73,7 +76,10 @@ def test_a_skipped_image_has_no_level():
 
 
 def test_a_thickened_volume_opens_at_the_fovea():
-    assert [result_of(volume(um)).b_scan_that_matters() for um in (305, 304)] == [1, 2]
+    assert [result.findings.frame_to_show(result.triage) for result in map(result_of, map(volume, (305, 304)))] == [
+        1,
+        2,
+    ]
 
 
 def test_within_a_level_the_worse_eye_comes_first():

@@ -8,13 +8,12 @@ from PIL import Image
 
 from dicom_io.read_back import Report
 from orthanc_plugin.analysis import analyze
-from orthanc_plugin.audit.signs import signs_of
+from orthanc_plugin.audit.stated import triage_due
 from orthanc_plugin.config import Settings
 from orthanc_plugin.demo.samples import placed_on
 from pipelines.evaluation.oct.geometry import true_sectors_um
 from pipelines.evaluation.oct.phantom import Phantom, raster
-from pipelines.measurements.triage import decide
-from pipelines.measurements.volume import NO_FOVEA
+from pipelines.oct.grid import NO_FOVEA
 from pipelines.types import HYPERREFLECTIVE_FOCUS, Eye
 from tests.support.instances import tomography
 from tests.support.objects import conformance_errors, items_named, texts, values_in
@@ -41,7 +40,9 @@ def test_the_report_gives_each_covered_sector_with_its_code(analysis):
     values = values_in(report)
     for name in truth.keys() - {"outer_superior", "outer_inferior"}:
         stated = values["macular_thickness"][f"{name.replace('_', ' ').capitalize()} subfield thickness", "um"]
-        assert stated == analysis.result.macula.sectors[name].thickness_um == pytest.approx(truth[name], rel=0.02)
+        assert (
+            stated == analysis.result.findings.macula.sectors[name].thickness_um == pytest.approx(truth[name], rel=0.02)
+        )
     (nasal,) = items_named(report, "Inner nasal subfield thickness")
     assert nasal.ConceptNameCodeSequence[0].CodeValue == "57111-7"
     foci = {name: value for (name, _), value in values["hyperreflective_focus"].items() if "subfield" in name and value}
@@ -83,10 +84,10 @@ def result_of(frames, lines, models):
 def test_a_peripheral_raster_has_no_grid_and_is_not_routine(models):
     source = tomography(Phantom((9, 0)).b_scans(raster(5)), **placed_on(raster(5)))
     analysis = analyze([source], models, Settings().methods, extras=["overlay.png"])
-    assert analysis.result.macula is None
-    assert NO_FOVEA in analysis.result.not_assessed
+    assert analysis.result.findings.macula is None
+    assert NO_FOVEA in analysis.result.findings.not_assessed
     assert analysis.result.triage.level == "unread"
-    assert decide(signs_of(Report(analysis.objects["sr.dcm"]), 305)) == analysis.result.triage
+    assert triage_due(Report(analysis.objects["sr.dcm"]), {}) == analysis.result.triage
 
 
 def test_of_two_takes_in_one_instance_the_better_is_counted(models):
@@ -94,9 +95,13 @@ def test_of_two_takes_in_one_instance_the_better_is_counted(models):
     both = np.concatenate([frames, frames])
     both[7] = 0
     one, two = result_of(frames, raster(5), models), result_of(both, raster(5) * 2, models)
-    assert one.lesions["hyperreflective_focus"].count == 2
-    assert (two.lesions, two.macula, two.foci.per_b_scan) == (one.lesions, one.macula, one.foci.per_b_scan)
-    assert "(repeated take): 6-10" in two.warnings[0]
+    assert one.findings.lesions["hyperreflective_focus"].count == 2
+    assert (two.findings.lesions, two.findings.macula, two.findings.foci.per_b_scan) == (
+        one.findings.lesions,
+        one.findings.macula,
+        one.findings.foci.per_b_scan,
+    )
+    assert "(repeated take): 6-10" in two.findings.warnings[0]
 
 
 @pytest.mark.parametrize(

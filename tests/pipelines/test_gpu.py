@@ -14,7 +14,8 @@ from pipelines.inference import batching, graphs, network
 from pipelines.inference.batching import BatchedNetwork, Plan
 from pipelines.inference.models import IN_FLOATS, Models, agree, cuda_loads
 from pipelines.inference.network import CPU, CUDA
-from pipelines.registry import DEFAULT, METHODS
+from pipelines.model.pipeline import DEFAULT
+from pipelines.registry import METHODS
 from pipelines.types import Kind, Scan
 from tests.support.gpu import masks_of, rounding_to_half
 from tests.support.instances import tomography
@@ -44,7 +45,7 @@ def on_gpu(request, models, monkeypatch):
 @pytest.mark.parametrize("kind", Kind)
 def test_it_draws_what_the_cpu_draws(on_gpu, models, data, kind):
     pairs = [[METHODS[kind][DEFAULT].analyze(scan, own) for own in (on_gpu, models)] for scan in scans_of(kind, data)]
-    assert any(own.mask.any() for _, findings in pairs for own in findings.lesions.values())
+    assert any(own.mask.any() for _, findings in pairs for own in findings.outlines.lesions.values())
     for structure in masks_of(pairs[0][1]):
         tally = sum(overlap(*(masks_of(findings)[structure] for findings in pair)) for pair in pairs)
         assert not tally.any() or f1(tally) >= 0.99, structure.key

@@ -86,12 +86,13 @@ def test_it_draws_real_exudates_and_nothing_on_the_disc(data, models):
     sample = max(samples(data, "fundus/idrid_seg", "val")[2:], key=lambda s: int(s.row["hard_exudate_px"]))
     scan = Scan(Kind.FUNDUS, sample.photograph()[None])
     by_knn, by_network = fundus.analyze_by_knn(scan, models), fundus.analyze(scan, models)
-    exudates = by_knn.lesions[HARD_EXUDATE].mask
+    exudates = by_knn.outlines.lesions[HARD_EXUDATE].mask
     assert metrics.f1(metrics.overlap(exudates[0], sample.lesion_masks()[0])) > 0.4
-    assert (exudates != by_network.lesions[HARD_EXUDATE].mask).any()
-    assert (by_knn.lesions[HEMORRHAGE].mask == by_network.lesions[HEMORRHAGE].mask).all()
+    assert (exudates != by_network.outlines.lesions[HARD_EXUDATE].mask).any()
+    assert (by_knn.outlines.lesions[HEMORRHAGE].mask == by_network.outlines.lesions[HEMORRHAGE].mask).all()
     for findings in (by_knn, by_network):
-        assert findings.anatomy[OPTIC_DISC].any()
+        assert findings.outlines.anatomy[OPTIC_DISC].any()
         assert not any(
-            (findings.lesions[lesion].mask & findings.anatomy[OPTIC_DISC]).any() for lesion in BRIGHT_LESIONS
+            (findings.outlines.lesions[lesion].mask & findings.outlines.anatomy[OPTIC_DISC]).any()
+            for lesion in BRIGHT_LESIONS
         )

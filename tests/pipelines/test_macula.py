@@ -5,7 +5,7 @@ import pytest
 
 from pipelines.evaluation.oct.geometry import true_sectors_um
 from pipelines.evaluation.oct.phantom import CHOROID, OUTER_NUCLEAR, Phantom, raster
-from pipelines.measurements.volume import SECTORS, measure_macula
+from pipelines.oct.grid import SECTORS, measure_macula
 from pipelines.oct.macula import thickness_map
 from pipelines.oct.raster import Raster
 from pipelines.types import Eye, Line

@@ -4,25 +4,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipelines.measurements import Distance, area_mm2, measure, measure_all
-from pipelines.types import (
-    HARD_EXUDATE,
-    RETINA,
-    Eye,
-    Findings,
-    Landmarks,
-    Lesions,
-    Point,
-    Scale,
-    Spacing,
-    Stereographic,
-)
+from pipelines.model.findings import Measurement, Outlines, area_mm2
+from pipelines.photograph.findings import Distance, PhotographFindings
+from pipelines.types import HARD_EXUDATE, RETINA, Eye, Landmarks, Lesions, Point, Scale, Spacing, Stereographic
+from pipelines.uwf.findings import WideFindings
 
 
 def test_regions_are_8_connected_and_summed_over_frames():
     mask = np.zeros((3, 8, 8), bool)
     mask[0, [1, 2], [1, 2]] = mask[0, 6, 6] = mask[1, 6, 6] = True
-    found = measure(Lesions(mask, 0.5), None)
+    found = Measurement.of(Lesions(mask, 0.5), None)
     assert (found.count, found.area_px, found.area_mm2) == (3, 4, None)
 
 
@@ -47,14 +38,18 @@ def dots(*points):
     mask = np.zeros((1, 100, 200), bool)
     for x, y in points:
         mask[0, y : y + 2, x : x + 2] = True
-    return Findings({HARD_EXUDATE: Lesions(mask, 0.9)}, {}, ())
+    return Outlines({HARD_EXUDATE: Lesions(mask, 0.9)})
+
+
+def measure(outlines, landmarks, **basis):
+    return PhotographFindings.measure(replace(outlines, **basis), landmarks=landmarks)
 
 
 @pytest.mark.parametrize(("disc_x", "counts"), [(170, [1, 2, 3, 0]), (30, [2, 1, 0, 3])])
 def test_nasal_is_the_side_of_the_disc(disc_x, counts):
-    findings = dots((20, 10), (120, 10), (190, 40), (20, 60), (50, 70), (90, 90))
+    outlines = dots((20, 10), (120, 10), (190, 40), (20, 60), (50, 70), (90, 90))
     landmarks = Landmarks(Point(100, 50), Point(disc_x, 45), 20)
-    quadrants = measure_all(replace(findings, landmarks=landmarks), None).lesions[HARD_EXUDATE].quadrants
+    quadrants = measure(outlines, landmarks).lesions[HARD_EXUDATE.key].quadrants
     names = ["superior_temporal", "superior_nasal", "inferior_temporal", "inferior_nasal"]
     assert quadrants == dict(zip(names, counts, strict=True))
 
@@ -70,17 +65,18 @@ def test_nasal_is_the_side_of_the_disc(disc_x, counts):
     ],
 )
 def test_the_nearest_exudate_is_measured_only_in_known_units(landmarks, geometry, distance):
-    measured = measure_all(replace(dots((130, 90), (5, 5)), landmarks=landmarks), geometry)
+    measured = measure(dots((130, 90), (5, 5)), landmarks, geometry=geometry)
     assert measured.nearest_exudate == distance
-    assert (measured.lesions[HARD_EXUDATE].quadrants is None) == (None in (landmarks.fovea, landmarks.disc))
-    assert measure_all(replace(dots(), landmarks=landmarks), geometry).nearest_exudate is None
-    assert ("the exudates' distance to the fovea" in measured.not_measured) == (distance is None)
+    assert (measured.lesions[HARD_EXUDATE.key].quadrants is None) == (None in (landmarks.fovea, landmarks.disc))
+    assert measure(dots(), landmarks, geometry=geometry).nearest_exudate is None
+    assert ("the exudates' distance to the fovea" in measured.not_assessed) == (distance is None)
 
 
 def test_the_stated_eye_sets_the_quadrants_only_where_no_disc_shows():
     def quadrant(disc, eye):
-        findings = replace(dots((20, 10)), landmarks=Landmarks(Point(100, 50), disc, None))
-        counts = measure_all(findings, None, eye).lesions[HARD_EXUDATE].quadrants
+        counts = (
+            measure(dots((20, 10)), Landmarks(Point(100, 50), disc, None), eye=eye).lesions[HARD_EXUDATE.key].quadrants
+        )
         return max(counts, key=counts.get)
 
     assert quadrant(None, Eye.RIGHT) == quadrant(Point(170, 50), Eye.LEFT) == "superior_temporal"
@@ -90,18 +86,17 @@ def test_the_stated_eye_sets_the_quadrants_only_where_no_disc_shows():
 def test_the_posterior_pole_reaches_10_mm_along_the_retina():
     """At 0.2 mm a pixel, 10 mm is 53 px from the centre: a constant spacing would put it at 50."""
     projection = Stereographic(24, *[math.degrees(0.2 / 12)] * 2)
-    findings = replace(
+    landmarks = Landmarks(Point(99.5, 49.5), Point(120, 48), 9)
+    outlines = replace(
         dots((150, 40), (154, 40), (47, 52), (10, 90)),
         anatomy={RETINA: np.ones((1, 100, 200), bool)},
-        landmarks=Landmarks(Point(99.5, 49.5), Point(120, 48), 9),
         scale=Scale(projection, "disc"),
     )
-    measured = measure_all(findings, projection)
-    zones = {zone: list(own.values()) for zone, own in measured.lesions[HARD_EXUDATE].zones.items()}
+    measured = WideFindings.measure(outlines, landmarks=landmarks)
+    zones = {zone: list(own.values()) for zone, own in measured.lesions[HARD_EXUDATE.key].zones.items()}
     assert zones == {"posterior_pole": [0, 1, 1, 0], "periphery": [0, 1, 1, 0]}
     assert (measured.wide_field.gradable_area_px, measured.wide_field.gradable_area_mm2) == (20_000, None)
     assert measured.nearest_exudate.mm is None
     true_mm = 24 * math.atan(math.hypot(50.5, 8.5) * 0.2 / 24)
-    assert measure_all(
-        replace(findings, scale=Scale(projection, "geometry")), projection
-    ).nearest_exudate.mm == pytest.approx(true_mm, abs=0.01)
+    stated = replace(outlines, geometry=projection, scale=Scale(projection, "geometry"))
+    assert WideFindings.measure(stated, landmarks=landmarks).nearest_exudate.mm == pytest.approx(true_mm, abs=0.01)

@@ -8,7 +8,6 @@ import skimage.data
 from orthanc_plugin.demo import synthetic
 from pipelines.evaluation.datasets import SPECTRALIS_SPACING, samples
 from pipelines.evaluation.oct.phantom import CHOROID, LAYERS, SPACING, Phantom, raster
-from pipelines.measurements import measure_all
 from pipelines.oct.pipeline import analyze
 from pipelines.oct.quality import doubts_about
 from pipelines.oct.retina import layers_of, segment
@@ -22,24 +21,24 @@ THICKNESS_MM = sum(mm for mm, _ in LAYERS[:CHOROID])  # away from the fovea
 def test_the_band_has_its_true_thickness_at_any_sampling(shape, models):
     spacing = Spacing(SPACING.row_mm * 496 / shape[0], SPACING.column_mm * 512 / shape[1])
     findings = analyze(Scan(Kind.OCT, resize(synthetic.volume(1)[0], *shape)[None], (spacing,)), models)
-    (band,) = findings.anatomy[RETINA]
+    (band,) = findings.outlines.anatomy[RETINA]
     assert np.median(band.sum(axis=0)) * spacing.row_mm == pytest.approx(THICKNESS_MM, rel=0.02)
 
 
 def test_foci_are_found_where_they_were_put_and_inside_the_band(models):
     findings = analyze(Scan(Kind.OCT, synthetic.volume(5)), models)
-    foci = findings.lesions[HYPERREFLECTIVE_FOCUS].mask
+    foci = findings.outlines.lesions[HYPERREFLECTIVE_FOCUS].mask
     assert foci[..., 85:225].sum() > 0.9 * foci.sum() > 0
-    assert not (foci & ~findings.anatomy[RETINA]).any()
+    assert not (foci & ~findings.outlines.anatomy[RETINA]).any()
 
 
 def test_a_blink_is_left_out_and_named(models):
     frames = synthetic.volume(4)
     frames[2] = np.random.default_rng(0).gamma(4, 6, frames[2].shape)
     findings = analyze(Scan(Kind.OCT, frames), models)
-    assert findings.warnings == ("B-scans left out (blink or no retina): 3.",)
+    assert findings.warnings == ["B-scans left out (blink or no retina): 3."]
     assert findings.quality.grade == "limited"
-    assert measure_all(findings, None).foci.by_b_scan[2] is None
+    assert findings.foci.by_b_scan[2] is None
     frames[1] = 0
     with pytest.raises(Ungradable, match="2 of 4"):
         analyze(Scan(Kind.OCT, frames), models)
@@ -73,15 +72,15 @@ def test_a_retina_that_leaves_the_image_is_left_out_and_named(rows, models):
     frames = synthetic.volume(4)
     frames[1] = np.pad(frames[1], ((300, 300), (0, 0)), "edge")[300 - rows :][:496]
     findings = analyze(Scan(Kind.OCT, frames), models)
-    assert findings.warnings == ("B-scans left out (retina cut off): 2.",)
-    assert not findings.anatomy[RETINA][1].any()
+    assert findings.warnings == ["B-scans left out (retina cut off): 2."]
+    assert not findings.outlines.anatomy[RETINA][1].any()
 
 
 def test_foci_are_counted_by_depth_even_high_in_a_swollen_retina(models):
     lines = raster(1)
     swollen = Phantom(pit=0, swelling_mm=0.35, foci=[(0, 0, 0.19), (-0.5, 0, 0.5), (0.5, 0, 0.6)])
     findings = analyze(Scan(Kind.OCT, swollen.b_scans(lines), (SPACING,)), models)
-    foci = measure_all(findings, None).foci
+    foci = findings.foci
     assert (foci.inner_retina, foci.outer_retina) == (1, 2)
 
 
@@ -98,8 +97,7 @@ def test_tilt_wedges_and_an_icon_do_not_move_the_surfaces(data, models):
 def test_a_volume_of_the_disc_gets_no_grid_whatever_its_header_says(data, models):
     b_scan = samples(data, "oct/guo_layers", "val", region="disc")[0].read()
     findings = analyze(Scan(Kind.OCT, np.array([b_scan] * 5), (SPACING,) * 5, lines=raster(5)), models)
-    measurements = measure_all(findings, (SPACING,) * 5)
-    assert (measurements.macula, measurements.not_measured) == (None, ("macular thickness (a scan of the optic disc)",))
+    assert (findings.macula, findings.not_assessed[-1]) == (None, "macular thickness (a scan of the optic disc)")
 
 
 @pytest.mark.parametrize("columns", [slice(330, None), slice(235, 275)], ids=["one side", "the middle"])

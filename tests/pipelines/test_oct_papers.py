@@ -71,6 +71,6 @@ def test_a_focus_survives_a_source_of_coarse_pixels():
 def test_each_papers_method_finds_plain_foci(method, models):
     phantom = Phantom(foci=[(x, 0, 0.55) for x in np.arange(-2, -0.9, 0.2)])
     findings = analyze(Scan(Kind.OCT, phantom.b_scans(raster(1)), (SPACING,)), models, DETECTORS[method])
-    mask, score = findings.lesions[HYPERREFLECTIVE_FOCUS]
+    mask, score = findings.outlines.lesions[HYPERREFLECTIVE_FOCUS]
     assert score > 0.5
     assert mask[..., 80:175].sum() > 0.8 * mask.sum() > 0

@@ -55,7 +55,7 @@ def test_other_colours_are_skipped(channels, cause, models):
 
 
 def test_a_partly_hidden_retina_asks_for_review(models):
-    assert fundus.analyze(photograph(RETINA), models).warnings == ()
+    assert fundus.analyze(photograph(RETINA), models).warnings == []
     hidden = RETINA.copy()
     hidden[:, 900:] = cv2.GaussianBlur(RETINA, (0, 0), 40)[:, 900:]
     warning, *_ = fundus.analyze(photograph(hidden), models).warnings
@@ -76,7 +76,7 @@ def test_the_disc_tells_the_side(models):
 
 def test_a_class_too_small_for_the_pixels_is_not_reported_as_absent(models):
     findings = fundus.analyze(photograph(rescale(RETINA, 0.35)), models)
-    assert MICROANEURYSM not in findings.lesions
+    assert MICROANEURYSM not in findings.outlines.lesions
     assert "microaneurysms" in findings.not_assessed[0]
 
 
@@ -105,13 +105,13 @@ def test_a_plaque_without_vessels_is_not_the_disc():
 def test_a_real_macular_plaque_is_drawn_as_exudate(data, models):
     sample = samples(data, "fundus/idrid_seg", "val")[1]
     findings, truth = fundus.analyze(photograph(sample.photograph()), models), sample.lesion_masks()[0]
-    assert not (findings.anatomy[OPTIC_DISC][0] & truth).any()
-    assert findings.lesions[HARD_EXUDATE].mask[0][truth].mean() > 0.6
+    assert not (findings.outlines.anatomy[OPTIC_DISC][0] & truth).any()
+    assert findings.outlines.lesions[HARD_EXUDATE].mask[0][truth].mean() > 0.6
 
 
 def test_a_mirrored_photograph_gives_the_mirrored_lesions(data, models):
     rgb = samples(data, "fundus/idrid_seg", "val")[0].photograph()
-    plain, mirrored = (fundus.analyze(photograph(own), models).lesions for own in (rgb, rgb[:, ::-1].copy()))
+    plain, mirrored = (fundus.analyze(photograph(own), models).outlines.lesions for own in (rgb, rgb[:, ::-1].copy()))
     for lesion in (HARD_EXUDATE, MICROANEURYSM):
         assert metrics.f1(metrics.overlap(plain[lesion].mask, mirrored[lesion].mask[..., ::-1])) > 0.97
 
@@ -134,12 +134,12 @@ def test_sharpness_discounts_specks_but_not_a_large_haemorrhage(models):
 
 def test_dense_drusen_are_not_called_exudates(data, models):
     (sample,) = (s for s in samples(data, "fundus/odir", "val") if s.path.stem == "102_left")
-    lesions = fundus.analyze(photograph(sample.photograph()), models).lesions
+    lesions = fundus.analyze(photograph(sample.photograph()), models).outlines.lesions
     assert lesions[DRUSEN].mask.sum() > 200
     assert not lesions[HARD_EXUDATE].mask.any()
 
 
 def test_exudates_stay_exudates_at_512_px(data, models):
     rgb = reduced_jpeg(samples(data, "fundus/idrid_seg", "val")[1].photograph(), 512)
-    lesions = fundus.analyze(photograph(rgb), models).lesions
+    lesions = fundus.analyze(photograph(rgb), models).outlines.lesions
     assert lesions[HARD_EXUDATE].mask.sum() > 20 * lesions[DRUSEN].mask.sum()

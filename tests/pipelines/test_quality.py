@@ -26,7 +26,7 @@ def analyze(rgb, models, field_of_view_deg=None):
 
 def test_a_good_photograph_has_no_warning(models):
     findings = analyze(RETINA, models)
-    assert (findings.quality, findings.warnings) == (Quality("good"), ())
+    assert (findings.quality, findings.warnings) == (Quality("good"), [])
     assert "macula" not in findings.not_assessed
 
 
@@ -63,8 +63,8 @@ def poor_but_passed(request, data, models):
 def test_a_poor_photograph_of_a_sick_eye_is_never_clean(poor_but_passed):
     assert poor_but_passed
     for findings in poor_but_passed:
-        assert findings.retinopathy >= 0.5  # from which the report asks for review
-        assert any(findings.lesions[lesion].mask.any() for lesion in (HARD_EXUDATE, HEMORRHAGE))
+        assert findings.retinopathy.score >= 0.5  # from which the report asks for review
+        assert any(findings.outlines.lesions[lesion].mask.any() for lesion in (HARD_EXUDATE, HEMORRHAGE))
 
 
 def test_a_blurred_macula_in_a_sharp_photograph_asks_for_review(models):

@@ -17,9 +17,10 @@ from pipelines.inference import graphs, network
 from pipelines.inference.manifest import SHIPPED, ModelError
 from pipelines.inference.models import IN_8_BITS, IN_FLOATS, Models
 from pipelines.inference.network import CPU, CUDA, Network
+from pipelines.model.pipeline import DEFAULT
 from pipelines.oct.network import network_input
 from pipelines.oct.retina import segment
-from pipelines.registry import DEFAULT, METHODS
+from pipelines.registry import METHODS
 from pipelines.types import Kind
 
 

@@ -4,10 +4,9 @@ import pytest
 
 from pipelines.evaluation.datasets import optos_images, read_index
 from pipelines.evaluation.uwf.marks import marked_landmarks
-from pipelines.measurements import measure_all
-from pipelines.measurements.sphere import centre_pixel_mm
 from pipelines.regions import circle
 from pipelines.resampling import rescale
+from pipelines.sphere import centre_pixel_mm
 from pipelines.types import (
     COTTON_WOOL_SPOT,
     HARD_EXUDATE,
@@ -71,21 +70,23 @@ def test_the_scale_is_the_headers_or_else_the_discs(degrees, disc_px, source, pi
 
 def test_plain_haemorrhages_are_found_inside_the_field(data, models):
     findings = pipeline.analyze(wide(image(data, "mshf", "113")), models)
-    blood = findings.lesions[HEMORRHAGE].mask[0]
+    blood = findings.outlines.lesions[HEMORRHAGE].mask[0]
     assert blood[[755, 609, 584], [897, 749, 817]].all()
-    assert not any((found.mask & ~findings.anatomy[RETINA]).any() for found in findings.lesions.values())
-    measured = measure_all(findings, None).lesions[HEMORRHAGE]
+    assert not any(
+        (found.mask & ~findings.outlines.anatomy[RETINA]).any() for found in findings.outlines.lesions.values()
+    )
+    measured = findings.lesions[HEMORRHAGE.key]
     assert measured.count == sum(sum(zone.values()) for zone in measured.zones.values()) > 30
-    assert MICROANEURYSM not in findings.lesions
+    assert MICROANEURYSM not in findings.outlines.lesions
     assert "microaneurysms (too few pixels)" in findings.not_assessed
 
 
 def test_laser_scars_raise_the_gate_and_are_not_counted_by_the_hundred(data, models):
     findings = pipeline.analyze(wide(image(data, "mshf", "108")), models)
     assert findings.pdr.is_possible
-    assert sum(own.count for own in measure_all(findings, None).lesions.values()) < 40
+    assert sum(own.count for own in findings.lesions.values()) < 40
     assert "few pixels" in findings.quality.faults
-    assert findings.lesions.keys() == {COTTON_WOOL_SPOT, HEMORRHAGE}
+    assert findings.outlines.lesions.keys() == {COTTON_WOOL_SPOT, HEMORRHAGE}
 
 
 def test_a_caption_on_the_retina_is_left_out_and_a_margin_changes_nothing(data, models):

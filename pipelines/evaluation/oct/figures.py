@@ -13,11 +13,11 @@ from pipelines.evaluation.oct.outlines import outlined_layers
 from pipelines.evaluation.oct.readings import Reading, read
 from pipelines.evaluation.threads import each
 from pipelines.inference.models import Models
+from pipelines.model.pipeline import DEFAULT
 from pipelines.oct import trees
 from pipelines.oct.pipeline import DETECTORS
 from pipelines.oct.quality import doubts_about
 from pipelines.regions import label
-from pipelines.registry import DEFAULT
 from pipelines.types import Array
 
 NOT_COMPARABLE = (

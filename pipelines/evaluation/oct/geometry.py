@@ -9,8 +9,7 @@ from pipelines.evaluation.metrics import Rows
 from pipelines.evaluation.oct.phantom import SPACING, Phantom, raster
 from pipelines.evaluation.threads import each
 from pipelines.inference.models import Models
-from pipelines.measurements import measure_all
-from pipelines.measurements.volume import SECTORS
+from pipelines.oct.grid import SECTORS
 from pipelines.oct.pipeline import analyze
 from pipelines.oct.retina import segment
 from pipelines.types import Eye, Kind, Scan
@@ -43,8 +42,8 @@ def worst_error(number: int, models: Models) -> float:
     fovea, swelling = rng.uniform(-0.1, 0.1, 2), rng.uniform(1, 1.6, 2) * rng.choice((-1, 1), 2)
     phantom = Phantom(tuple(fovea), rng.uniform(0.7, 0.95), rng.uniform(0.08, 0.2), tuple(swelling))
     lines = raster(B_SCANS, angle_deg, upward)
-    scan = Scan(Kind.OCT, phantom.b_scans(lines), (SPACING,) * B_SCANS, lines=lines)
-    macula, truth = measure_all(analyze(scan, models), scan.geometry, eye).macula, true_sectors_um(phantom, eye)
+    scan = Scan(Kind.OCT, phantom.b_scans(lines), (SPACING,) * B_SCANS, lines=lines, eye=eye)
+    macula, truth = analyze(scan, models).macula, true_sectors_um(phantom, eye)
     sectors = macula.sectors if macula else {}
     return max(abs(sectors[name].thickness_um / truth[name] - 1) if name in sectors else 1 for name in SECTORS)
 

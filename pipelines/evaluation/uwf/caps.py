@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pipelines.measurements import area_mm2
-from pipelines.measurements.sphere import surface_through
+from pipelines.model.findings import area_mm2
+from pipelines.sphere import surface_through
 from pipelines.types import Array, Curved, Stereographic
 
 SHAPE, AXIAL_LENGTH_MM, PIXEL_DEG = (1500, 1800), 23.0, 0.152

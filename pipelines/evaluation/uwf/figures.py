@@ -13,9 +13,10 @@ from pipelines.evaluation.uwf import caps, matching
 from pipelines.evaluation.uwf.eyes import NONE, NPDR, PDR, Site, WideFieldEye, graded_wide_field
 from pipelines.evaluation.uwf.readings import RCNN, Reading, read
 from pipelines.inference.models import Models
-from pipelines.registry import DEFAULT
-from pipelines.types import HARD_EXUDATE, HEMORRHAGE, OUTLINED_LESIONS, Kind, Proliferative, Scan
+from pipelines.model.pipeline import DEFAULT
+from pipelines.types import HARD_EXUDATE, HEMORRHAGE, OUTLINED_LESIONS, Kind, Scan
 from pipelines.uwf import rcnn
+from pipelines.uwf.findings import Proliferative
 
 METHODS = (DEFAULT, RCNN)
 Readings = list[tuple[str, Reading]]  # each with its patient
@@ -55,7 +56,7 @@ def graded_rows(name: str, eyes: list[tuple[WideFieldEye, Reading]]) -> Rows:
         if of_grade := [(patient, own) for patient, its_grade, own in graded if its_grade == grade]:
             drawn = metrics.mean((patient, count(own) > 0) for patient, own in of_grade)
             yield f"{name}: haemorrhage or exudate drawn, {grade}", drawn
-            gated = metrics.mean((patient, Proliferative(own.pdr).is_possible) for patient, own in of_grade)
+            gated = metrics.mean((patient, Proliferative(score=own.pdr).is_possible) for patient, own in of_grade)
             yield f"{name}: above the gate's threshold, {grade}", gated
 
 

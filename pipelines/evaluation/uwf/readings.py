@@ -9,8 +9,8 @@ from pipelines.evaluation.uwf.calibration import examined
 from pipelines.evaluation.uwf.matching import THRESHOLDS, Truths
 from pipelines.fundus.lesions import Maps
 from pipelines.inference.models import Models
+from pipelines.model.pipeline import DEFAULT
 from pipelines.regions import label
-from pipelines.registry import DEFAULT
 from pipelines.types import Array, Scan, Structure
 from pipelines.uwf import gate, lesions, pipeline, rcnn
 

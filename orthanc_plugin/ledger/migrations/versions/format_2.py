@@ -7,7 +7,8 @@ from sqlalchemy import JSON, bindparam, column, select, table, update
 
 from orthanc_plugin.ranking import rank_of
 from orthanc_plugin.results import Result
-from pipelines.measurements.triage import decide
+from pipelines.model.triage import decide
+from pipelines.oct.findings import THICKENED_FROM
 
 revision = "2"
 down_revision = "1"
@@ -28,7 +29,7 @@ def upgrade() -> None:
         ranks, outcomes = [], []
         for _, job_id, urgency, stored in rows:
             result = Result.model_validate(stored)
-            result.triage = decide(result.signs(0 if urgency == AT_THE_MACULA else math.inf))
+            result.triage = decide(result.signs({THICKENED_FROM: 0 if urgency == AT_THE_MACULA else math.inf}))
             rank = rank_of(result)
             assert rank
             ranks.append({"job": job_id, **rank._asdict()})

@@ -1,21 +1,39 @@
 """Foci by B-scan and by depth, and thickness and foci in the sectors of the ETDRS grid."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from pipelines.regions import centres
-from pipelines.types import MAP_PIXEL_MM, Array, Eye, Mask, ThicknessMap, Volume
+from pipelines.types import Array, Eye, Landmarks, Mask, Point
 
 RADII_MM = (0.5, 1.5, 3.0)
 CENTRAL, SIDES = "central", ("superior", "nasal", "inferior", "temporal")
 SECTORS = (CENTRAL, *(f"{ring}_{side}" for ring in ("inner", "outer") for side in SIDES))
 LEAST_COVERED = 0.95  # of a sector's area
 # A raster that does not show the macula lists one of these as not assessed.
-NO_MACULA = DISC_SCAN, NO_FOVEA = (
+OFF_THE_MACULA = DISC_SCAN, NO_FOVEA = (
     "macular thickness (a scan of the optic disc)",
     "macular thickness (no fovea was found: a scan of the disc or the periphery)",
 )
+MAP_PIXEL_MM = 0.025
+
+
+@dataclass(frozen=True)
+class ThicknessMap:
+    """A raster on the fundus, with the axes of a `Line`. Places are from the centre of the map's top left pixel."""
+
+    um: Array  # NaN where the scan does not show it
+    places_mm: Array  # B-scans, columns, x and y; NaN for a take that is not counted
+    fovea_mm: Array | None  # None in a scan of the disc or the periphery
+    fovea_is_clear: bool
+    disc_mm: Array | None
+
+    def apparent_eye(self) -> Eye | None:
+        if self.fovea_mm is None or self.disc_mm is None:
+            return None
+        return Landmarks(Point(*self.fovea_mm), Point(*self.disc_mm), None).apparent_eye()
 
 
 @dataclass(frozen=True)
@@ -24,6 +42,11 @@ class Foci:
     per_b_scan: float
     inner_retina: int
     outer_retina: int
+
+    @classmethod
+    def of(cls, by_b_scan: list[int | None], inner_retina: int) -> "Foci":
+        read = [count for count in by_b_scan if count is not None]
+        return cls(by_b_scan, round(sum(read) / len(read), 2), inner_retina, sum(read) - inner_retina)
 
 
 @dataclass(frozen=True)
@@ -52,16 +75,12 @@ def foci_in(mask: Mask) -> Array:
     return np.array(found, int).reshape(-1, 3)
 
 
-def count_foci(foci: Array, volume: Volume) -> Foci:
+def count_foci(foci: Array, outer_retina: Array, left_out: Collection[int]) -> Foci:
+    """`outer_retina` gives the row at which that starts, by B-scan and column."""
     b_scans, rows, columns = foci.T
-    counts = np.bincount(b_scans, minlength=len(volume.outer_retina)).tolist()
-    outer = int(np.sum(rows + 0.5 > volume.outer_retina[b_scans, columns]))
-    return Foci(
-        by_b_scan=[None if index in volume.left_out else count for index, count in enumerate(counts)],
-        per_b_scan=round(len(foci) / (len(counts) - len(volume.left_out)), 2),
-        inner_retina=len(foci) - outer,
-        outer_retina=outer,
-    )
+    counts = np.bincount(b_scans, minlength=len(outer_retina)).tolist()
+    outer = int(np.sum(rows + 0.5 > outer_retina[b_scans, columns]))
+    return Foci.of([None if index in left_out else count for index, count in enumerate(counts)], len(foci) - outer)
 
 
 def sector_numbers(from_fovea_mm: Array, eye: Eye) -> Array:
@@ -93,10 +112,10 @@ def measure_macula(thickness: ThicknessMap, foci: Array, eye: Eye | None) -> Mac
     return Macula(Fovea(b_scan + 1, column, not thickness.fovea_is_clear), central, sectors)
 
 
-def gaps_in_the_grid(volume: Volume, macula: Macula | None, eye: Eye | None) -> tuple[str, ...]:
-    if volume.thickness is None:
+def gaps_in_the_grid(thickness: ThicknessMap | None, macula: Macula | None, eye: Eye | None) -> tuple[str, ...]:
+    if thickness is None:
         return ("macular thickness (no close-spaced macular raster with stated positions)",)
     if macula is None:
-        return (NO_FOVEA if volume.thickness.disc_mm is None else DISC_SCAN,)
+        return (NO_FOVEA if thickness.disc_mm is None else DISC_SCAN,)
     missing = "; ".join(name.replace("_", " ") for name in SECTORS if name not in macula.sectors)
     return (f"sectors not covered{'' if eye else ', or that need the eye stated'} ({missing})",) if missing else ()

@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from orthanc_plugin.results import Result
-from pipelines.measurements.volume import RADII_MM, SECTORS, foci_in, sector_numbers
-from pipelines.types import HYPERREFLECTIVE_FOCUS, MAP_PIXEL_MM, Array, Eye, Mask, ThicknessMap
+from pipelines.oct.grid import MAP_PIXEL_MM, RADII_MM, SECTORS, Macula, ThicknessMap, sector_numbers
+from pipelines.types import HYPERREFLECTIVE_FOCUS, Array, Eye
 
 SIDE_PX, MARGIN_PX = 640, 40
 SIZE_PX = (SIDE_PX + 2 * MARGIN_PX, SIDE_PX + 4 * MARGIN_PX)
@@ -18,7 +17,9 @@ def coloured(um: Array) -> Array:
     return np.where(np.isnan(um)[..., None], 40, cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[..., ::-1])
 
 
-def draw_thickness_map(thickness: ThicknessMap, foci: Mask, b_scan: int, result: Result) -> Image.Image:
+def draw_thickness_map(
+    thickness: ThicknessMap, foci: Array, macula: Macula | None, eye: Eye | None, b_scan: int
+) -> Image.Image:
     corners_mm = [np.zeros(2), np.nanmax(thickness.places_mm, axis=(0, 1))]
     if thickness.fovea_mm is not None:
         corners_mm += [thickness.fovea_mm - RADII_MM[-1], thickness.fovea_mm + RADII_MM[-1]]
@@ -38,20 +39,20 @@ def draw_thickness_map(thickness: ThicknessMap, foci: Mask, b_scan: int, result:
         pen.text((place_px[0], place_px[1]), words, "white", font, "mm", stroke_width=2, stroke_fill="black")
 
     pen.line([*at(thickness.places_mm[b_scan, 0]), *at(thickness.places_mm[b_scan, -1])], "red", 2)
-    for index, _, column in foci_in(foci):
+    for index, _, column in foci:
         pen.circle(at(thickness.places_mm[index, column]), 3, HYPERREFLECTIVE_FOCUS.colour, "black")
-    if result.macula and (fovea := thickness.fovea_mm) is not None:
+    if macula and (fovea := thickness.fovea_mm) is not None:
         for radius_mm in RADII_MM:
             pen.circle(at(fovea), radius_mm * px_per_mm, outline="white")
         for diagonal in np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)]) / np.sqrt(2):
             pen.line([*at(fovea + RADII_MM[0] * diagonal), *at(fovea + RADII_MM[-1] * diagonal)], "white")
-        middles_mm = np.array([(0, 0), *(own for r in (1, 2.25) for own in ((r, 0), (-r, 0), (0, r), (0, -r)))])
-        for middle, number in zip(middles_mm, sector_numbers(middles_mm, result.laterality or Eye.RIGHT), strict=True):
-            if sector := result.macula.sectors.get(SECTORS[number]):
+        middles_mm = np.array([(0, 0), *(middle for r in (1, 2.25) for middle in ((r, 0), (-r, 0), (0, r), (0, -r)))])
+        for middle, number in zip(middles_mm, sector_numbers(middles_mm, eye or Eye.RIGHT), strict=True):
+            if sector := macula.sectors.get(SECTORS[number]):
                 write(at(fovea + middle), f"{sector.thickness_um:.0f}")
 
     middle_px, bottom = SIZE_PX[0] / 2, SIDE_PX + 2 * MARGIN_PX
-    sides = {Eye.RIGHT: "TN", Eye.LEFT: "NT", None: "  "}[result.laterality] + "SI"
+    sides = {Eye.RIGHT: "TN", Eye.LEFT: "NT", None: "  "}[eye] + "SI"
     near, far = MARGIN_PX / 2, bottom - MARGIN_PX / 2
     for letter, place in zip(
         sides, ([near, middle_px], [far, middle_px], [middle_px, near], [middle_px, far]), strict=True

@@ -1,0 +1,1 @@
+"""The values that pass between a pipeline and the rest of the product."""

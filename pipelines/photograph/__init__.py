@@ -1,0 +1,1 @@
+"""What fundus photographs and wide fields share."""
