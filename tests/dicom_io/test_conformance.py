@@ -66,7 +66,7 @@ def test_what_each_status_leads_to():
 
     rows = table("Forwarding")
     assert len(rows) == 3
-    for statuses, action in rows:
+    for action, statuses, _ in rows:
         assert {
             action_on(int(own.replace("x", "0"), 16)) for own in re.findall(r"\b[0-9A-C][0-9x]{3}\b", statuses)
         } == {action}
