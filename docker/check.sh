@@ -12,6 +12,8 @@ compose=(docker compose)
 ! command -v docker-compose >/dev/null || compose=(docker-compose)
 "${compose[@]}" -f "$here/compose.yaml" config --quiet
 "${compose[@]}" -f "$here/compose.yaml" -f "$here/compose.gpu.yaml" config --quiet
+ORTHANC_ADMIN_PASSWORD=a ORTHANC_RETINA_PASSWORD=b ORTHANC_INDEX_PASSWORD=c \
+  "${compose[@]}" -f "$here/orthancteam/compose.yaml" --profile install config --quiet
 
 debootstrap --variant=minbase trixie "$root"
 mount -t proc proc "$root/proc"

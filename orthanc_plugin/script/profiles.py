@@ -5,6 +5,7 @@ import functools
 import http.client
 import json
 import ssl
+from pathlib import Path
 from typing import Any
 
 from .settings import AUTHORIZATION, ORTHANC, SIGNS_IN
@@ -17,6 +18,7 @@ TOKEN_HEADERS = {
     "token",
     *(name.lower() for name in (AUTHORIZATION or {}).get("TokenHttpHeaders", ())),
 }
+VIEWER_PREFACE = Path(__file__).with_name("browser_token.js").read_bytes() if TOKEN_IS_IN_BROWSER else b""
 # These two are set by sign_in.html.
 TOKEN_COOKIE, FRESH_COOKIE = "retina-token", "retina-fresh"
 

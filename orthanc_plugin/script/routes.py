@@ -17,7 +17,7 @@ import orthanc
 
 from .answers import Request, answer, answer_json, ask_for_token, excuse, query_of, redirect
 from .existing import explorer_scripts, pass_change_on, run_existing_script
-from .profiles import needs_fresh_token
+from .profiles import VIEWER_PREFACE, needs_fresh_token
 from .settings import ORTHANC, SETTINGS, SIGNS_IN
 from .users import Refused, User, allow, require_own_page, user_of
 
@@ -131,7 +131,8 @@ def serve_viewer(output: orthanc.RestOutput, uri: str, request: Request) -> None
         return
     output.SetHttpHeader("Content-Security-Policy", OWN_ORIGIN_ONLY)
     output.SetHttpHeader("Cache-Control", "max-age=3600" if ".bundle." in name else "no-cache")
-    output.AnswerBuffer(path.read_bytes(), MIME_TYPES.get(path.suffix, "application/octet-stream"))
+    preface = VIEWER_PREFACE if name == "app-config.js" else b""
+    output.AnswerBuffer(preface + path.read_bytes(), MIME_TYPES.get(path.suffix, "application/octet-stream"))
 
 
 def lead_to_viewer(output: orthanc.RestOutput, uri: str, request: Request) -> None:

@@ -9,9 +9,11 @@ from orthanc_plugin.config.access import Server
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.host.configuration_files import adding, named_script, script_in_section
 from orthanc_plugin.host.install import removal
-from tests.support.attached import install, restart, snapshot
+from orthanc_plugin.host.risks import RISKS
+from tests.support.attached import install, restart, snapshot, try_to_install
 from tests.support.instances import photograph, single_b_scans, tomography
 from tests.support.peers import Pacs, postgresql
+from tests.support.released import command_of
 from tests.support.server import StockOrthanc, Worker, run, until
 
 THEIR_SCRIPT = """
@@ -81,6 +83,39 @@ def test_attach_backfill_install_and_undo(tmp_path):
         install(orthanc, tmp_path, "--undo")
         assert snapshot(orthanc) == before
         assert not (tmp_path / "ours").exists()
+
+
+def test_an_installation_of_the_first_release_goes_on_analysing_and_is_upgraded(tmp_path):
+    (released := tmp_path / "released").mkdir()
+    orthanc = StockOrthanc(tmp_path / "orthanc", ["Python", "DicomWeb"])
+    worker, before = Worker(tmp_path / "worker", orthanc.section), snapshot(orthanc)
+    with orthanc:
+        assert try_to_install(orthanc, tmp_path, command=command_of("0.1.0", released)).returncode == 0
+        restart(orthanc)
+        with worker:
+            orthanc.upload(source := photograph())
+            until(lambda: orthanc.objects(source))
+            assert "install` again" in orthanc.http.get("/retina/").text
+            install(orthanc, tmp_path)
+            restart(orthanc)
+            assert orthanc.row(source)["status"] == "ungradable"
+            assert orthanc.http.get("/ohif/").headers["location"] == "/retina/viewer/"
+        install(orthanc, tmp_path, "--undo")
+        assert (snapshot(orthanc), (tmp_path / "ours").exists()) == (before, False)
+
+
+def test_install_says_what_the_orthancteam_image_needs(tmp_path):
+    orthanc = StockOrthanc(tmp_path / "orthanc")
+    Worker(tmp_path / "worker", orthanc.section)
+    with orthanc:
+        assert "set PYTHON_PLUGIN_ENABLED=true" in try_to_install(orthanc, tmp_path).stderr
+        overridden = try_to_install(orthanc, tmp_path, env={"ORTHANC__LUA_SCRIPTS": '["/route.lua"]'})
+        assert "ORTHANC__LUA_SCRIPTS names Orthanc's scripts" in overridden.stderr
+
+
+def test_overwriting_is_a_switch_or_a_word():
+    values = False, "Never", True, "Always", "IfChanged"
+    assert [value for value in values if RISKS["OverwriteInstances"].arises_with(value)] == [False, "Never"]
 
 
 def test_our_viewer_is_served_beside_an_ohif_of_the_hospital(tmp_path):

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import json
 from pathlib import Path
 
 import httpx
@@ -9,11 +10,15 @@ import pytest
 
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.host.authorization import RULES
+from orthanc_plugin.host.configuration_files import without_comments
+from orthanc_plugin.web.ohif import link
 from tests.support.attached import install, restart, without_passwords
 from tests.support.instances import tomography
-from tests.support.server import StockOrthanc, Worker, until
+from tests.support.server import StockOrthanc, Worker, run, until
+from tests.support.viewer import Viewer
 
 STAND_IN = Path(__file__).parents[1] / "support/authorization_stand_in.py"
+EXAMPLE = Path(__file__).parents[2] / "docker/orthancteam/orthanc/orthanc.json"
 
 
 def profile(name, permissions=("view",), labels=("*",), **more):
@@ -94,7 +99,10 @@ def test_a_reviewer_comes_from_explorer_2_and_accepts(site, page):
     page.get_by_text("You are not signed in").wait_for()
     page.evaluate("localStorage.setItem('vue-token', 'grader')")
     page.context.clear_cookies()
-    page.goto(f"{site.url}/retina/study/{site.stored['ParentStudy']}")
+    example = json.loads(without_comments(EXAMPLE.read_text()))
+    (button,) = example["OrthancExplorer2"]["UiOptions"]["CustomButtons"]["study"]
+    page.goto(site.url + button["Url"].format(UUID=site.stored["ParentStudy"]))
+    page.locator(f"input[value='{site.source.PatientID}']").wait_for()
     page.locator(f"a[href*='{site.job}']").first.click()
     accept = page.get_by_role("button", name="Accept")
     accept.wait_for()
@@ -102,3 +110,21 @@ def test_a_reviewer_comes_from_explorer_2_and_accepts(site, page):
     accept.click()
     (review,) = until(lambda: [held for held in site.objects(site.source) if "VerifyingObserverSequence" in held])
     assert "Ana Silva" in str(review.VerifyingObserverSequence[0].VerifyingObserverName)
+
+
+def test_the_viewer_sends_the_browsers_token(site, page):
+    page.goto(f"{site.url}/retina/viewer/app-config.js")
+    page.evaluate("localStorage.setItem('vue-token', 'grader')")
+    overlay = next(held for held in site.objects(site.source) if held.Modality == "SEG")
+    page.goto(link(site.url, overlay.StudyInstanceUID, overlay.SeriesInstanceUID))
+    Viewer(page).await_overlay()
+    assert page.evaluate("fetch('/dicom-web/studies').then(answer => answer.status)") == 200
+
+
+def test_doctor_and_install_give_the_rules_that_the_plugin_lacks(tmp_path):
+    orthanc = guarded_orthanc(tmp_path)
+    worker = Worker(tmp_path / "worker", without_passwords(orthanc) + ROLES)
+    with orthanc:
+        assert json.dumps(RULES) in install(orthanc, tmp_path, "--dry-run")
+        done = run("doctor", "--config", worker.folder / "retina.toml")
+        assert (done.returncode, json.dumps(RULES) in done.stdout) == (1, True)

@@ -31,5 +31,10 @@ def tell_profile(output, uri, headers, **_):
     output.AnswerBuffer(json.dumps(profile_of(headers)), "application/json")
 
 
+def list_plugins(output, uri, **_):
+    output.AnswerBuffer(json.dumps([*json.loads(orthanc.RestApiGet(uri)), "authorization"]), "application/json")
+
+
 orthanc.RegisterIncomingHttpRequestFilter(allow)
 orthanc.RegisterRestCallback("/auth/user/profile", tell_profile)
+orthanc.RegisterRestCallback("/plugins", list_plugins)
