@@ -9,7 +9,7 @@ import pytest
 from pydicom import uid
 
 from orthanc_plugin.demo import synthetic
-from tests.support.instances import changed, photograph, tomography
+from tests.support.instances import changed, photograph, single_b_scans, tomography
 from tests.support.peers import Choosy, WebArchive
 from tests.support.server import Server, run, until
 from tests.support.viewer import SCREENSHOTS
@@ -163,6 +163,16 @@ def test_a_refused_rejection_note_of_a_deleted_study_stays_until_it_is_sent_or_d
     page.goto(f"{site.url}/retina/withdrawals")
     assert report in page.locator("main").inner_text()
     assert not site.status()["warnings"]
+
+
+def test_the_page_of_a_volume_that_lost_a_b_scan_does_not_claim_that_anyone_was_told(site):
+    site.upload(*(b_scans := single_b_scans(synthetic.volume(2))))
+    until(lambda: progress(site, b_scans[0]) == [("PACS", "sent")])
+    old = site.row(b_scans[0])["id"]
+    site.delete(b_scans[1])
+    until(lambda: site.http.get("/retina/api/deletions").json()["deletions"])
+    shown = site.http.get(f"/retina/withdrawn/{old}").text
+    assert ("No destination was told" in shown, "Disregard" in shown) == (True, False)
 
 
 def test_a_deleted_result_counts_as_flagged(site, page):
