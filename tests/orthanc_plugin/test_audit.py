@@ -39,7 +39,7 @@ def analysed(tmp_path_factory, sample_photograph):
     (folder / "in").mkdir()
     device = {"Manufacturer": "Cámara", "ManufacturerModelName": "X1", "AcquisitionDateTime": "20240305101500"}
     sources = {
-        "fundus": fresh(sample_photograph, **device, StudyDate="20240305"),
+        "fundus": fresh(sample_photograph, **device, StudyDate="20240305", PatientBirthDate="19500101"),
         "raster": SAMPLES["Synthetic OCT volume"]()[0],
         "wide": SAMPLES["Synthetic ultra-widefield image"]()[0],
         "dark": photograph(StudyDate="20240401"),
@@ -177,6 +177,9 @@ def test_tampering_is_caught(case, tamper, difference):
 
 def test_only_a_rerun_catches_a_score_that_was_forged_with_care(case, models):
     forge("Score", 0.123)(case)
+    result = json.loads((case / "result.json").read_text())
+    result["lesions"]["hard_exudate"]["score"] = 0.123
+    (case / "result.json").write_text(json.dumps(result))
     assert [own.differences for own in verify(in_folders([case]), None)] == [[]]
     done = run("verify", case, "--rerun")
     assert (done.returncode, "says 0.123, and a rerun gives" in done.stdout) == (1, True)
@@ -261,7 +264,7 @@ def test_copies_count_once_and_a_damaged_report_still_counts(analysed, tmp_path)
     for copy in ("a", "b"):
         shutil.copytree(analysed / "out", tmp_path / copy)
         edit(next(tmp_path.glob(f"{copy}/in_dark*/sr.dcm")), lambda sr: sr.pop("ContentSequence"))
-    statuses = sorted(own["status"] for own in from_folders(in_folders([tmp_path])) if own["record"] == "outcome")
+    statuses = sorted(own["status"] for own in from_folders(in_folders([tmp_path]), {}) if own["record"] == "outcome")
     assert statuses == [*["analyzed"] * 4, "failed", "skipped"]
 
 
