@@ -212,6 +212,7 @@ def test_analysing_again_loses_no_result_no_rejection_and_no_time_of_arrival(sit
         review(site, source, "rejected", reason, "Look at the disc.")
     review(site, ruled_out, "accepted")
     before = site.row(ruled_out), site.row(sources["quality"])
+    lesions = site.outcome(sources["quality"])["lesions"]
     shutil.copytree(SHIPPED, newer := tmp_path / "newer")
     manifest = Manifest.load(newer)
     manifest.models["oct_foci"].thresholds["outline"] = 0.8
@@ -235,7 +236,7 @@ def test_analysing_again_loses_no_result_no_rejection_and_no_time_of_arrival(sit
     )
 
     rows = {reason: again(site, source) for reason, source in sources.items()}
-    assert rows["quality"]["findings"] != before[1]["findings"]
+    assert site.outcome(sources["quality"])["lesions"] != lesions
     assert [row["verdict"] for row in rows.values()] == ["rejected", "rejected", None]
     assert rows["quality"]["received"] == before[1]["received"]
     assert at_pacs(site, sources["quality"]) == [("R", "rejected")]  # The new report is withheld.
