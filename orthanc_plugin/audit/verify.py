@@ -197,7 +197,7 @@ class Check:
             self.verdict.unchecked.append("Its image no longer states an eye.")
         if digest_of_pixels(read_scan(report.kind, sources, recorded.is_as_labelled).pixels) == recorded.pixel_digest:
             return True
-        if any(map(is_lossy, sources)):
+        if any(map(is_lossy, sources)) and not self.result_json:  # No archive stands between `analyze` and its files.
             self.verdict.unchecked.append("Its image is compressed with loss, and no longer has the pixels analysed.")
             return False
         self.differs("Its image has other pixels than those that were analysed.")
