@@ -21,6 +21,7 @@ SURE_PEAK = 0.95
 # 0.04 of an Optos's; the fovea lies 0.38, 0.17 and 0.11 from it.
 MOST_GLIMPSED_DISC, MOST_DISC_ALONE, MOST_TO_FOVEA = 0.105, 0.072, 0.24
 LEAST_ORDINARY_DISC = 0.085
+LEAST_ORDINARY_VESSEL_PX = 4.5  # This is the radius of the wider ones, in the view of an ordinary photograph.
 MOST_OFF_CENTRE = 0.28  # A disc near the rim is an ordinary photograph's, and looks small if it is cut.
 SAME_DISC = (0.8, 1.25)  # A lesion that passes for a small disc has another size in the close-up.
 # Two lasers give about as much green as red, and no blue. A flash gives blue wherever it gives so much green.
@@ -53,7 +54,7 @@ def looks_wide(rgb: Array, models: Models) -> bool:
 
 
 def reads_as_ordinary(rgb: Array, models: Models) -> bool:
-    """Whether the network for ordinary photographs finds a disc of their size, or no vessel to judge anything by.
+    """Whether the network for ordinary photographs finds a disc and vessels of their size, or no vessel at all.
 
     The wide field's own network can take the cup of a large, pale disc for the whole of a small one.
     """
@@ -62,7 +63,11 @@ def reads_as_ordinary(rgb: Array, models: Models) -> bool:
     except Ungradable:
         return True
     found = anatomy.find_anatomy(view, models[anatomy.MODEL])
-    return diameter_of(found.disc) > LEAST_ORDINARY_DISC * FIELD_PX or not found.vessels.any()
+    if not found.vessels.any():
+        return True
+    radii_px = cv2.distanceTransform(found.vessels.astype(np.uint8), cv2.DIST_L2, 5)[found.vessels]
+    has_wide_vessels = bool(np.percentile(radii_px, 90) > LEAST_ORDINARY_VESSEL_PX)
+    return has_wide_vessels and diameter_of(found.disc) > LEAST_ORDINARY_DISC * FIELD_PX
 
 
 def without_margins(rgb: Array) -> Array:
