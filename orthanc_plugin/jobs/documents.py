@@ -5,12 +5,13 @@ import logging
 
 from pydicom import Dataset, uid
 
-from dicom_io import review
+from dicom_io import review, withdrawal
 from dicom_io.header import number, text
 from dicom_io.read import Unreadable, parse
+from dicom_io.read_back import Report
 from dicom_io.rejection import Rejection, rejection_in
 from orthanc_plugin.jobs.orthanc import Orthanc
-from orthanc_plugin.ledger import verdicts
+from orthanc_plugin.ledger import uploads, verdicts
 from orthanc_plugin.ledger.intake import Arrival
 from orthanc_plugin.ledger.ledger import Ledger
 
@@ -22,6 +23,18 @@ def rejection_of(orthanc: Orthanc, instance_id: str, header: Dataset) -> Rejecti
         with contextlib.suppress(Unreadable):
             return rejection_in(parse(orthanc.file(instance_id) or b""))
     return None
+
+
+def is_our_withdrawal(orthanc: Orthanc, ledger: Ledger, instance_id: str, header: Dataset) -> bool:
+    """Ours are only for destinations. This Orthanc may be the destination of another installation, whose own stay."""
+    if number(header, "SeriesNumber") not in withdrawal.SERIES_NUMBERS.values():
+        return False
+    try:
+        document = parse(orthanc.file(instance_id) or b"")
+        cited = note.uids if (note := rejection_in(document)) else Report(document).predecessors
+    except (Unreadable, AttributeError):
+        return False
+    return ledger.read(uploads.made_here, cited)
 
 
 def recover_review(orthanc: Orthanc, ledger: Ledger, result: Arrival, header: Dataset, stays: bool) -> None:

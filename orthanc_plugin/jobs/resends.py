@@ -4,7 +4,6 @@ import logging
 from pathlib import Path
 
 from dicom_io.look import Likeness, Look
-from dicom_io.person import Person
 from dicom_io.read import parse
 from dicom_io.read_back import Report
 from orthanc_plugin.errors import Outage
@@ -12,7 +11,7 @@ from orthanc_plugin.jobs.analyser import Analyser, Request
 from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.jobs.watcher import Watcher, label_of
 from orthanc_plugin.jobs.withdrawal import index_again
-from orthanc_plugin.ledger import resends
+from orthanc_plugin.ledger import looks, resends
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.resends import Resend
 from orthanc_plugin.ledger.tables import Job
@@ -25,7 +24,7 @@ READ_AT_ONCE = 100
 def compare(resend: Resend, watcher: Watcher, analyser: Analyser, scratch: Path) -> None:
     """The analyser decodes the files, since a strange one may crash or hang a decoder."""
     orthanc, ledger, job = watcher.orthanc, watcher.ledger, resend.job
-    earlier = ledger.read(resends.look_of, job.id) or recorded_look(orthanc, job)
+    earlier = ledger.read(looks.of_job, job.id) or recorded_look(orthanc, job)
     analyser.await_ready()
     scratch.mkdir(parents=True, exist_ok=True)
     for instance_id in resend.digests:
@@ -48,11 +47,10 @@ def recorded_look(orthanc: Orthanc, job: Job) -> Look:
     except Outage:
         raise
     except Exception:  # A damaged report can be wrong in any way.
-        person = Person(job.patient_id, "", job.patient_name, job.birth_date)
-        return Look.model_validate({"kind": job.pipeline, "person": person, "eye": job.eye})
+        return looks.without_pixels(job)
 
 
 def read_old_looks(orthanc: Orthanc, ledger: Ledger) -> None:
     """A few at a time, before a deletion takes their reports along."""
-    if jobs := ledger.read(resends.lacking_looks, READ_AT_ONCE):
-        ledger.write(resends.save_looks, {job.id: recorded_look(orthanc, job) for job in jobs})
+    if jobs := ledger.read(looks.lacking, READ_AT_ONCE):
+        ledger.write(looks.save, {job.id: recorded_look(orthanc, job) for job in jobs})

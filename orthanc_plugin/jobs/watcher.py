@@ -13,16 +13,15 @@ from typing import Any
 import httpx
 from pydicom import Dataset
 
-from dicom_io.header import number, text, valid_date
+from dicom_io.header import text, valid_date
 from dicom_io.provenance import acquired, device_of, in_iso
 from dicom_io.read import parse
 from dicom_io.recognise import is_own_result, is_single_b_scan, volume_of
-from dicom_io.withdrawal import SERIES_NUMBERS
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.routing import Priority
 from orthanc_plugin.errors import Outage
 from orthanc_plugin.jobs.continuity import is_another, server_of, went_back
-from orthanc_plugin.jobs.documents import recover_review, rejection_of
+from orthanc_plugin.jobs.documents import is_our_withdrawal, recover_review, rejection_of
 from orthanc_plugin.jobs.orthanc import PAGE, Orthanc, Stored, TurnedAway
 from orthanc_plugin.jobs.rules import route
 from orthanc_plugin.ledger import arrivals, instances, intake, uploads, withdrawals
@@ -177,9 +176,8 @@ class Watcher:
     def take_result(self, result: Arrival, header: Dataset) -> None:
         # Orthanc's modify, anonymize, merge and split copy our results under UIDs of its own making.
         is_copy = result.uid.startswith(ORTHANCS_UIDS)
-        # A withdrawal is only for destinations. One that is sent back would recreate a deleted patient.
-        is_withdrawal = number(header, "SeriesNumber") in SERIES_NUMBERS.values()
-        stays = not (is_copy or is_withdrawal or self.ledger.read(uploads.is_stray, result.uid, result.label.study_id))
+        is_echo = is_our_withdrawal(self.orthanc, self.ledger, result.id, header)
+        stays = not (is_copy or is_echo or self.ledger.read(uploads.is_stray, result.uid, result.label.study_id))
         if not is_copy:
             recover_review(self.orthanc, self.ledger, result, header, stays)
         if stays:

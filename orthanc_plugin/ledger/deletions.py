@@ -7,7 +7,7 @@ from sqlalchemy import delete, exists, func, select
 from sqlalchemy.orm import Session
 
 from dicom_io.look import Likeness, Look
-from orthanc_plugin.ledger import clock, trail
+from orthanc_plugin.ledger import clock, looks, trail
 from orthanc_plugin.ledger.erasure import erase_reviews
 from orthanc_plugin.ledger.intake import jobs_of, replace, searchable, sources_of
 from orthanc_plugin.ledger.retractions import retract
@@ -33,20 +33,20 @@ ORTHANCS_UIDS = "1.2.276.0.7230010.3.1.4."  # This is DCMTK's root for instances
 
 def keep(session: Session, job: Job) -> bool:
     """False if it is already evident that the deletion was part of a correction, and its report is withdrawn."""
-    stored = session.get_one(StoredLook, job.id)
+    look = looks.of_job(session, job.id) or looks.without_pixels(job)
     deletion = Deletion(report_uid=job.report_uid, job_id=job.id, at=time.time(), noticed_at=clock.now(session))
-    deletion.instance_ids, deletion.look = list(sources_of(session, job.id)), stored.look
+    deletion.instance_ids, deletion.look = list(sources_of(session, job.id)), look.model_dump_json()
     deletion.source_uids = source_uids_of(session, job)
     for column in AS_IN_ITS_JOB:
         setattr(deletion, column, getattr(job, column))
     deletion = session.merge(deletion)
     session.flush()
-    for clue in filter(None, {*deletion.instance_ids, *deletion.source_uids, stored.pixel_digest}):
+    for clue in filter(None, {*deletion.instance_ids, *deletion.source_uids, look.pixel_digest}):
         session.merge(Clue(clue=clue, report_uid=deletion.report_uid))
 
     later = [*jobs_of(session, deletion.instance_ids, [State.DONE])]
-    if stored.pixel_digest:
-        alike = select(Job).join(StoredLook).where(StoredLook.pixel_digest == stored.pixel_digest)
+    if look.pixel_digest:
+        alike = select(Job).join(StoredLook).where(StoredLook.pixel_digest == look.pixel_digest)
         later += session.scalars(alike.where(Job.number > job.number))
     if was_moved(session, deletion) or any(corrects(session, other, deletion) for other in later):
         withdraw(session, deletion.report_uid)
@@ -88,10 +88,9 @@ def was_moved(session: Session, deletion: Deletion) -> bool:
 
 def corrects(session: Session, job: Job, deletion: Deletion) -> bool:
     """Whether a job's image is the deleted one under another patient or eye, or has taken its place."""
-    stored = session.get(StoredLook, job.id)
-    if not (job.state is State.DONE and stored and stored.look and deletion.look):
+    if not (job.state is State.DONE and deletion.look and (look := looks.of_job(session, job.id))):
         return False
-    look, earlier = Look.model_validate_json(stored.look), Look.model_validate_json(deletion.look)
+    earlier = Look.model_validate_json(deletion.look)
     if set(sources_of(session, job.id)) >= set(deletion.instance_ids):
         return look.likeness_to(earlier) is Likeness.OTHER
     is_for_research = not job.forward or look.person.is_anonymised > earlier.person.is_anonymised

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from dicom_io.look import Look
 from dicom_io.origin import History
-from orthanc_plugin.ledger import deletions, reviews, trail, verdicts
+from orthanc_plugin.ledger import deletions, looks, reviews, trail, verdicts
 from orthanc_plugin.ledger.erasure import erase
 from orthanc_plugin.ledger.intake import jobs_of, keep_result, sources_of
 from orthanc_plugin.ledger.tables import (
@@ -136,7 +136,7 @@ def finish(session: Session, job_id: str, worker: str, ending: Ending) -> bool:
         session.execute(update(Delivery).where(*held).values(progress=Progress.WITHHELD))
         session.add(stored := StoredLook(job_id=job_id))
         if ending.look:  # Results that release 0.1.0 saved, and did not get to store, have none.
-            stored.pixel_digest, stored.look = ending.look.pixel_digest, ending.look.model_dump_json()
+            looks.save(session, {job_id: ending.look})
         verdicts.carry_over(session, job, ending.report)
         plan_deliveries(session, job.report_uid, ending.deliveries)
         reviews.apply(session, job)

@@ -8,11 +8,11 @@ from dataclasses import replace as changed
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from dicom_io.look import Likeness, Look
+from dicom_io.look import Likeness
 from orthanc_plugin.ledger import trail
 from orthanc_plugin.ledger.intake import Label, relabel, remark, replace, sources_of
 from orthanc_plugin.ledger.jobs import MOST_TRIES, by_id
-from orthanc_plugin.ledger.tables import STANDING, Instance, Job, Source, State, StoredLook
+from orthanc_plugin.ledger.tables import STANDING, Instance, Job, Source, State
 
 UNSURE = "It was sent again in a form that cannot be compared with what was analysed, so its result stands."
 
@@ -61,20 +61,3 @@ def count_try(session: Session, job_id: str) -> None:
         resend.job.tries += 1
         if resend.job.tries >= MOST_TRIES:
             conclude(session, resend, Likeness.UNSURE)
-
-
-def look_of(session: Session, job_id: str) -> Look | None:
-    stored = session.get(StoredLook, job_id)
-    return Look.model_validate_json(stored.look) if stored and stored.look else None
-
-
-def lacking_looks(session: Session, limit: int) -> Sequence[Job]:
-    """Jobs from before format 3."""
-    lacking = select(StoredLook.job_id).where(StoredLook.pixel_digest.is_(None)).limit(limit)
-    return session.scalars(select(Job).where(Job.id.in_(session.scalars(lacking).all()))).all()
-
-
-def save_looks(session: Session, looks: dict[str, Look]) -> None:
-    for job_id, look in looks.items():
-        if (stored := session.get(StoredLook, job_id)) and not stored.look:
-            stored.pixel_digest, stored.look = look.pixel_digest, look.model_dump_json()

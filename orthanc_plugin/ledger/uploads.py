@@ -27,10 +27,14 @@ def owners(session: Session, uid: str) -> list[Job]:
     return [job for job in session.scalars(query) if job.state in STANDING]
 
 
+def made_here(session: Session, uids: Sequence[str]) -> bool:
+    """Whether we made any of these objects."""
+    return bool(session.scalar(select(exists().where(Upload.uid.in_(uids)))))
+
+
 def is_stray(session: Session, uid: str, study_id: str) -> bool:
     """Whether an object that we made has come late, or been moved to another patient or study."""
-    made_here = session.scalar(select(exists().where(Upload.uid == uid)))
-    return bool(made_here) and study_id not in {job.study_id for job in owners(session, uid)}
+    return made_here(session, [uid]) and study_id not in {job.study_id for job in owners(session, uid)}
 
 
 def mend(session: Session, uid: str, study_id: str) -> None:

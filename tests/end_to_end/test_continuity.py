@@ -3,6 +3,9 @@
 import httpx
 import pytest
 
+from dicom_io.read import encoded
+from dicom_io.withdrawal import Cited, stub_of, withdrawal
+from orthanc_plugin.analysis import analyze
 from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import Outage
 from orthanc_plugin.jobs.orthanc import Orthanc
@@ -97,6 +100,14 @@ def test_a_403_on_our_routes_stops_nothing_and_is_not_asked_for_again_at_once(or
         watcher.follow_changes()
     assert watcher.ledger.read(views.roles) == {Role.SOURCE: 1}
     assert sum(url.path.startswith("/retina/") for url in wire.asked) == 1
+
+
+def test_a_withdrawal_that_another_installation_sends_to_this_orthanc_stays(orthanc, watcher, models):
+    report = analyze([photograph()], models, Settings().methods).objects["sr.dcm"]
+    watcher.attach(is_ours=False, is_new=False)
+    orthanc.upload(report, *withdrawal(stub_of(encoded(report)), [Cited.of(report)], "0.2.0"))
+    watcher.follow_changes()
+    assert len(orthanc.ids(report)) == 3
 
 
 def test_a_wrong_orthanc_is_told_from_the_right_one_that_was_emptied(orthanc, watcher, tmp_path):

@@ -35,7 +35,7 @@ from orthanc_plugin.results import Result, Status
 from tests.support.peers import postgresql
 
 LABEL = Label("study", "1.1", "1.2", "20240101", "2024-01", "key", "", "P1", "Name", "", "", "", "CAM")
-ANALYZED = Result(status=Status.ANALYZED)
+ANALYZED = Result(pipeline="oct", status=Status.ANALYZED)
 
 
 @pytest.fixture(scope="module")
