@@ -74,7 +74,7 @@ def withdrawal(stub: bytes, objects: Sequence[Cited], version: str) -> list[Data
 
     root = sr.ContainerContentItem(codes.WITHDRAWN, is_content_continuous=False)
     root.ContentSequence = sr.ContentSequence(
-        [sr.TextContentItem(name, own, "CONTAINS") for name, own in ((codes.SUMMARY, words), (codes.NOTICE, NOTICE))]
+        [sr.TextContentItem(name, said, "CONTAINS") for name, said in ((codes.SUMMARY, words), (codes.NOTICE, NOTICE))]
     )
     earlier = [as_evidence(report)]
     notice = sr.ComprehensiveSR(

@@ -152,7 +152,7 @@ class Orthanc:
         return [resource["ID"] for resource in found if resource["Type"] == "Instance"]
 
     def find_in(self, study_id: str, sop_instance_uid: str) -> str | None:
-        return next((own for own in self.find(sop_instance_uid) if self.study_of(own) == study_id), None)
+        return next((found for found in self.find(sop_instance_uid) if self.study_of(found) == study_id), None)
 
     def file_in(self, study_id: str, sop_instance_uid: str) -> bytes | None:
         instance_id = self.find_in(study_id, sop_instance_uid)

@@ -59,11 +59,11 @@ class Queue:
 
     def top_up(self, due: Mapping[str, int], alive: Sequence[str]) -> None:
         held = DBOS.list_workflows(load_input=False, load_output=False)
-        if ended := [own.workflow_id for own in held if own.status not in UNFINISHED]:
+        if ended := [entry.workflow_id for entry in held if entry.status not in UNFINISHED]:
             DBOS.delete_workflows(ended)
-        if dead := {str(own.executor_id) for own in held if own.status == "PENDING"} - set(alive):
+        if dead := {str(entry.executor_id) for entry in held if entry.status == "PENDING"} - set(alive):
             DBOS.recover_workflows(sorted(dead))
-        queued = {own.workflow_id for own in held}
+        queued = {entry.workflow_id for entry in held}
         for job_id, priority in due.items():
             if job_id not in queued:
                 with SetWorkflowID(job_id), SetEnqueueOptions(priority=priority):

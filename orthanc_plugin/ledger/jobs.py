@@ -163,5 +163,7 @@ def result_of(session: Session, instance_id: str, file_uuid: str) -> Result | No
     instance = session.get(Instance, instance_id)
     if not (instance and instance.file_uuid == file_uuid and (done := jobs_of(session, [instance_id], [State.DONE]))):
         return None
+    if done[0].is_resent:
+        return None
     outcome = session.get(Outcome, done[0].id)
     return Result.model_validate(outcome.result) if outcome else Result(status=Status.SKIPPED, reason=done[0].reason)

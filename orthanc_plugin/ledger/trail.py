@@ -89,7 +89,9 @@ def check(session: Session, earlier_head: str | None) -> tuple[int, str, list[st
     if earlier_head:
         faults.append(f"No event has the hash {earlier_head}: the trail was cut short or rewritten.")
     faults += [
-        f"The name of actor {own.id} was changed." for own in session.scalars(select(Actor)) if own.id != id_of(own)
+        f"The name of actor {actor.id} was changed."
+        for actor in session.scalars(select(Actor))
+        if actor.id != id_of(actor)
     ]
     recorded = select(Event.job_id).where(Event.action == "analysed")
     for job_id in session.scalars(select(Outcome.job_id).except_(recorded).limit(100)):

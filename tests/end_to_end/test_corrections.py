@@ -37,20 +37,20 @@ def analysed(server, pacs, **attributes):
 
 
 def is_withdrawn_at(pacs, source):
-    return any("WITHDRAWN" in own.SeriesDescription for own in pacs.held(source))
+    return any("WITHDRAWN" in one.SeriesDescription for one in pacs.held(source))
 
 
 def citations(server, patient_id):
     """The UIDs of a patient's images, and those that each of their results cites."""
     query = {"Level": "Instance", "Query": {"PatientID": patient_id}}
     answers = (
-        server.http.get(f"/instances/{own}/simplified-tags")
-        for own in server.http.post("/tools/find", json=query).json()
+        server.http.get(f"/instances/{one}/simplified-tags")
+        for one in server.http.post("/tools/find", json=query).json()
     )
     headers = [answer.json() for answer in answers if answer.is_success]
-    images = {own["SOPInstanceUID"] for own in headers if own["Modality"] == "OPT"}
-    segmentations = [own for own in headers if own["Modality"] == "SEG"]
-    return images, [own["SourceImageSequence"][0]["ReferencedSOPInstanceUID"] for own in segmentations], len(headers)
+    images = {one["SOPInstanceUID"] for one in headers if one["Modality"] == "OPT"}
+    segmentations = [one for one in headers if one["Modality"] == "SEG"]
+    return images, [one["SourceImageSequence"][0]["ReferencedSOPInstanceUID"] for one in segmentations], len(headers)
 
 
 def await_own_results(server, patient_id, images):
@@ -68,7 +68,7 @@ def test_orthancs_modify_leaves_no_copy_that_cites_the_old_patient(server, pacs)
     server.http.post(f"/patients/{patient}/modify", json=change).raise_for_status()
     server.http.delete(f"/patients/{patient}")
     await_own_results(server, "right", 1)
-    until(lambda: is_withdrawn_at(pacs, source) and sum(own.PatientID == "right" for own in pacs.held()) == 3)
+    until(lambda: is_withdrawn_at(pacs, source) and sum(one.PatientID == "right" for one in pacs.held()) == 3)
     assert [(row["calling_aet"], row["priority"]) for row in server.rows(q="right")] == [("STORESCU", "high")]
     assert not server.ids(source)
 
@@ -112,7 +112,7 @@ def test_one_uid_under_two_patients_is_flagged_until_one_goes(server, pacs):
     server.http.delete(f"/studies/{server.rows(q='twin-a')[0]['orthanc_study']}")
     until(lambda: not server.rows(show="flagged") and is_withdrawn_at(pacs, first))
     await_own_results(server, "twin-b", 1)
-    assert [own.PatientID for own in pacs.held(first) if "WITHDRAWN" in own.SeriesDescription] == ["twin-a"]
+    assert [one.PatientID for one in pacs.held(first) if "WITHDRAWN" in one.SeriesDescription] == ["twin-a"]
 
 
 def test_a_copy_keeps_its_sender_if_its_original_goes_just_after_the_change_log_was_read(server, tmp_path):
@@ -139,7 +139,7 @@ def test_a_volume_that_loses_a_b_scan_is_analysed_again_and_the_old_outcome_show
     until(lambda: server.row(b_scans[0])["instances"] == 2)
     (withdrawn,) = server.rows(b_scans[0], show="withdrawn")
     assert (withdrawn["status"], withdrawn["findings"], withdrawn["viewer"]) == ("withdrawn", [], None)
-    assert [len(own.SourceImageSequence) for own in server.objects(b_scans[0]) if own.Modality == "SEG"] == [2, 2]
+    assert [len(one.SourceImageSequence) for one in server.objects(b_scans[0]) if one.Modality == "SEG"] == [2, 2]
 
 
 @pytest.mark.parametrize("correction", ["deleted", "resent"])
@@ -156,7 +156,7 @@ def test_a_correction_during_the_job_leaves_no_result_of_the_old_image(server, p
     server.settle()
     expected = [] if correction == "deleted" else ["Left eye"] * 3
     for held in (lambda: server.objects(source), lambda: pacs.held(source)):
-        until(lambda held=held: [own.SeriesDescription[:8] for own in held()] == expected)
+        until(lambda held=held: [one.SeriesDescription[:8] for one in held()] == expected)
 
 
 def test_a_withdrawn_result_that_comes_back_does_not_recreate_its_study(server, pacs):

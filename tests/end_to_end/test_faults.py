@@ -52,7 +52,7 @@ def test_a_queue_that_is_lost_while_it_runs_is_rebuilt(server, damage):
     server.send(before := tomography())
     damage(server.data / "queue.sqlite")
     server.send(after := photograph())
-    assert [server.row(own)["status"] for own in (before, after)] == ["analyzed", "ungradable"]
+    assert [server.row(one)["status"] for one in (before, after)] == ["analyzed", "ungradable"]
 
 
 def test_a_change_log_that_is_cleared_while_it_runs_is_noticed_at_once(server):
@@ -98,12 +98,12 @@ def test_a_lost_ledger_is_rebuilt_from_orthanc_and_a_new_model_stands_beside_the
         assert server.outcome(source) == first  # an upgrade analyses nothing by itself
         server.http.post(f"/retina/jobs/{server.row(source)['id']}/again")
         until(lambda: len(server.objects(source)) == 6)
-        new = [own for own in server.objects(source) if own not in old]
-        assert [own.SeriesDescription for own in new] == [f"{own.SeriesDescription}, analysis 2" for own in old]
+        new = [one for one in server.objects(source) if one not in old]
+        assert [one.SeriesDescription for one in new] == [f"{one.SeriesDescription}, analysis 2" for one in old]
         assert "peak 0.6" in " ".join(texts(new[1], "Algorithm Parameters"))
         assert [len(server.rows(source, show=show)) for show in ("current", "superseded")] == [1, 1]
         server.send(changed(source, ImageLaterality="L"))
-        until(lambda: [own.SeriesDescription[:8] for own in server.objects(source)] == ["Left eye"] * 3)
+        until(lambda: [one.SeriesDescription[:8] for one in server.objects(source)] == ["Left eye"] * 3)
 
 
 def test_an_empty_or_an_older_orthanc_has_nothing_withdrawn(tmp_path):
@@ -130,15 +130,15 @@ def test_an_empty_or_an_older_orthanc_has_nothing_withdrawn(tmp_path):
             server.send(new := photograph())
             until(lambda: pacs.held(new))
             assert len(server.rows()) == 1
-        assert [own.SeriesNumber for own in pacs.held()] == [9002] * 3
+        assert [one.SeriesNumber for one in pacs.held()] == [9002] * 3
 
 
 def test_a_volume_with_a_lost_file_holds_up_nothing(server):
     *first, late = single_b_scans(synthetic.volume(3))
     stored = server.upload(*first)
     server.row(late)
-    for own in stored:
-        next(server.data.rglob(server.http.get(own["Path"]).json()["FileUuid"])).unlink()
+    for one in stored:
+        next(server.data.rglob(server.http.get(one["Path"]).json()["FileUuid"])).unlink()
     os.kill(server.children()["orthanc"], signal.SIGKILL)  # which empties its cache
     until(lambda: storescu(server.dicom_port, "STORESCU", [late]))
     server.send(good := photograph())

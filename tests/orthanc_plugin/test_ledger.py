@@ -100,7 +100,9 @@ def deliver(ledger):
     while found := ledger.read(deliveries.next_due, "PACS"):
         delivery = found[0]
         ledger.write(deliveries.set_out, delivery.number)
-        ledger.write(deliveries.conclude, delivery.number, None, [own | {"sent": True} for own in delivery.items], None)
+        ledger.write(
+            deliveries.conclude, delivery.number, None, [item | {"sent": True} for item in delivery.items], None
+        )
         sent.append((delivery.purpose, delivery.report_uid))
     return sent
 
@@ -182,7 +184,7 @@ def test_nothing_leaves_until_the_latest_resend_has_been_compared(ledger):
     slow = ledger.read(resends.of_job, job)
     arrive(ledger, "image", "corrected")
     ledger.write(resends.conclude, slow, Likeness.SAME)
-    assert deliver(ledger) == []
+    assert (deliver(ledger), ledger.read(jobs.result_of, "image", "corrected")) == ([], None)
     for _ in range(jobs.MOST_TRIES):  # The files crash the analyser.
         ledger.write(resends.count_try, job)
     assert deliver(ledger) == [("result", "report")]
@@ -286,7 +288,7 @@ def test_the_trail_is_append_only_and_shows_a_forgery(ledger, database, forgery,
             ledger.write(lambda session: session.execute(text(forgery)))
     guards = ["append_only on events"] if isinstance(database, str) else ["no_update", "no_delete"]
     for statement in (*(f"drop trigger {guard}" for guard in guards), forgery):
-        ledger.write(lambda session, own=statement: session.execute(text(own)))
+        ledger.write(lambda session, sql=statement: session.execute(text(sql)))
     assert fault in " ".join(ledger.read(trail.check, head)[2])
 
 
