@@ -26,6 +26,7 @@ MOST_OFF_CENTRE = 0.28  # A disc near the rim is an ordinary photograph's, and l
 SAME_DISC = (0.8, 1.25)  # A lesion that passes for a small disc has another size in the close-up.
 # Two lasers give about as much green as red, and no blue. A flash gives blue wherever it gives so much green.
 LEAST_GREEN_TO_RED, MOST_BLUE_TO_GREEN = 0.7, 0.12
+LEAST_WHITE_BLUE_TO_GREEN = 0.4
 
 
 def is_unannounced_wide_field(scan: Scan, models: Models) -> bool:
@@ -54,9 +55,9 @@ def looks_wide(rgb: Array, models: Models) -> bool:
 
 
 def reads_as_ordinary(rgb: Array, models: Models) -> bool:
-    """Whether the network for ordinary photographs finds a disc and vessels of their size, or no vessel at all.
+    """Whether the network for ordinary photographs finds vessels of their size, or none at all.
 
-    The wide field's own network can take the cup of a large, pale disc for the whole of a small one.
+    The wide field's own network can take a pale cup, or the small disc of a myopic eye, for a wide field's disc.
     """
     try:
         view = view_of_photograph(rgb)
@@ -67,7 +68,10 @@ def reads_as_ordinary(rgb: Array, models: Models) -> bool:
         return True
     radii_px = cv2.distanceTransform(found.vessels.astype(np.uint8), cv2.DIST_L2, 5)[found.vessels]
     has_wide_vessels = bool(np.percentile(radii_px, 90) > LEAST_ORDINARY_VESSEL_PX)
-    return has_wide_vessels and diameter_of(found.disc) > LEAST_ORDINARY_DISC * FIELD_PX
+    _, green, blue = middle_colour(rgb)
+    # That network draws the vessels of a laser's image too wide, so they count alone only in white light.
+    is_white_light = blue > LEAST_WHITE_BLUE_TO_GREEN * green
+    return has_wide_vessels and (is_white_light or diameter_of(found.disc) > LEAST_ORDINARY_DISC * FIELD_PX)
 
 
 def without_margins(rgb: Array) -> Array:
@@ -78,7 +82,12 @@ def without_margins(rgb: Array) -> Array:
     return np.ascontiguousarray(rgb[top : top + height, left : left + width])
 
 
-def is_from_two_lasers(rgb: Array) -> bool:
+def middle_colour(rgb: Array) -> list[float]:
     rows, columns, _ = rgb.shape
-    red, green, blue = np.median(rgb[rows // 4 : rows - rows // 4, columns // 4 : columns - columns // 4], axis=(0, 1))
-    return bool(green > LEAST_GREEN_TO_RED * red and blue < MOST_BLUE_TO_GREEN * green)
+    middle = rgb[rows // 4 : rows - rows // 4, columns // 4 : columns - columns // 4]
+    return [float(value) for value in np.median(middle, axis=(0, 1))]
+
+
+def is_from_two_lasers(rgb: Array) -> bool:
+    red, green, blue = middle_colour(rgb)
+    return green > LEAST_GREEN_TO_RED * red and blue < MOST_BLUE_TO_GREEN * green
