@@ -7,8 +7,6 @@ import pytest
 from playwright.sync_api import expect
 from pydicom.uid import generate_uid
 
-from dicom_io.read import encoded
-from dicom_io.withdrawal import Cited, stub_of, withdrawal
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.demo.samples import placed_on
 from orthanc_plugin.web.ohif import link
@@ -107,10 +105,6 @@ def test_both_eyes_in_one_series_each_keep_their_name_and_overlay(server, viewer
     scroll_to_the_end(viewer)
     check_shown(viewer, server, photographs, right, "Right eye AI lesions")
 
-    viewer.page.get_by_text("Hard exudate").hover()
-    viewer.page.wait_for_timeout(2000)  # OHIF would compute its figures meanwhile
-    assert not re.findall("Volume|mm³|NaN|Infinity", viewer.page.inner_text("body"))
-
     # This key goes on to the next picture, and the overlay is not asked for.
     viewer.page.keyboard.press("PageDown")
     check_shown(viewer, server, volumes, volumes[1], "Left eye OCT AI lesions")
@@ -119,6 +113,14 @@ def test_both_eyes_in_one_series_each_keep_their_name_and_overlay(server, viewer
     viewer.await_overlay()
     scroll_to_the_end(viewer)
     check_shown(viewer, server, volumes, volumes[0], "Right eye OCT AI lesions")
+
+    # OHIF would work out a segment's figures in the background, for which it has now had ample time.
+    segments = viewer.script("return segmentationService.getSegmentations().flatMap(s => Object.values(s.segments));")
+    assert {"Hard exudate", "Hyperreflective focus"} <= {segment["label"] for segment in segments}
+    assert not any(segment["cachedStats"].get("namedStats") for segment in segments)
+    viewer.page.get_by_text("Hyperreflective focus").hover()
+    viewer.canvas()
+    assert not re.findall("Volume|mm³|NaN|Infinity", viewer.page.inner_text("body"))
 
 
 def test_people_who_share_an_id_are_not_each_others_visits(server, viewer):
@@ -172,11 +174,6 @@ def review(server, image, **form):
     assert server.http.post(f"/retina/results/{server.row(image)['id']}/review", data=form).status_code == 303
 
 
-def come_back_to(viewer, is_stored):
-    until(is_stored)
-    viewer.page.evaluate("dispatchEvent(new Event('focus'))")
-
-
 def test_a_rejected_or_withdrawn_overlay_says_so(server, viewer):
     image = tomography(PatientID="R-1")
     server.upload(image)
@@ -204,18 +201,11 @@ def test_a_rejected_or_withdrawn_overlay_says_so(server, viewer):
     expect(alert).to_have_text(rejection)
 
     review(server, image, verdict="accepted", seen=1)
-    come_back_to(viewer, lambda: len(server.objects(image)) == 6)
+    until(lambda: len(server.objects(image)) == 6)
+    page.evaluate("dispatchEvent(new Event('focus'))")  # the reviewer comes back to this window
     expect(viewer.overlay_in_panel).to_have_text("Right eye OCT AI lesions")
     expect(alert).to_have_count(0)
 
-    # An Orthanc to which results are forwarded gets a notice of withdrawal, and keeps the overlay.
-    overlay, report, *_ = server.objects(image)
-    notice, _ = withdrawal(stub_of(encoded(report)), [Cited.of(overlay)], "1")
-    come_back_to(viewer, lambda: server.upload(notice))
-    expect(alert).to_contain_text("This result was WITHDRAWN")
-    server.delete(notice)
-
-    # In our own, it is deleted.
     server.delete(image)
     server.upload(changed(image, ImageLaterality="L"))
     until(lambda: {result.SeriesDescription[:4] for result in server.objects(image)} == {"Left"})

@@ -4,7 +4,7 @@ import { citedIn, evidenceOf, isOurs, listed } from "./dicom.js";
 
 const NAMED_EYE = /(?:^|, )(right eye|left eye|unstated eye|eye not stated) ?/i; // as in dicom_io.names
 // Results of release 0.1.0 have the eye and the standing after the kind: "AI report REJECTED, right eye".
-const STANDING_LAST = /^(AI report) \(?(REJECTED|WITHDRAWN|accepted|[a-z ]+(?=\)))\)?/;
+const STANDING_LAST = /^(AI report) \(?(REJECTED|accepted|[a-z ]+(?=\)))\)?/;
 const UNKNOWN = { warning: "A report of this study could not be loaded, so this result may have been rejected." };
 const WITHDRAWN = {
   word: "WITHDRAWN",
@@ -15,7 +15,6 @@ export const inPanelOrder = (one, other) =>
   (one.SeriesNumber ?? 0) - (other.SeriesNumber ?? 0) || `${one.label}`.localeCompare(other.label);
 
 const codeOf = item => listed(item?.ConceptNameCodeSequence)[0]?.CodeValue;
-const predecessorsOf = instance => citedIn(instance, "PredecessorDocumentsSequence");
 
 // The review that a report holds, if any. The codes are those of dicom_io.codes.
 function reviewIn(instance) {
@@ -25,7 +24,7 @@ function reviewIn(instance) {
   const coded = code => listed(named(content, code)?.ConceptCodeSequence)[0];
   return {
     uid: instance.SOPInstanceUID,
-    follows: predecessorsOf(instance),
+    follows: citedIn(instance, "PredecessorDocumentsSequence"),
     evidence: evidenceOf(instance),
     isRejection: coded("VERDICT")?.CodeValue === "REJECTED",
     reason: coded("REASON"),
@@ -63,15 +62,6 @@ function standingOf(instance, reviews) {
   return { word, warning: `This result was REJECTED (${reason}) by ${review.reviewer}. ${review.comment ?? ""}`.trim() };
 }
 
-// We delete a withdrawn result from our own Orthanc. One to which it was forwarded gets a notice, and keeps both.
-function isWithdrawnByNotice(instance, instances) {
-  if (codeOf(instance) === "WITHDRAWN") return false; // it is the notice itself
-  const withdrawnUids = instances.filter(other => codeOf(other) === "WITHDRAWN").flatMap(predecessorsOf);
-  const overlayUids = instances.filter(other => withdrawnUids.includes(other.SOPInstanceUID)).flatMap(evidenceOf);
-  const citesReport = [...evidenceOf(instance), ...predecessorsOf(instance)].some(uid => withdrawnUids.includes(uid));
-  return citesReport || [...withdrawnUids, ...overlayUids].includes(instance.SOPInstanceUID);
-}
-
 // One eye often has both a photograph and an OCT, whose results are stored under the same names.
 function isOfTomography(instance, { displaySetService }) {
   const volumes = displaySetService.getDisplaySetsBy(set => set.Modality === "OPT");
@@ -98,9 +88,9 @@ function mark(result, { word, warning }, services) {
 export function markStandings(studyUid, { heldSeries, hasAllReports }, services) {
   const { displaySetService } = services;
   const results = displaySetService.getDisplaySetsBy(set => set.StudyInstanceUID === studyUid && isOurs(set.instance));
-  const instances = results.map(result => result.instance);
-  const isWithdrawn = instance => !heldSeries.has(instance.SeriesInstanceUID) || isWithdrawnByNotice(instance, instances);
-  const reviews = instances.filter(instance => !isWithdrawn(instance)).flatMap(reviewIn);
+  // A withdrawn result is deleted from Orthanc, with its reviews.
+  const isWithdrawn = instance => !heldSeries.has(instance.SeriesInstanceUID);
+  const reviews = results.flatMap(({ instance }) => (isWithdrawn(instance) ? [] : reviewIn(instance)));
   const marks = () => JSON.stringify(results.map(({ label, warning }) => [label, warning]));
   const before = marks();
   for (const result of results) {
