@@ -31,30 +31,32 @@ LEAST_WHITE_BLUE_TO_GREEN = 0.4
 
 def is_unannounced_wide_field(scan: Scan, models: Models) -> bool:
     rgb = without_margins(halved(scan.pixels[0], LEAST_SIDE_PX))
-    return bool(rgb.size) and looks_wide(rgb, models) and not reads_as_ordinary(rgb, models)
+    return bool(rgb.size) and is_wide(rgb, models)
 
 
-def looks_wide(rgb: Array, models: Models) -> bool:
+def is_wide(rgb: Array, models: Models) -> bool:
     """The disc and its distance from the fovea are much the same in every eye, so they give an image's scale."""
     coarse, width_px = halved(rgb, max(THUMBNAIL)), int(max(rgb.shape))
     heat = layout(thumbnail(coarse), models)[..., DISC]
     if heat.max() < SURE_PEAK:
-        return is_from_two_lasers(coarse)
+        return is_from_two_lasers(coarse) and not reads_as_ordinary(rgb, models)
     glimpsed_px = diameter_of(peak_of(heat)[1]) * math.sqrt(np.divide(rgb.shape[:2], THUMBNAIL).prod())
     if glimpsed_px > MOST_GLIMPSED_DISC * width_px:
         return False
     found, _ = find_landmarks(rgb, np.ones(rgb.shape[:2], bool), heat, models)
     disc, disc_px = found.disc, found.disc_diameter_px
     if not (disc and disc_px and SAME_DISC[0] < disc_px / glimpsed_px < SAME_DISC[1]):
-        return is_from_two_lasers(coarse)
+        return is_from_two_lasers(coarse) and not reads_as_ordinary(rgb, models)
     if math.hypot(disc.x - rgb.shape[1] / 2, disc.y - len(rgb) / 2) > MOST_OFF_CENTRE * width_px:
         return False
     if found.fovea:
-        return math.hypot(found.fovea.x - disc.x, found.fovea.y - disc.y) < MOST_TO_FOVEA * width_px
-    return disc_px < MOST_DISC_ALONE * width_px
+        is_small = math.hypot(found.fovea.x - disc.x, found.fovea.y - disc.y) < MOST_TO_FOVEA * width_px
+    else:
+        is_small = disc_px < MOST_DISC_ALONE * width_px
+    return is_small and not reads_as_ordinary(rgb, models, has_fovea=bool(found.fovea))
 
 
-def reads_as_ordinary(rgb: Array, models: Models) -> bool:
+def reads_as_ordinary(rgb: Array, models: Models, has_fovea: bool = False) -> bool:
     """Whether the network for ordinary photographs finds vessels of their size, or none at all.
 
     The wide field's own network can take a pale cup, or the small disc of a myopic eye, for a wide field's disc.
@@ -69,9 +71,9 @@ def reads_as_ordinary(rgb: Array, models: Models) -> bool:
     radii_px = cv2.distanceTransform(found.vessels.astype(np.uint8), cv2.DIST_L2, 5)[found.vessels]
     has_wide_vessels = bool(np.percentile(radii_px, 90) > LEAST_ORDINARY_VESSEL_PX)
     _, green, blue = middle_colour(rgb)
-    # That network draws the vessels of a laser's image too wide, so they count alone only in white light.
-    is_white_light = blue > LEAST_WHITE_BLUE_TO_GREEN * green
-    return has_wide_vessels and (is_white_light or diameter_of(found.disc) > LEAST_ORDINARY_DISC * FIELD_PX)
+    # That network draws the vessels of a laser's image too wide, and a fovea gives a surer scale than they do.
+    vessels_suffice = not has_fovea and blue > LEAST_WHITE_BLUE_TO_GREEN * green
+    return has_wide_vessels and (vessels_suffice or diameter_of(found.disc) > LEAST_ORDINARY_DISC * FIELD_PX)
 
 
 def without_margins(rgb: Array) -> Array:
