@@ -209,7 +209,7 @@ def test_a_rejected_or_withdrawn_overlay_says_so(server, viewer):
     server.delete(image)
     server.upload(changed(image, ImageLaterality="L"))
     until(lambda: {result.SeriesDescription[:4] for result in server.objects(image)} == {"Left"})
-    viewer.open("Right eye, ")
+    viewer.open("Right eye OCT AI lesions")
     expect(viewer.names.filter(has_text="Right eye WITHDRAWN OCT AI lesions")).to_have_count(1)
     expect(alert).to_contain_text("This result was WITHDRAWN")
     page.route("**/metadata", as_before_the_correction)
