@@ -19,8 +19,8 @@ from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.overlay import draw_overlay, draw_picture
 from orthanc_plugin.pdf import Patient, Standing, one_page
 from orthanc_plugin.results import VERSION, Analysis, Result, Status
+from pipelines.inference.devices import CPU, GpuError
 from pipelines.inference.models import Models
-from pipelines.inference.network import OutOfGpuMemory
 from pipelines.model.findings import Findings, Limits, Outlines
 from pipelines.model.triage import Sign, decide
 from pipelines.parallel import side_by_side
@@ -90,9 +90,9 @@ def analyze(
             look = Look.of(origin.scan, datasets, origin.pixel_digest)
             analysis.pictures[LOOK_FILE] = look.model_dump_json().encode()
         analysis.pictures = {name: content for name, content in analysis.pictures.items() if name in extras}
-    except OutOfGpuMemory:
-        log.warning("The GPU's memory ran out, so series %a is analysed on the CPU", result.series_uid)
-        return analyze(datasets, models.on_cpu(), methods, vouched, history, extras, limits)
+    except GpuError as error:
+        log.warning("The GPU failed, so series %a is analysed on the CPU. %s", result.series_uid, error)
+        return analyze(datasets, models.on(CPU), methods, vouched, history, extras, limits)
     except MemoryError:
         return without_findings(Status.FAILED, "The memory ran out. Try again, or give the server more.")
     except Unsupported as reason:

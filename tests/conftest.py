@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from orthanc_plugin.demo.samples import SAMPLES
+from pipelines.inference.heap import share_memory
 from pipelines.inference.models import Models
 from tests.support.data_sets import keep_one_of_each
 from tests.support.server import Server
@@ -59,6 +60,7 @@ def cases(data, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def models():
+    share_memory()
     return Models(device="cpu")
 
 

@@ -19,6 +19,7 @@ from orthanc_plugin.jobs.analyser_process import analysis_of
 from orthanc_plugin.logs import log_to_stderr
 from orthanc_plugin.results import Status
 from pipelines import stages
+from pipelines.inference.heap import share_memory
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,6 +39,7 @@ def apart(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
 
 
 def time_job(files: list[Path], settings: Methods, repeats: int) -> Timing:
+    share_memory()
     models, times = load_models(settings), []
     with tempfile.TemporaryDirectory() as out:
         for run in range(repeats + 1):

@@ -15,6 +15,7 @@ from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.inputs import Input, find_inputs, printable
 from orthanc_plugin.jobs.rules import route, written_by
 from orthanc_plugin.results import FILES, Analysis, refused
+from pipelines.inference.heap import share_memory
 from pipelines.inference.models import Models
 from pipelines.types import Kind, Unsupported
 
@@ -22,6 +23,7 @@ from pipelines.types import Kind, Unsupported
 def run(paths: list[Path], out: Path, pictures: Kind | None, settings: Settings) -> int:
     if not (inputs := find_inputs(paths, pictures, out)):
         raise CannotRun(f"There are no files in {', '.join(map(printable, paths))}.")
+    share_memory()
     models = load_models(settings)
     errors.print(f"Networks run on {models.provider}")
     out.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ from orthanc_plugin.cli.console import console, errors
 from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.inputs import find_inputs
-from pipelines.inference.network import CUDA
+from pipelines.inference.devices import CUDA
 from pipelines.parallel import CORES
 from pipelines.stages import NETWORKS
 
@@ -42,7 +42,9 @@ def against_baseline(case: Case | None, timing: Timing, repeats: int) -> tuple[s
     if not find_spec("segmentation_models_pytorch"):
         return "needs the train extra", ""
     more = repeats * (5 if case.baseline_passes > 1 else 1)
-    seconds = case.baseline_passes * apart(baseline_seconds, case.baseline_shape, timing.provider == CUDA, more)
+    seconds = case.baseline_passes * apart(
+        baseline_seconds, case.baseline_shape, timing.provider == CUDA.provider, more
+    )
     gain = seconds / timing.seconds
     return f"{seconds:.2f} s", judged(f"{gain:.1f} (target {case.target:g})", gain >= case.target)
 

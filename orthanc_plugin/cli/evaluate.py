@@ -15,6 +15,7 @@ from pipelines.evaluation.oct import figures as tomography
 from pipelines.evaluation.records import record_change_check, record_figures, record_repeatability
 from pipelines.evaluation.uwf import figures as wide_field
 from pipelines.evaluation.uwf.eyes import Site
+from pipelines.inference.heap import share_memory
 from pipelines.inference.models import Models
 from pipelines.types import Kind
 
@@ -23,10 +24,15 @@ def with_interval(figure: Figure | None) -> str:
     return f"{figure.value:.3f} ({figure.low:.3f}-{figure.high:.3f})" if figure else ""
 
 
+def models_of(settings: Settings) -> Models:
+    share_memory()
+    return Models(settings.models, settings.device)
+
+
 def evaluated(
     kind: Kind, data: Path | None, site: Site, folds: list[Path], out: Path, settings: Settings, split: Split
 ) -> Evaluation:
-    models = Models(settings.models, settings.device)
+    models = models_of(settings)
     if kind is not Kind.UWF and data:
         return (fundus.evaluate if kind is Kind.FUNDUS else tomography.evaluate)(data, models, split, out)
     return wide_field.evaluate(data, site, models, [Models(fold, settings.device) for fold in folds], split)
@@ -63,14 +69,14 @@ def show(subject: str, evaluation: Evaluation, validation: bool) -> None:
 
 def run_followup(data: Path, settings: Settings, validation: bool) -> None:
     with errors.status("Evaluating follow-up"):
-        evaluation = followup.evaluate(data, Models(settings.models, settings.device), "val" if validation else "test")
+        evaluation = followup.evaluate(data, models_of(settings), "val" if validation else "test")
     show("follow-up", evaluation, validation)
 
 
 def run_change_check(kind: Kind, data: Path | None, settings: Settings, validation: bool, record: bool) -> None:
     if not data or kind is Kind.OCT:
         raise CannotRun("--change-marks needs --data, and is for fundus and uwf.")
-    models = Models(settings.models, settings.device)
+    models = models_of(settings)
     with errors.status(f"Checking the change marks of {kind}"):
         check = change_check.evaluate(kind, data, models, "val" if validation else "test")
     table = Table("Measure", "Found", "Needed", title=f"{kind}, real pairs of one eye")
@@ -88,7 +94,7 @@ def run_change_check(kind: Kind, data: Path | None, settings: Settings, validati
 
 def run_repeatability(kind: Kind, data: Path, settings: Settings, record: bool) -> None:
     with errors.status(f"Measuring the repeatability of {kind}"):
-        limits = repeatability.evaluate(kind, data, Models(settings.models, settings.device))
+        limits = repeatability.evaluate(kind, data, models_of(settings))
     table = Table("Measure", "95% limit", "Pairs within it", "Pairs", "Images", title=f"{kind}, simulated retakes")
     for key, limit in limits.items():
         table.add_row(key, f"{limit.value:.2f}", f"{limit.within:.0%}", str(limit.pairs), str(limit.images))

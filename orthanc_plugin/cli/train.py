@@ -4,6 +4,7 @@ from orthanc_plugin.cli.console import console, errors, progress_bar
 from orthanc_plugin.errors import CannotRun
 from pipelines.evaluation.records import record_thresholds
 from pipelines.evaluation.uwf.eyes import NPDR, PDR, Site
+from pipelines.inference.heap import share_memory
 
 try:
     from pipelines.training.train import KNN, TARGETS, TREES, Run, train_knn, train_network, train_trees
@@ -18,6 +19,7 @@ def run(target: str, wanted: Run) -> None:
     if target not in TARGETS:
         raise CannotRun(f"Nothing is called {target}. Choose from: {', '.join(TARGETS)}.")
     names = TARGETS[target] if wanted.data else trainable(TARGETS[target], wanted.site)
+    share_memory()
     for name in names:
         train(name, wanted)
         console.print(f"Wrote {name} to {wanted.out}")

@@ -13,6 +13,7 @@ from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.host.attachment import existing_ledger, running_orthanc
 from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.ledger import trail
+from pipelines.inference.heap import share_memory
 
 
 def studies_called(name: str, orthanc: Orthanc) -> list[str]:
@@ -30,6 +31,7 @@ def run(
     ledger = existing_ledger(folder, settings) if folder or study or not paths else None
     if not (ledger or ((paths or study) and not head)):
         raise CannotRun("Name folders of results, a --study, or, for the audit trail, a --data-dir.")
+    share_memory()
     models = load_models(settings) if rerun else None
 
     def verdicts() -> Iterator[Verdict]:

@@ -32,7 +32,7 @@ class Reports(Section):
 
 
 class Methods(Section):
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Literal["auto", "cpu", "cuda", "webgpu"] = "auto"
     models: File = SHIPPED
     fundus: Pipeline = Pipeline()
     oct: Pipeline = Pipeline()

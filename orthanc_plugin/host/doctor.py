@@ -28,8 +28,8 @@ from orthanc_plugin.host.sender_checks import calling_title, refused_senders, se
 from orthanc_plugin.jobs.transports import Delayed, Refused, Unreachable, transport_to
 from orthanc_plugin.ledger.ledger import cause_of, engine_of, known_formats
 from orthanc_plugin.web.ohif import ARCHIVE, cache_folder
+from pipelines.inference.drivers import NoGpu
 from pipelines.inference.manifest import ModelError
-from pipelines.inference.network import CUDA
 
 WRITTEN_SECRET = re.compile(r"""^[^#\n]*((password|token)\s*=\s*["']|://[^/@\s]*:(?=[^/\s]*@))(?!\$\{)""", re.MULTILINE)
 EXPIRY_WARNING = datetime.timedelta(days=30)
@@ -121,12 +121,9 @@ def certificates(settings: Settings) -> Findings:
 def models(settings: Settings) -> Findings:
     loaded = load_models(settings)
     yield ok(f"All {len(loaded.manifest.models)} in {settings.models} match their checksums.")
-    if loaded.provider == CUDA:
-        yield ok("They run on the GPU.")
-    elif settings.device == "auto" and os.path.exists("/dev/nvidiactl"):
-        yield warning('There is an NVIDIA GPU, but they run on the CPU. Install the gpu extra: pip install ".[gpu]"')
-    else:
-        yield ok("They run on the CPU." + " No GPU was found." * (settings.device == "auto"))
+    yield ok(f"They run on {loaded.device.name}.")
+    for gpu, cause in loaded.passed_over.items():
+        yield (ok if isinstance(cause, NoGpu) else warning)(f"{gpu.name} is not used. {cause}")
 
 
 def database(settings: Settings, folder: DataFolder | None) -> Findings:

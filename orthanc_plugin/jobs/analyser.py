@@ -1,5 +1,6 @@
 """Images are analysed in a child process, so that one that crashes or hangs it takes nothing else along."""
 
+import logging
 import select
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from orthanc_plugin.config.methods import Methods
 from orthanc_plugin.errors import CannotRun, Outage
 from orthanc_plugin.processes import child, stop
 from pipelines.types import Kind
+
+log = logging.getLogger(__name__)
 
 START_S = 600  # CUDA's first start can take minutes
 PARTING_S = 0.5
@@ -31,6 +34,7 @@ class Answer(BaseModel):
     provider: str | None = None
     likeness: Likeness | None = None
     trouble: str | None = None  # not the image's fault
+    gpu_failed: bool = False  # The CPU took over, and the results are saved.
 
 
 class Crashed(Exception):
@@ -74,6 +78,9 @@ class Analyser:
             if status is None:
                 raise Crashed(f"The analysis did not end within {self.timeout_seconds:g} s (jobs.timeout_seconds).")
             raise Crashed(f"The analysis crashed, or ran out of memory (status {status}).")
+        if answer.gpu_failed:  # After some errors a GPU works again only in a new process.
+            log.warning("The analyser is started again, since its GPU failed")
+            self.restart()
         if answer.trouble:
             raise Outage(answer.trouble)
         return answer

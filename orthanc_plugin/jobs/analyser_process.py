@@ -15,6 +15,7 @@ from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.jobs.analyser import Answer, Request
 from orthanc_plugin.logs import log_to_stderr
 from orthanc_plugin.results import Analysis, refused
+from pipelines.inference.heap import share_memory
 from pipelines.inference.manifest import ModelError
 from pipelines.inference.models import Models
 
@@ -29,6 +30,12 @@ def analysis_of(request: Request, models: Models, settings: Methods) -> Analysis
         return Analysis(refused(reason))
     extras = ["picture.jpg", LOOK_FILE, *settings.report.extras]
     return analyze(datasets, models, settings.methods, request.vouched, request.history, extras, settings.limits)
+
+
+def save_analysis(request: Request, models: Models, settings: Methods) -> str | None:
+    """Gives the provider that the networks ran on, if the image got so far."""
+    (analysis := analysis_of(request, models, settings)).save(request.out)
+    return analysis.result.provider
 
 
 def serve(settings: Methods, answers: TextIO) -> None:
@@ -46,11 +53,9 @@ def serve(settings: Methods, answers: TextIO) -> None:
             answer(likeness=likeness_of(request.files, request.earlier))
             continue
         try:
-            analysis_of(request, models, settings).save(request.out)
+            answer(gpu_failed=save_analysis(request, models, settings) not in (None, models.provider))
         except OSError as error:
             answer(trouble=f"Results cannot be saved in the data folder: {error.strerror}.")
-        else:
-            answer()
     return None
 
 
@@ -60,6 +65,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # libraries print
     log_to_stderr()
+    share_memory()
     serve(Methods.model_validate_json(sys.argv[1]), answers)
 
 

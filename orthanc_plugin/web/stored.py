@@ -23,6 +23,7 @@ from orthanc_plugin.web.site import Site
 from pipelines.followup.change import Mark, NotRegistered, Visit, compare
 from pipelines.followup.coverage import Coverage
 from pipelines.followup.place import Place, place_without_fovea, sweep_mm
+from pipelines.inference.heap import share_memory
 from pipelines.inference.models import Models
 from pipelines.types import ANATOMY, Array, Kind, Mask, Unsupported
 
@@ -86,6 +87,7 @@ def comparison(orthanc: Orthanc, earlier: Stored, later: Stored) -> Comparison |
 @lru_cache(1)
 def models_in(folder: Path) -> Models:
     """The GPU is left to the analyser."""
+    share_memory()
     return Models(folder, "cpu")
 
 

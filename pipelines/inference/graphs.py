@@ -1,25 +1,28 @@
-"""Rewrites a U-Net's graph for the hardware that runs it. Its file holds only the form that can be trained."""
+"""Rewrites a U-Net's graph for the hardware that runs it. `training.export` checks each rewrite against the original.
 
-from collections.abc import Mapping
+A model's file holds only the form that can be trained, so that one file and one checksum serve every device.
+"""
+
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from pipelines.inference.manifest import Ranges
 from pipelines.types import Array
 
-Ranges = Mapping[str, tuple[float, float]]  # of activations, by name
 INPUT = "image"
 WEIGHT_LEVELS = 63  # with more, a processor without VNNI overflows its 16-bit sums, and gives other maps
 LEAST_WEIGHT = 1e-3  # or a dead channel's bias would not fit 32 bits
 
 
 class Graph:
-    """With weights in single precision, and each batch normalisation folded into its convolution."""
+    """A graph to edit, with its weights in single precision and each batch normalisation folded into a convolution."""
 
     def __init__(self, weights: bytes) -> None:
         self.model = onnx.load_from_string(weights)
-        self.values = {own.name: numpy_helper.to_array(own) for own in self.model.graph.initializer}
+        self.values = {tensor.name: numpy_helper.to_array(tensor) for tensor in self.model.graph.initializer}
         self.nodes: list[NodeProto] = []
         convolutions: dict[str, NodeProto] = {}
         for node in self.model.graph.node:
@@ -33,7 +36,7 @@ class Graph:
 
     def _fold(self, normalisation: NodeProto, convolution: NodeProto) -> None:
         scale, shift, mean, variance = (self.values[name] for name in normalisation.input[1:])
-        gain = scale / np.sqrt(variance + np.float32(attribute(normalisation, "epsilon").f))
+        gain = scale / np.sqrt(variance + np.float32(attributes_of(normalisation)["epsilon"]))
         kernel, *bias = (self.values[name] for name in convolution.input[1:])
         folded = kernel * gain[:, None, None, None], (sum(bias) - mean) * gain + shift
         convolution.input[1:], convolution.output[0] = map(self.constant, folded), normalisation.output[0]
@@ -43,7 +46,7 @@ class Graph:
         return name
 
     def add(self, kind: str, *inputs: str | Array, output: str = "", **attributes: int | list[int]) -> str:
-        names = [own if isinstance(own, str) else self.constant(own) for own in inputs]
+        names = [given if isinstance(given, str) else self.constant(given) for given in inputs]
         output = output or f"{kind} {len(self.nodes)}"
         self.nodes.append(helper.make_node(kind, names, [output], None, None, None, None, **attributes))
         return output
@@ -53,14 +56,20 @@ class Graph:
         return nodes
 
     def to_bytes(self) -> bytes:
-        used, graph = {name for node in self.nodes for name in node.input}, self.model.graph
+        """Leaves out the nodes and weights that no output needs."""
+        graph, nodes = self.model.graph, list[NodeProto]()
+        used = {output.name for output in graph.output}
+        for node in reversed(self.nodes):
+            if used.intersection(node.output):
+                used.update(node.input)
+                nodes.insert(0, node)
         values = [numpy_helper.from_array(value, name) for name, value in self.values.items() if name in used]
-        rewritten = helper.make_graph(self.nodes, graph.name, graph.input, graph.output, values)
+        rewritten = helper.make_graph(nodes, graph.name, graph.input, graph.output, values)
         model = helper.make_model(rewritten, opset_imports=self.model.opset_import, ir_version=self.model.ir_version)
         return bytes(model.SerializeToString())
 
     def activations(self) -> list[str]:
-        """Those that 8 bits hold: not its logits, nor what a ReLU is about to cut."""
+        """Names the activations that 8 bits hold, which are neither the logits nor what a ReLU is about to cut."""
         head = [node for node in self.nodes if node.op_type == "Conv"][-1]
         cut = {node.input[0] for node in self.nodes if node.op_type == "Relu"}
         body = self.nodes[: self.nodes.index(head)]
@@ -68,17 +77,16 @@ class Graph:
         return [INPUT, *(name for name in made if name not in cut)]
 
 
-def attribute(node: NodeProto, name: str) -> onnx.AttributeProto:
-    (found,) = (own for own in node.attribute if own.name == name)
-    return found  # type: ignore[no-any-return]
+def attributes_of(node: NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
 def joins_channels(node: NodeProto) -> bool:
-    return node.op_type == "Concat" and attribute(node, "axis").i == 1
+    return node.op_type == "Concat" and attributes_of(node)["axis"] == 1
 
 
 def shuffle_pixels(graph: Graph, phases: str, classes: int, output: str) -> None:
-    """DepthToSpace, as two transposes of one axis each. Those are over twice as quick."""
+    """Adds a twofold DepthToSpace of CRD mode as two transposes of one axis each, which are over twice as quick."""
     size = graph.add("Slice", graph.add("Shape", phases), np.array([2]), np.array([4]))
 
     def reshaped(name: str, *sides: str | Array, output: str = "") -> str:
@@ -91,22 +99,26 @@ def shuffle_pixels(graph: Graph, phases: str, classes: int, output: str) -> None
 
 
 def for_cpu(weights: bytes) -> bytes:
-    """For one image at a time. It convolves each part of a join and adds them up: the last is the largest array."""
-    graph, channels, parts = Graph(weights), {INPUT: 0}, {}
+    """Spares a CPU the largest arrays, the joins, by convolving each part and adding up. It takes no batches."""
+    graph, parts = Graph(weights), {}
+    channels = {INPUT: graph.model.graph.input[0].type.tensor_type.shape.dim[1].dim_value}
     for node in graph.take_nodes():
-        first, output = (*node.input, "")[0], node.output[0]
-        channels[output] = len(graph.values[node.input[1]]) if node.op_type == "Conv" else channels.get(first, 0)
-        if joins_channels(node):
+        first, output, attributes = (*node.input, "")[0], node.output[0], attributes_of(node)
+        # Where a number of channels is not known, what reads them stays as it is.
+        if node.op_type == "Conv":
+            channels[output] = len(graph.values[node.input[1]])
+        elif node.op_type in ("Relu", "MaxPool", "Resize", "Add") and first in channels:
+            channels[output] = channels[first]
+        elif joins_channels(node) and channels.keys() >= set(node.input):
             parts[output] = node.input
-        elif first in parts:
-            kernels = np.split(graph.values[node.input[1]], np.cumsum([channels[own] for own in parts[first]]), 1)
+        if node.op_type == "Conv" and first in parts and attributes.get("group", 1) == 1:
+            kernels = np.split(graph.values[node.input[1]], np.cumsum([channels[part] for part in parts[first]]), 1)
             total = ""
             for part, kernel in zip(parts[first], kernels, strict=False):
-                term = graph.add("Conv", part, kernel, *([] if total else node.input[2:]))
-                graph.nodes[-1].attribute.extend(node.attribute)
+                term = graph.add("Conv", part, kernel, *([] if total else node.input[2:]), **attributes)
                 total = graph.add("Add", term, total) if total else term
             graph.nodes[-1].output[0] = output
-        elif node.op_type == "DepthToSpace":
+        elif node.op_type == "DepthToSpace" and attributes == {"blocksize": 2, "mode": b"CRD"} and first in channels:
             shuffle_pixels(graph, first, channels[first] // 4, output)
         else:
             graph.nodes.append(node)
@@ -114,7 +126,7 @@ def for_cpu(weights: bytes) -> bytes:
 
 
 def in_half_precision(weights: bytes) -> bytes:
-    """Up to its last sigmoid: a score takes the 16th power of the map."""
+    """Halves all but the last sigmoid, since a score takes the 16th power of the map."""
     graph = Graph(weights)
     *body, sigmoid = graph.take_nodes()
     image = graph.add("Cast", INPUT, to=TensorProto.FLOAT16)
@@ -128,7 +140,7 @@ def in_half_precision(weights: bytes) -> bytes:
 
 
 def in_8_bits(weights: bytes, ranges: Ranges, integers: bool) -> bytes:
-    """It rounds its weights and activations.
+    """Rounds the weights and the activations to 8 bits.
 
     With `integers`, a CPU computes in them. Without, it rounds alike in single precision, so that a GPU agrees.
     """

@@ -1,4 +1,4 @@
-"""The allocators, set for large arrays that come and go."""
+"""Sets the process's allocators for large arrays that come and go. A command that analyses calls this at its start."""
 
 import ctypes
 import functools
@@ -7,13 +7,13 @@ import gc
 import onnxruntime
 
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
-KEPT_BYTES = 1 << 28  # free, at the top of the heap
+KEPT_BYTES = 1 << 28  # how much may lie free at the top of the heap
 ARENA_BYTES = 416 << 20  # holds a tile
 
 
 @functools.cache
 def share_memory() -> None:
-    """One heap for all threads and one arena for all networks, both used again and again.
+    """Makes all threads share one heap and all networks one arena, and keeps both for use again.
 
     With one for each, a wide field takes a gigabyte more. With fresh pages for each array, it takes a third longer.
     """

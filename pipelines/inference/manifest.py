@@ -1,11 +1,15 @@
 """The record that stands beside a folder's ONNX files: what each is, and where it came from."""
 
+import json
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PositiveInt, ValidationError
 
 SHIPPED = Path(__file__).parents[1] / "models"
+NETWORKS_OF_FORMAT_1 = Path(__file__).with_name("networks_of_format_1.json")  # That format did not describe them.
+
+Ranges = dict[str, tuple[float, float]]  # the least and the greatest value of each activation, by its name
 
 
 class ModelError(Exception):
@@ -31,13 +35,27 @@ class ChangeCheck(BaseModel):
         return self.patients >= self.LEAST_PATIENTS and self.false_share_high <= self.MOST_FALSE_SHARE
 
 
+class NetworkSpec(BaseModel, frozen=True, extra="forbid"):
+    """What a network gives, and how it may be run. Its recipe states this, and its export checks it."""
+
+    classes: tuple[str, ...]  # in the order of its maps, or of a detector's class numbers
+    stride_px: PositiveInt = 16  # Rows and columns are padded to multiples of this.
+    lower_precisions: tuple[Literal["half", "8 bits"], ...] = ()  # those that it bears, beside single precision
+    rewrite_for_cpu: bool = False  # see `graphs.for_cpu`
+    shares_cores: bool = False  # Several threads call it at once, so each call takes only its share of the CPU.
+    gpu_batch: PositiveInt = 1
+    # For CUDA, rows and columns are padded to these, so that images share a shape. It changes maps at the very edge.
+    fixed_steps_px: tuple[PositiveInt, PositiveInt] | None = None
+
+
 class Model(BaseModel):
     sha256: str
+    network: NetworkSpec | None = None  # A scikit-learn model has none.
     command: str
     data: dict[str, str]  # each data set, and its licence
     learned_from: list[str] = []  # the start of each graded or boxed wide-field image's SHA-256
     thresholds: dict[str, float] = {}
-    ranges: dict[str, tuple[float, float]] = {}  # of each activation, for running in 8 bits
+    ranges: Ranges = {}  # for running in 8 bits
     scores: dict[str, dict[str, float]] = {}  # the weights of each logistic score
     cross_validated: dict[str, float] = {}  # figures over folds of the training patients
     figures: dict[str, float] = {}  # on test data; written by `evaluate --record`
@@ -48,15 +66,20 @@ class Model(BaseModel):
 
 
 class Manifest(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     models: dict[str, Model] = {}
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
         try:
-            return cls.model_validate_json((folder / "manifest.json").read_bytes())
+            manifest = cls.model_validate_json((folder / "manifest.json").read_bytes())
         except (OSError, ValidationError) as error:
             raise ModelError(f"{folder} is not a folder of models: {error}") from None
+        if manifest.format == 1:
+            manifest.format, specs = 2, json.loads(NETWORKS_OF_FORMAT_1.read_bytes())
+            for name in specs.keys() & manifest.models.keys():
+                manifest.models[name].network = NetworkSpec(**specs[name])
+        return manifest
 
     def save(self, folder: Path) -> None:
         (folder / "manifest.json").write_text(self.model_dump_json(indent=2) + "\n")

@@ -1,5 +1,7 @@
 """The default method: a small U-Net over the whole band, which is told where the layers are."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pipelines.inference.models import Models
@@ -19,10 +21,16 @@ def network_input(b_scan: BScan, rows: slice = slice(None)) -> Array:
     return np.stack([b_scan.image[rows], *scaled], dtype=np.float32).transpose(1, 2, 0)
 
 
-def foci_map(b_scan: BScan, models: Models) -> Array:
+def rows_around_band(b_scan: BScan) -> slice:
     depths = np.flatnonzero(b_scan.band.any(axis=1))
     context = round(CONTEXT_MM / b_scan.spacing.row_mm)
-    rows = slice(max(depths[0] - context, 0), depths[-1] + context)
-    found = np.zeros(b_scan.image.shape, np.float32)
-    found[rows] = models[MODELS[0]](network_input(b_scan, rows)).mean(axis=2)  # of a strict and a liberal reader
-    return found
+    return slice(max(depths[0] - context, 0), depths[-1] + context)
+
+
+def foci_maps(b_scans: Sequence[BScan], models: Models) -> list[Array]:
+    crops = list(map(rows_around_band, b_scans))
+    outputs = models[MODELS[0]].each(list(map(network_input, b_scans, crops)))
+    maps = [np.zeros(b_scan.image.shape, np.float32) for b_scan in b_scans]
+    for found, rows, output in zip(maps, crops, outputs, strict=True):
+        found[rows] = output.mean(axis=2)  # of a strict and a liberal reader
+    return maps

@@ -1,9 +1,10 @@
 """The retina band and its hyperreflective foci, B-scan by B-scan, and then over the volume."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -40,28 +41,35 @@ UNCERTAIN_FOVEA = (
 )
 LEAST_UPRIGHT_SHARE = 0.7  # Streaks in a B-scan on its side can pass for a retina over much of its width.
 
+FociMaps = Callable[[Sequence[BScan], Models], list[Array]]
+
 
 class Detector(NamedTuple):
     """A method of finding foci. The last of its models holds its thresholds."""
 
     models: tuple[str, ...]
-    foci_map: Callable[[BScan, Models], Array]
+    foci_maps: FociMaps
     not_assessed: tuple[str, ...] = ()
 
-    def map_in_band(self, b_scan: BScan, models: Models) -> Array:
-        resampled = b_scan.at(foci.SPACING)
-        return np.asarray(self.foci_map(resampled, models) * resampled.band)
+    def maps_in_band(self, b_scans: Sequence[BScan], models: Models) -> list[Array]:
+        resampled = [b_scan.at(foci.SPACING) for b_scan in b_scans]
+        return [found * b_scan.band for found, b_scan in zip(self.foci_maps(resampled, models), resampled, strict=True)]
 
-    def find(self, b_scan: BScan, models: Models) -> Lesions:
-        foci_map, thresholds = self.map_in_band(b_scan, models), models.thresholds(self.models[-1])
-        mask = foci.in_source(foci.draw(foci_map, thresholds), b_scan.image.shape) & b_scan.band
-        return Lesions(mask, foci.score(float(foci_map.max()), thresholds))
+    def find(self, b_scans: Sequence[BScan], models: Models) -> Iterator[Lesions]:
+        thresholds = models.thresholds(self.models[-1])
+        for b_scan, foci_map in zip(b_scans, self.maps_in_band(b_scans, models), strict=True):
+            mask = foci.in_source(foci.draw(foci_map, thresholds), b_scan.image.shape) & b_scan.band
+            yield Lesions(mask, foci.score(float(foci_map.max()), thresholds))
+
+
+def one_by_one(foci_map: Callable[[BScan, Models], Array]) -> FociMaps:
+    return lambda b_scans, models: [foci_map(b_scan, models) for b_scan in b_scans]
 
 
 DETECTORS = {
-    "network": Detector(network.MODELS, network.foci_map),
-    "trees": Detector(trees.MODELS, trees.foci_map),
-    "patches": Detector(patches.MODELS, patches.foci_map, ("foci over 0.3 mm from the inner segments",)),
+    "network": Detector(network.MODELS, network.foci_maps),
+    "trees": Detector(trees.MODELS, one_by_one(trees.foci_map)),
+    "patches": Detector(patches.MODELS, one_by_one(patches.foci_map), ("foci over 0.3 mm from the inner segments",)),
 }
 
 
@@ -87,16 +95,20 @@ def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"
     thickness_um, inner_um, outer_retina = np.full((3, frames, columns), np.nan)
     disc: Mask = np.zeros((frames, columns), bool)
 
-    def read(index: int) -> Reading:
-        b_scan = retina.segment(scan.pixels[index], spacing_of(scan, index), models)
-        if fault := quality.fault_of(b_scan):
-            return Reading(fault)
-        found[index], score = detector.find(b_scan, models)
-        bands[index], disc[index], outer_retina[index] = b_scan.band, b_scan.disc, b_scan.layers.outer_nuclear
-        thickness_um[index], inner_um[index] = macula.thicknesses_um(b_scan)
-        return Reading(None, tuple(quality.doubts_about(b_scan)), score, quality.width_share(b_scan))
+    def read(batch: Sequence[int]) -> list[Reading]:
+        images, spacings = [scan.pixels[index] for index in batch], [spacing_of(scan, index) for index in batch]
+        b_scans = dict(zip(batch, retina.segment_each(images, spacings, models), strict=True))
+        readings = {index: Reading(quality.fault_of(b_scan)) for index, b_scan in b_scans.items()}
+        good = {index: b_scan for index, b_scan in b_scans.items() if not readings[index].fault}
+        for (index, b_scan), lesions in zip(good.items(), detector.find([*good.values()], models), strict=True):
+            found[index], score = lesions
+            bands[index], disc[index], outer_retina[index] = b_scan.band, b_scan.disc, b_scan.layers.outer_nuclear
+            thickness_um[index], inner_um[index] = macula.thicknesses_um(b_scan)
+            readings[index] = Reading(None, tuple(quality.doubts_about(b_scan)), score, quality.width_share(b_scan))
+        return list(readings.values())
 
-    readings, doubted = in_parallel(read, range(frames), models.threads), defaultdict(list)
+    batches = models[retina.MODEL].batches(range(frames))
+    readings, doubted = list(chain(*in_parallel(read, batches, models.threads))), defaultdict(list)
     if np.median([reading.width_share for reading in readings]) < LEAST_UPRIGHT_SHARE:
         require_upright(scan.pixels[frames // 2], models)
     # Of several passes over the same places, the one with fewest faults is counted, or else the last.

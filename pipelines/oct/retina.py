@@ -1,5 +1,7 @@
 """The retina band, from the inner limiting membrane (ILM) to Bruch's membrane, and the surfaces inside it."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
@@ -22,10 +24,23 @@ EDGE_MM = 0.008  # a surface this near the image's edge may lie beyond it
 
 
 def segment(pixels: Array, spacing: Spacing, models: Models) -> BScan:
-    wedges = wedges_of(pixels)
-    image = normalise(pixels, wedges)
-    wider = np.pad(respace(image, spacing, SPACING), ((0, 0), (MARGIN_PX, MARGIN_PX)), "edge")
-    coarse = models[MODEL](wider[..., None])[:, MARGIN_PX:-MARGIN_PX]
+    return segment_each([pixels], [spacing], models)[0]
+
+
+def segment_each(frames: Sequence[Array], spacings: Sequence[Spacing], models: Models) -> list[BScan]:
+    """The network takes them together, so that a GPU can run them as a batch."""
+    wedges = list(map(wedges_of, frames))
+    images = list(map(normalise, frames, wedges))
+    outputs = models[MODEL].each(list(map(network_input, images, spacings)))
+    return list(map(b_scan_of, images, spacings, wedges, outputs))
+
+
+def network_input(image: Array, spacing: Spacing) -> Array:
+    return np.pad(respace(image, spacing, SPACING), ((0, 0), (MARGIN_PX, MARGIN_PX)), "edge")[..., None]
+
+
+def b_scan_of(image: Array, spacing: Spacing, wedges: Mask, output: Array) -> BScan:
+    coarse = output[:, MARGIN_PX:-MARGIN_PX]
     maps = [resize(own, *image.shape) for own in np.ascontiguousarray(coarse.transpose(2, 0, 1))]
     disc = maps[NERVE_HEAD].sum(axis=0) * spacing.row_mm > THINNEST_NERVE_HEAD_MM
     layers = across_the_disc(layers_of(maps[:NERVE_HEAD], spacing), disc)

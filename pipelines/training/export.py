@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from torch import Tensor, nn
 
-from pipelines.inference.manifest import ModelError
+from pipelines.inference.devices import CPU
+from pipelines.inference.manifest import ModelError, NetworkSpec, Ranges
+from pipelines.inference.network import Network, difference
+from pipelines.types import Array
 
 
 def traced(network: nn.Module, example: Tensor, output: str, axes: dict[str, dict[int, str]]) -> onnx.ModelProto:
@@ -42,7 +46,7 @@ def traced(network: nn.Module, example: Tensor, output: str, axes: dict[str, dic
 
 
 def to_onnx(network: nn.Module, channels: int) -> bytes:
-    """A model from `image` to `map`, of any size."""
+    """The model takes an `image` of any size, and gives its `map`."""
     example, sizes = torch.zeros(1, channels, 64, 64), {0: "images", 2: "rows", 3: "columns"}
     model = traced(nn.Sequential(network, nn.Sigmoid()), example, "map", {"image": sizes, "map": sizes})
     model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = network(example).shape[1]
@@ -50,9 +54,25 @@ def to_onnx(network: nn.Module, channels: int) -> bytes:
 
 
 def detector_to_onnx(network: nn.Module, channels: int, tile_px: int) -> bytes:
-    """A model from one tile, `image`, to its `boxes`."""
+    """The model takes one tile as its `image`, and gives its `boxes`."""
     example = torch.zeros(1, channels, tile_px, tile_px)
     return bytes(traced(nn.Sequential(network), example, "boxes", {"boxes": {0: "found"}}).SerializeToString())
+
+
+def check_rewrites(weights: bytes, spec: NetworkSpec, ranges: Ranges, image: Array) -> None:
+    """Raises unless the exported network has the spec's classes, and keeps its maps in each form that will run."""
+    original = Network(weights, NetworkSpec(classes=spec.classes, stride_px=spec.stride_px))
+    if original.session.get_outputs()[0].name == "boxes":  # A detector has no maps, and is never rewritten.
+        return
+    if (expected := original(image)).shape[2] != len(spec.classes):
+        raise ModelError(f"The network gives {expected.shape[2]} maps, but its recipe names {len(spec.classes)}.")
+    for form, network, tolerance in (
+        ("for the CPU", Network(weights, spec), 0.001),
+        ("in half precision", Network(weights, spec, replace(CPU, computes_half=True)), 0.03),
+        ("in 8 bits", Network(weights, spec, CPU, ranges), 0.2),
+    ):
+        if not (share := difference(network(image), expected)) <= tolerance:
+            raise ModelError(f"Rewritten {form}, the network gives maps that differ by {share:.1%}.")
 
 
 def classifier_to_onnx(classifier: Pipeline) -> bytes:
@@ -69,6 +89,6 @@ def load_weights(network: nn.Module, file: Path) -> None:
         weights.name.removeprefix("0.").removesuffix(".half"): torch.tensor(numpy_helper.to_array(weights))
         for weights in onnx.load(file).graph.initializer
     }
-    if any(name not in stored or stored[name].shape != own.shape for name, own in network.named_parameters()):
+    if any(name not in stored or stored[name].shape != new.shape for name, new in network.named_parameters()):
         raise ModelError(f"{file} does not hold this network's weights in a form that can be trained further.")
     network.load_state_dict(stored, strict=False)

@@ -9,6 +9,7 @@ from torch import nn
 from pipelines.evaluation.datasets import CHASE_FIELD_DEG, Sample, samples
 from pipelines.fundus.anatomy import reduced
 from pipelines.fundus.view import network_input_of, view_of_photograph
+from pipelines.inference.manifest import NetworkSpec
 from pipelines.resampling import resize
 from pipelines.training.augment import any_turn, as_other_camera, cut, pick, points_in
 from pipelines.training.counter_examples import noise, other_pictures
@@ -40,6 +41,7 @@ def as_input(picture: Array) -> Array:
 
 
 class FundusAnatomy(Recipe):
+    spec = NetworkSpec(classes=("vessels", "optic_disc"), lower_precisions=("half", "8 bits"), rewrite_for_cpu=True)
     channels = 4
     batch_size = 8
     steps = 3000

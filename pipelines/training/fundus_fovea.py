@@ -8,6 +8,7 @@ from torch import nn
 from pipelines.evaluation.datasets import Sample, graded_eyes
 from pipelines.fundus.fovea import thumbnail
 from pipelines.fundus.view import view_of_photograph
+from pipelines.inference.manifest import NetworkSpec
 from pipelines.training.augment import around_one, cut, pick
 from pipelines.training.loop import Patch, Recipe, Setup
 from pipelines.training.networks import SmallUNet
@@ -31,6 +32,7 @@ class Marked(NamedTuple):
 
 
 class FundusFovea(Recipe):
+    spec = NetworkSpec(classes=("fovea", "optic_disc"))
     channels = 4
     batch_size = 12
     steps = 1500

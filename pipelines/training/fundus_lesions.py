@@ -8,6 +8,7 @@ from pipelines.evaluation.datasets import CHASE_FIELD_DEG, Sample, odir_eyes, op
 from pipelines.evaluation.uwf.marks import field_outline
 from pipelines.fundus.knn.filters import Derivatives
 from pipelines.fundus.view import PIXEL_MM, view_of_field
+from pipelines.inference.manifest import NetworkSpec
 from pipelines.regions import grow, label, shrink, touching
 from pipelines.resampling import rescale, resize
 from pipelines.training.augment import any_turn, as_other_camera, cut, pick, points_in
@@ -89,6 +90,9 @@ def darkest_pit(eye: Photograph, fineness: float = 1.0) -> Place:
 
 
 class FundusLesions(Recipe):
+    spec = NetworkSpec(
+        classes=tuple(lesion.key for lesion in PHOTOGRAPH_LESIONS), lower_precisions=("half",), rewrite_for_cpu=True
+    )
     channels = 4
     batch_size = 10
     steps = 18000

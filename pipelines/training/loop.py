@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipelines.evaluation.uwf.eyes import Site
-from pipelines.inference.manifest import SHIPPED, ModelError
+from pipelines.inference.manifest import SHIPPED, ModelError, NetworkSpec
 from pipelines.training.batches import made_ahead, spare_cores
 from pipelines.training.export import load_weights, to_onnx
 from pipelines.types import Array
@@ -51,6 +51,7 @@ class Setup(NamedTuple):
 class Recipe(ABC):
     """A network and what it learns from."""
 
+    spec: NetworkSpec
     channels: int
     batch_size: int
     steps: int  # of a full run

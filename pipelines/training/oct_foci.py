@@ -9,6 +9,7 @@ from torch import nn
 from pipelines.evaluation.datasets import Sample, samples
 from pipelines.evaluation.oct.readings import segmented
 from pipelines.evaluation.threads import each
+from pipelines.inference.manifest import NetworkSpec
 from pipelines.inference.models import Models
 from pipelines.oct.foci import SPACING
 from pipelines.oct.network import network_input
@@ -60,6 +61,14 @@ def with_painted_foci(patch: Patch, rng: np.random.Generator) -> Patch:
 
 
 class OctFoci(Recipe):
+    spec = NetworkSpec(
+        classes=("strict_focus", "liberal_focus"),
+        lower_precisions=("half",),
+        rewrite_for_cpu=True,
+        shares_cores=True,
+        gpu_batch=8,
+        fixed_steps_px=(256, 16),
+    )
     channels = 4
     batch_size = 24
     steps = 3000

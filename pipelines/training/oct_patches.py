@@ -8,6 +8,7 @@ from torch import nn
 
 from pipelines.evaluation.datasets import foci_scans
 from pipelines.evaluation.oct.readings import segmented
+from pipelines.inference.manifest import NetworkSpec
 from pipelines.inference.models import Models
 from pipelines.oct.patches import PATCH_PX, Corner, training_patches, window
 from pipelines.training.augment import cut, pick
@@ -47,6 +48,7 @@ class OnPatches(Recipe):
 
 
 class OctPatchClassifier(OnPatches):
+    spec = NetworkSpec(classes=("has_focus",))
     batch_size = 16
     steps = 800
     learning_rate = 1e-3
@@ -60,6 +62,7 @@ class OctPatchClassifier(OnPatches):
 
 
 class OctPatchUNet(OnPatches):
+    spec = NetworkSpec(classes=("hyperreflective_focus",), stride_px=32)
     batch_size = 10
     steps = 1200
     learning_rate = 3e-3

@@ -8,6 +8,7 @@ from torch import nn
 
 from pipelines.evaluation.datasets import CIRRUS_SPACING, SPECTRALIS_SPACING, Sample, samples
 from pipelines.evaluation.oct.outlines import outlined_layers
+from pipelines.inference.manifest import NetworkSpec
 from pipelines.oct.b_scan import Layers, normalise, respace, usual_spacing, wedges_of
 from pipelines.oct.retina import BAND, NERVE_HEAD, SPACING, layers_of
 from pipelines.training.augment import around_one, cut, pick, points_in
@@ -72,6 +73,13 @@ def in_other_light(patch: Patch, rng: np.random.Generator) -> Array:
 
 
 class OctRetina(Recipe):
+    spec = NetworkSpec(
+        classes=("below_ilm", "below_outer_nuclear", "below_inner_segments", "below_rpe", "nerve_head"),
+        lower_precisions=("half",),
+        rewrite_for_cpu=True,
+        shares_cores=True,
+        gpu_batch=8,
+    )
     channels = 1
     batch_size = 8
     steps = 2000

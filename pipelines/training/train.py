@@ -6,11 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from pipelines.evaluation.uwf.eyes import Site
 from pipelines.inference.manifest import SHIPPED, Manifest, Model
-from pipelines.inference.models import IN_8_BITS, Models
+from pipelines.inference.models import Models
 from pipelines.registry import METHODS
 from pipelines.training import fundus_knn, oct_trees
+from pipelines.training.export import check_rewrites
 from pipelines.training.fundus_anatomy import FundusAnatomy
 from pipelines.training.fundus_fovea import FundusFovea
 from pipelines.training.fundus_lesions import FundusLesions
@@ -103,9 +106,10 @@ def train_network(name: str, run: Run, report: Callable[[float, float], None]) -
         lineage.append(before.sha256)
     stem = f"{name}-{hashlib.sha256(repr(lineage).encode()).hexdigest()[:8]}" if lineage else name
     network = fit(recipe, budget, run.seed, run.checkpoints / f"{stem}.pt", report, start)
-    weights = recipe.export(network)
-    if name in IN_8_BITS:
+    weights, model.network = recipe.export(network), recipe.spec
+    if "8 bits" in recipe.spec.lower_precisions:
         model.ranges = ranges_of(weights, recipe)
+    check_rewrites(weights, recipe.spec, model.ranges, recipe.patch(np.random.default_rng(run.seed)).image)
     enter(name, weights, model, run.out)
 
 

@@ -12,6 +12,7 @@ from pipelines.evaluation.uwf.marks import field_outline, marked_landmarks
 from pipelines.fundus import anatomy, fovea
 from pipelines.fundus.landmarks import landmarks_of
 from pipelines.fundus.view import find_field, view_of_photograph
+from pipelines.inference.manifest import NetworkSpec
 from pipelines.inference.models import Models
 from pipelines.regions import circle, shrink
 from pipelines.resampling import rescale, resize
@@ -97,6 +98,7 @@ def close_up(eye: Marked, rng: np.random.Generator) -> Patch:
 
 
 class UwfField(Recipe):
+    spec = NetworkSpec(classes=("field", "optic_disc", "fovea"))
     channels = 2
     batch_size = 6
     steps = 3000

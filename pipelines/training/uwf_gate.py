@@ -9,6 +9,7 @@ from pipelines.evaluation.datasets import optos_images
 from pipelines.evaluation.uwf.eyes import NONE, NPDR, PDR, graded_wide_field
 from pipelines.evaluation.uwf.marks import name_of
 from pipelines.evaluation.uwf.voc import BadData
+from pipelines.inference.manifest import NetworkSpec
 from pipelines.inference.models import Models
 from pipelines.training import uwf_eyes
 from pipelines.training.augment import around_one, pick
@@ -34,6 +35,7 @@ OPTOS = {
 
 
 class UwfGate(Recipe):
+    spec = NetworkSpec(classes=("pdr_against_npdr", "pdr_against_all"))
     channels = 4
     batch_size = 8
     steps = 100

@@ -8,7 +8,9 @@ from pipelines.evaluation.datasets import graded_eyes, not_learned, odir_eyes, o
 from pipelines.evaluation.uwf.eyes import NONE, WideFieldEye, graded_wide_field
 from pipelines.evaluation.uwf.voc import BadData
 from pipelines.fundus import lesions as fundus
+from pipelines.inference.manifest import NetworkSpec
 from pipelines.inference.models import Models
+from pipelines.inference.network import TILE_PX
 from pipelines.regions import circle, grow, touching
 from pipelines.training import uwf_eyes
 from pipelines.training.augment import around_one, pick
@@ -58,6 +60,13 @@ def excuse_blood(eye: Photograph, maps: Array) -> None:
 
 
 class UwfLesions(Recipe):
+    spec = NetworkSpec(
+        classes=tuple(lesion.key for lesion in OUTLINED_LESIONS),
+        lower_precisions=("half",),
+        rewrite_for_cpu=True,
+        gpu_batch=2,
+        fixed_steps_px=(TILE_PX, TILE_PX),
+    )
     channels = 4
     batch_size = 16
     steps = 12000

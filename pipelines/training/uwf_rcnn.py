@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pipelines.inference.manifest import NetworkSpec
 from pipelines.training.export import detector_to_onnx
 from pipelines.training.faster_rcnn import FasterRcnn
 from pipelines.training.loop import SegmentationLoss, Setup
@@ -28,6 +29,7 @@ def boxes_of(target: Array) -> Array:
 
 
 class UwfRcnn(UwfLesions):
+    spec = NetworkSpec(classes=UwfLesions.spec.classes)
     batch_size = 8
     steps = 4000
     revisions = ()

@@ -1,7 +1,5 @@
 """Wang et al.'s lesions: Faster R-CNN on tiles, and the vessel rule between haemorrhage and microaneurysm."""
 
-from collections.abc import Iterator
-from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -9,6 +7,7 @@ import numpy as np
 
 from pipelines.fundus.view import View
 from pipelines.inference.models import Models
+from pipelines.inference.tiles import tiles_over
 from pipelines.types import HEMORRHAGE, MICROANEURYSM, OUTLINED_LESIONS, Array, Mask, Structure
 from pipelines.uwf import scale
 from pipelines.uwf.boxes import lesion_in
@@ -28,22 +27,12 @@ class Detection(NamedTuple):
     mask: Mask  # of that part
 
 
-def starts(length: int) -> list[int]:
-    return list(range(0, max(length - OVERLAP_PX, 1), TILE_PX - OVERLAP_PX))
-
-
-def tiles(view: View) -> Iterator[tuple[int, int, Array]]:
-    for top, left in product(*map(starts, view.field.shape)):
-        part = slice(top, top + TILE_PX), slice(left, left + TILE_PX)
-        if view.field[part].any():
-            rows, columns = view.field[part].shape
-            yield top, left, np.pad(view.network_input[part], ((0, TILE_PX - rows), (0, TILE_PX - columns), (0, 0)))
-
-
 def detect(view: View, models: Models) -> list[Detection]:
     found = []
-    for top, left, tile in tiles(view):
-        for *corners, score, index in models[MODEL].boxes(tile):
+    for tile in tiles_over(view.field, TILE_PX, overlap_px=OVERLAP_PX):
+        (top, left), (rows, columns) = (span.start for span in tile.seen), view.field[tile.seen].shape
+        padded = np.pad(view.network_input[tile.seen], ((0, TILE_PX - rows), (0, TILE_PX - columns), (0, 0)))
+        for *corners, score, index in models[MODEL].boxes(padded):
             x0, y0, x1, y1 = np.add(np.rint(corners).astype(int), (left, top, left, top))
             part, lesion = (slice(y0, y1), slice(x0, x1)), OUTLINED_LESIONS[int(index)]
             if view.field[part].any():

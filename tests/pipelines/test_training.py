@@ -5,22 +5,25 @@ import numpy as np
 import pytest
 import torch
 
-from pipelines.inference.manifest import ModelError
+from pipelines.inference import graphs
+from pipelines.inference.manifest import ModelError, NetworkSpec
 from pipelines.inference.models import Classifier, Models
-from pipelines.inference.network import CPU, Network
+from pipelines.inference.network import Network
 from pipelines.training.augment import any_turn, cut
 from pipelines.training.batches import made_ahead
-from pipelines.training.export import load_weights, to_onnx
+from pipelines.training.export import check_rewrites, load_weights, to_onnx
 from pipelines.training.faster_rcnn import clustered_anchors
 from pipelines.training.loop import Budget, Patch, Recipe, SegmentationLoss, Setup, fit
 from pipelines.training.networks import SmallUNet
 from pipelines.training.oct_trees import fit_trees
 from pipelines.training.painting import with_drusen
 from pipelines.training.train import RECIPES, Run, train_network
+from tests.support.gpu import vessel_like_lines
 from tests.support.server import run
 
 
 class Dots(Recipe):
+    spec = NetworkSpec(classes=("dot",), lower_precisions=("half",), rewrite_for_cpu=True)
     channels, batch_size, learning_rate = 1, 4, 0.02
 
     def __init__(self, setup=None):
@@ -37,10 +40,29 @@ class Dots(Recipe):
 def test_a_network_learns_and_its_export_agrees(tmp_path):
     network = fit(Dots(), Budget(150), 0, tmp_path / "dots.pt", lambda *_: None)
     image, dots = Dots().patch(np.random.default_rng(99))
-    exported = Network(to_onnx(network, 1), CPU)(image)
+    exported = Network(to_onnx(network, 1), Dots.spec)(image)
     expected = network(torch.tensor(image, dtype=torch.float32).permute(2, 0, 1)[None]).sigmoid()[0, 0].detach()
     np.testing.assert_allclose(exported[..., 0], expected, atol=0.01)
     assert ((exported > 0.5) == dots).mean() > 0.99
+
+
+@pytest.mark.parametrize("rewrite", ["for_cpu", "in_half_precision", "in_8_bits"])
+def test_export_refuses_a_rewrite_that_changes_the_maps(models, monkeypatch, rewrite):
+    model, image = models.manifest.models["fundus_anatomy"], vessel_like_lines(64)
+    check_rewrites(models.weights["fundus_anatomy"], model.network, model.ranges, image)
+    monkeypatch.setattr(graphs, rewrite, lambda *_, **__: models.weights["oct_foci"])
+    with pytest.raises(ModelError, match="maps that differ"):
+        check_rewrites(models.weights["fundus_anatomy"], model.network, model.ranges, image)
+
+
+def test_export_refuses_other_classes_than_the_recipe_names(models):
+    with pytest.raises(ModelError, match="gives 2 maps, but its recipe names 1"):
+        check_rewrites(models.weights["oct_foci"], Dots.spec, {}, np.zeros((16, 16, 4)))
+
+
+def test_the_shipped_manifest_describes_each_network_as_its_recipe_does(models):
+    described = {name: model.network for name, model in models.manifest.models.items() if model.network}
+    assert described == {name: recipe.spec for name, recipe in RECIPES.items()}
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
@@ -141,7 +163,7 @@ def test_each_recipe_takes_a_few_steps(name, few_photographs, few_b_scans, tmp_p
 def test_the_published_backbones_export(name, millions, side, few_b_scans):
     network = RECIPES[name](Setup(few_b_scans, published_backbones=True)).network()
     assert sum(weights.numel() for weights in network.parameters()) // 10**6 == millions
-    assert Network(to_onnx(network, 1), CPU)(np.zeros((128, 128, 1))).shape == (side, side, 1)
+    assert Network(to_onnx(network, 1), RECIPES[name].spec)(np.zeros((128, 128, 1))).shape == (side, side, 1)
 
 
 def test_resnet_50_serves_as_the_gate_and_the_detector(few_photographs):
@@ -149,8 +171,8 @@ def test_resnet_50_serves_as_the_gate_and_the_detector(few_photographs):
     gate, detector = (RECIPES[name](setup) for name in ("uwf_gate", "uwf_rcnn"))
     networks = gate.network(), detector.network()
     assert [sum(weights.numel() for weights in own.parameters()) // 10**6 for own in networks] == [24, 23]
-    assert Network(gate.export(networks[0]), CPU)(np.zeros((64, 64, 4))).shape == (1, 1, 2)
-    assert Network(detector.export(networks[1]), CPU).boxes(np.zeros((512, 512, 4))).shape[1] == 6
+    assert Network(gate.export(networks[0]), gate.spec)(np.zeros((64, 64, 4))).shape == (1, 1, 2)
+    assert Network(detector.export(networks[1]), detector.spec).boxes(np.zeros((512, 512, 4))).shape[1] == 6
 
 
 def test_anchors_follow_the_boxes_from_small_to_large():

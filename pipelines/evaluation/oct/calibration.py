@@ -28,7 +28,7 @@ def foci_thresholds(data: Path, models: Models, detector: Detector) -> dict[str,
 
     def drawings(sample: Sample) -> Iterator[Mask]:
         b_scan = segmented(sample, models)
-        foci_map = np.zeros(b_scan.image.shape) if fault_of(b_scan) else detector.map_in_band(b_scan, models)
+        foci_map = np.zeros(b_scan.image.shape) if fault_of(b_scan) else detector.maps_in_band([b_scan], models)[0]
         return (draw(foci_map, thresholds) for thresholds in CHOICES)
 
     def tallies(sample: Sample) -> Array:

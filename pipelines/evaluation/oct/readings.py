@@ -33,5 +33,7 @@ def read(sample: Sample, models: Models) -> Reading:
     b_scan = segmented(sample, models)
     refused = quality.fault_of(b_scan) is not None
     nothing = np.zeros_like(b_scan.band)
-    foci = {name: nothing if refused else detector.find(b_scan, models).mask for name, detector in DETECTORS.items()}
+    foci = {
+        name: nothing if refused else next(detector.find([b_scan], models)).mask for name, detector in DETECTORS.items()
+    }
     return Reading(sample, b_scan, refused, foci)
