@@ -51,7 +51,7 @@ class Device:
                 providers = None
             session = onnxruntime.InferenceSession(weights, options, providers, enable_fallback=0)
         if session.get_providers()[0] != self.provider:
-            raise GpuError("onnxruntime could not start it.")
+            raise GpuError("onnxruntime could not start it, and has printed why.")
         return session
 
 
