@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import onnx
 import onnxruntime
 
 ONE_AT_A_TIME = threading.Lock()  # WebGPU's sessions share one queue of commands, and any GPU has only so much memory.
@@ -47,7 +48,7 @@ class Device:
         with self.in_use():
             providers: list[Any] | None = [(self.provider, cuda_settings(in_half) if self == CUDA else {})]
             if self == WEBGPU:  # A plugin is chosen by its device, not by its name.
-                options.add_provider_for_devices(webgpu_devices()[:1], {"powerPreference": "high-performance"})
+                options.add_provider_for_devices(webgpu_devices()[:1], webgpu_settings(weights))
                 providers = None
             session = onnxruntime.InferenceSession(weights, options, providers, enable_fallback=0)
         if session.get_providers()[0] != self.provider:
@@ -67,6 +68,12 @@ def cuda_settings(in_half: bool) -> dict[str, str]:
         "use_tf32": str(int(in_half)),
         "cudnn_conv_algo_search": "HEURISTIC",  # A search by timing may choose differently on each start.
     }
+
+
+def webgpu_settings(weights: bytes) -> dict[str, str]:
+    # On WebGPU, the `If` with which a detector picks its boxes silently gives zeros, and lesions are lost.
+    branching = [node.name for node in onnx.load_from_string(weights).graph.node if node.op_type == "If"]
+    return {"powerPreference": "high-performance", "forceCpuNodeNames": "\n".join(branching)}
 
 
 def webgpu_devices() -> list[onnxruntime.OrtEpDevice]:

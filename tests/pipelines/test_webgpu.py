@@ -32,7 +32,7 @@ def test_each_network_gives_the_maps_of_the_cpu(on_webgpu, models, name):
     assert network.session.get_providers()[0] == on_webgpu.provider == WEBGPU.provider
     images = rng.normal(0, 1, (min(network.batch, 2), 30, 44, network.session.get_inputs()[0].shape[1]))
     for image, maps in zip(images, network.each(list(images)), strict=True):
-        np.testing.assert_allclose(maps, models[name](image), rtol=1e-3, atol=1e-7)
+        np.testing.assert_allclose(maps, models[name](image), rtol=1e-3, atol=1e-6)  # The CPU rounds its sigmoid.
 
 
 def test_the_detector_finds_the_boxes_of_the_cpu(on_webgpu):
@@ -40,10 +40,10 @@ def test_the_detector_finds_the_boxes_of_the_cpu(on_webgpu):
     spec = on_webgpu.manifest.models[rcnn.MODEL].network
     detector = FasterRcnn(4, len(spec.classes), COMPACT, np.array([[6.0, 6], [10, 10], [20, 20]]))
     load_weights(detector, SHIPPED / f"{rcnn.MODEL}.onnx")
-    weights, tile = detector_to_onnx(detector, 4, 32), np.zeros((32, 32, 4))
+    weights, tile = detector_to_onnx(detector, 4, 32), np.random.default_rng(0).normal(0, 0.1, (32, 32, 4))
     tile[8:13, 8:13], tile[20:25, 18:24] = (-1, -3, -1, 0), (2, 3, 1, 0)  # a dark dot and a bright one
     found, expected = (Network(weights, spec, device).boxes(tile) for device in (WEBGPU, CPU))
-    assert len(expected) >= 2
+    assert len(expected) >= 5
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
