@@ -3,8 +3,9 @@
 from pydicom.sr.coding import Code
 
 from pipelines.model.facts import Concept
+from pipelines.model.scan import Eye
+from pipelines.model.structures import COTTON_WOOL_SPOT, MICROANEURYSM, OPTIC_DISC, PRIVATE_SCHEME, RETINA, Structure
 from pipelines.model.triage import Level
-from pipelines.types import COTTON_WOOL_SPOT, MICROANEURYSM, OPTIC_DISC, PRIVATE_SCHEME, RETINA, Eye, Structure
 
 
 def as_code(concept: Concept) -> Code:

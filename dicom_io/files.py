@@ -13,7 +13,7 @@ from pydicom.filereader import read_dataset, read_partial
 from pydicom.tag import BaseTag
 
 from dicom_io.header import frame_count, number, text
-from dicom_io.limits import (
+from dicom_io.read.limits import (
     MOST_FRAME_GROUP_BYTES,
     MOST_HEADER_BYTES,
     MOST_HEADER_READS,

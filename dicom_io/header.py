@@ -11,7 +11,7 @@ from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
 from pydicom.sr.coding import Code
 
-from pipelines.types import Eye
+from pipelines.model.scan import Eye
 
 Frame = tuple[Dataset, int]  # An instance, and the index of one of its frames.
 

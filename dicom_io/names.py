@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydicom import Dataset
 
 from dicom_io.header import text
-from pipelines.types import Eye
+from pipelines.model.scan import Eye
 
 EYE_TITLES = {Eye.RIGHT: "Right eye", Eye.LEFT: "Left eye", None: "Unstated eye"}
 # Stored results may have the eye after the kind, as in "AI report (limited), right eye, 10:15:00".

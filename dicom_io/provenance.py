@@ -10,8 +10,10 @@ from pydicom import DataElement, Dataset
 
 from dicom_io import codes
 from dicom_io.header import text, valid_date, valid_time
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.geometry import Geometry, Spacing, Stereographic, Surface
 from pipelines.model.facts import MM, Concept, Facts, Quantity, Subject
-from pipelines.types import Array, Geometry, Mask, Scan, Spacing, Stereographic, Surface
+from pipelines.model.scan import Scan
 
 NOT_STATED = "Not stated"
 PROVENANCE = Subject("Provenance")

@@ -6,27 +6,28 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pydicom import Dataset
 
-from dicom_io import seg, sr
-from dicom_io.encapsulated import encapsulate
 from dicom_io.header import eye_of, sides_disagree, text
-from dicom_io.look import LOOK_FILE, Look
-from dicom_io.origin import EYE_NAMES, Algorithm, History, Origin
 from dicom_io.provenance import acquired, device_of, scan_pattern
-from dicom_io.read import Unreadable, read_scan
-from dicom_io.recognise import PRODUCT, lacks_b_scans, recognise
+from dicom_io.read.limits import Unreadable
+from dicom_io.read.recognise import PRODUCT, lacks_b_scans, recognise
+from dicom_io.read.scan import read_scan
+from dicom_io.stored.look import LOOK_FILE, Look
+from dicom_io.write import seg, sr
+from dicom_io.write.encapsulated import encapsulate
+from dicom_io.write.origin import EYE_NAMES, Algorithm, History, Origin
 from orthanc_plugin.config.methods import Methods
 from orthanc_plugin.errors import CannotRun
-from orthanc_plugin.overlay import draw_overlay, draw_picture
-from orthanc_plugin.pdf import Patient, Standing, one_page
-from orthanc_plugin.results import VERSION, Analysis, Result, Status
+from orthanc_plugin.report.overlay import draw_overlay, draw_picture
+from orthanc_plugin.report.pdf import Patient, Standing, one_page
+from orthanc_plugin.report.results import VERSION, Analysis, Result, Status
+from pipelines.imaging.parallel import side_by_side
+from pipelines.imaging.stages import BETWEEN, stage
 from pipelines.inference.devices import CPU, GpuError
 from pipelines.inference.models import Models
 from pipelines.model.findings import Findings, Limits, Outlines
+from pipelines.model.scan import Kind, Ungradable, Unsupported
 from pipelines.model.triage import Sign, decide
-from pipelines.parallel import side_by_side
 from pipelines.registry import METHODS, pipeline_of
-from pipelines.stages import BETWEEN, stage
-from pipelines.types import Kind, Ungradable, Unsupported
 
 log = logging.getLogger(__name__)
 

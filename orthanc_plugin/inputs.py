@@ -10,12 +10,13 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.misc import is_dicom
 
+from dicom_io.files import parse
 from dicom_io.header import text
-from dicom_io.pictures import SIGNATURE, SUFFIXES, read_picture
-from dicom_io.pixels import frames_of
-from dicom_io.read import Unreadable, parse
-from dicom_io.recognise import group
-from pipelines.types import Kind, Unsupported
+from dicom_io.read.limits import Unreadable
+from dicom_io.read.pictures import SIGNATURE, SUFFIXES, read_picture
+from dicom_io.read.pixels import frames_of
+from dicom_io.read.recognise import group
+from pipelines.model.scan import Kind, Unsupported
 
 # A file with no preamble starts with a tag of group 2 or 8.
 BARE_STARTS = (b"\x02\x00", b"\x08\x00")

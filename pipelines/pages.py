@@ -3,9 +3,10 @@
 import cv2
 import numpy as np
 
-from pipelines.regions import grow, label, shrink
-from pipelines.resampling import rescale, thumbnail
-from pipelines.types import Array, Unsupported
+from pipelines.imaging.arrays import Array
+from pipelines.imaging.regions import grow, label, shrink
+from pipelines.imaging.resampling import rescale, thumbnail
+from pipelines.model.scan import Unsupported
 
 EXPORT = "Export each image on its own."
 LIGHT, EVEN = 100, 8  # of 255

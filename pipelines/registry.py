@@ -4,8 +4,8 @@ from importlib.metadata import entry_points
 
 from pipelines.fundus.pipeline import FUNDUS
 from pipelines.model.pipeline import DEFAULT, Pipeline
+from pipelines.model.scan import Kind
 from pipelines.oct.pipeline import OCT
-from pipelines.types import Kind
 from pipelines.uwf.pipeline import UWF
 
 PIPELINES: list[Pipeline] = [

@@ -26,8 +26,8 @@ import numpy as np
 import pydicom
 from pydicom import uid
 
-from dicom_io.read import encoded, parse
-from dicom_io.read_back import Report
+from dicom_io.files import encoded, parse
+from dicom_io.stored.read_back import Report
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.demo.samples import SAMPLES
 from tests.support import hospital

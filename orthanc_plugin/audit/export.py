@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from orthanc_plugin.audit.records import COLUMNS, Record
-from orthanc_plugin.results import Status
+from orthanc_plugin.report.results import Status
 
 LEFT_OUT = ("patient_name", "birth_date", "accession", "comment", "time", "file")
 RENAMED = ("patient_id", "report_uid", "study_uid", "reviewer")

@@ -11,12 +11,13 @@ from typing import NamedTuple
 from pydantic import ValidationError
 from pydicom import Dataset
 
+from dicom_io.files import parse
 from dicom_io.header import text
-from dicom_io.read import Unreadable, parse
-from dicom_io.recognise import is_own_result
+from dicom_io.read.limits import Unreadable
+from dicom_io.read.recognise import is_own_result
 from orthanc_plugin.inputs import files_in, header_of, printable
 from orthanc_plugin.jobs.orthanc import Orthanc
-from orthanc_plugin.results import Result
+from orthanc_plugin.report.results import Result
 
 
 class Held(NamedTuple):

@@ -9,18 +9,20 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from dicom_io import codes
+from dicom_io.files import parse
 from dicom_io.header import text
 from dicom_io.provenance import NOT_STATED, PROVENANCE, in_iso
-from dicom_io.read import parse
-from dicom_io.read_back import Report, is_report
+from dicom_io.stored.read_back import Report, is_report
 from orthanc_plugin.audit.holdings import Held, Holdings, fetch
 from orthanc_plugin.audit.stated import facts_of, triage_due
 from orthanc_plugin.jobs.orthanc import Orthanc
-from orthanc_plugin.ledger import clinical, reviews, trail
+from orthanc_plugin.ledger import trail
 from orthanc_plugin.ledger.ledger import Ledger
+from orthanc_plugin.ledger.reviewing import reviews
+from orthanc_plugin.ledger.shown import clinical
+from orthanc_plugin.ledger.shown.views import WITHDRAWN, Filter
 from orthanc_plugin.ledger.tables import Event, Job, State
-from orthanc_plugin.ledger.views import WITHDRAWN, Filter
-from orthanc_plugin.results import Result, Status
+from orthanc_plugin.report.results import Result, Status
 from pipelines.model.facts import Concept, Subject
 from pipelines.model.findings import Limits
 from pipelines.model.triage import FAILED, Triage, decide

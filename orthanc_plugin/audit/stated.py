@@ -1,7 +1,7 @@
 """What a stored report states, in the terms of its pipeline."""
 
 from dicom_io import codes
-from dicom_io.read_back import Report
+from dicom_io.stored.read_back import Report
 from pipelines.fundus.findings import OVER_THRESHOLD, RETINOPATHY_SCORE, UNDER_THRESHOLD
 from pipelines.model.facts import Facts
 from pipelines.model.findings import MACULA_UNREAD, Findings, Limits

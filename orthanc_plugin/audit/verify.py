@@ -8,11 +8,8 @@ from pathlib import Path
 from pydicom import Dataset
 
 from dicom_io import codes
-from dicom_io.geometry import geometry_of
 from dicom_io.header import codes_in, eye_of, text
-from dicom_io.look import Look, is_lossy
 from dicom_io.names import Subject
-from dicom_io.person import Person
 from dicom_io.provenance import (
     PROVENANCE,
     digest_of_content,
@@ -22,18 +19,24 @@ from dicom_io.provenance import (
     geometry_in,
     geometry_quantities,
 )
-from dicom_io.read import Unreadable, read_scan
-from dicom_io.read_back import Report, identity_of, is_report, masks_of, sources_of
-from dicom_io.recognise import order_of
+from dicom_io.read.geometry import geometry_of
+from dicom_io.read.limits import Unreadable
+from dicom_io.read.recognise import order_of
+from dicom_io.read.scan import read_scan
+from dicom_io.stored.look import Look, is_lossy
+from dicom_io.stored.person import Person
+from dicom_io.stored.read_back import Report, identity_of, is_report, masks_of, sources_of
 from orthanc_plugin.analysis import analyze
 from orthanc_plugin.audit.holdings import Held, Holdings, where_it_was
 from orthanc_plugin.audit.stated import findings_type, limits_of, triage_due
 from orthanc_plugin.inputs import printable
-from orthanc_plugin.results import VERSION, Result
+from orthanc_plugin.report.results import VERSION, Result
+from pipelines.imaging.arrays import Mask
+from pipelines.imaging.geometry import Geometry, Scale
 from pipelines.inference.models import Models
 from pipelines.model.facts import Quantity
 from pipelines.model.findings import Findings, Outlines
-from pipelines.types import ANATOMY, Geometry, Lesions, Mask, Scale, Structure
+from pipelines.model.structures import ANATOMY, Lesions, Structure
 
 
 @dataclass

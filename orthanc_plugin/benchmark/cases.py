@@ -10,11 +10,12 @@ from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
 from orthanc_plugin.demo import samples, synthetic
-from pipelines.evaluation.oct.phantom import raster
-from pipelines.fundus.view import FIELD_PX, PIXEL_MM
-from pipelines.resampling import resize
-from pipelines.types import Array, Kind
-from pipelines.uwf.scale import USUAL_FIELD_DEG, pixel_of_field_mm
+from pipelines.imaging.arrays import Array
+from pipelines.imaging.resampling import resize
+from pipelines.lab.data.phantom import raster
+from pipelines.model.scan import Kind
+from pipelines.photograph.view import FIELD_PX, PIXEL_MM
+from pipelines.uwf.place.scale import USUAL_FIELD_DEG, pixel_of_field_mm
 
 B_SCANS = 128
 FIELD_SHARE = 0.8  # of a fundus camera's frame, across

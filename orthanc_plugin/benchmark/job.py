@@ -10,15 +10,15 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, ParamSpec, TypeVar
 
-from dicom_io.origin import History
+from dicom_io.write.origin import History
 from orthanc_plugin.analysis import load_models
 from orthanc_plugin.config.methods import Methods
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.jobs.analyser import Request
 from orthanc_plugin.jobs.analyser_process import analysis_of
 from orthanc_plugin.logs import log_to_stderr
-from orthanc_plugin.results import Status
-from pipelines import stages
+from orthanc_plugin.report.results import Status
+from pipelines.imaging import stages
 from pipelines.inference.heap import share_memory
 
 P = ParamSpec("P")

@@ -13,7 +13,7 @@ import numpy as np
 from pydicom import uid
 from pynetdicom import AE
 
-from dicom_io.pictures import as_dicom
+from dicom_io.read.pictures import as_dicom
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.access import LOCAL_SENDER, Server
 from orthanc_plugin.errors import Outage
@@ -21,9 +21,9 @@ from orthanc_plugin.host.orthanc_setup import ENVIRONMENT, find_orthanc
 from orthanc_plugin.host.own_orthanc import STOP_S, unused_port
 from orthanc_plugin.host.service import serving
 from orthanc_plugin.jobs.orthanc import Orthanc
-from orthanc_plugin.ledger import views
+from orthanc_plugin.ledger.shown import views
 from orthanc_plugin.processes import child, stop
-from pipelines.types import Kind
+from pipelines.model.scan import Kind
 
 IMAGES = 20
 SHAPE = (1, 1000, 1000, 3)

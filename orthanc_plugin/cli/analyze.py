@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from dicom_io.read import Unreadable
+from dicom_io.read.limits import Unreadable
 from orthanc_plugin.analysis import analyze, load_models
 from orthanc_plugin.cli.console import console, errors, progress_bar
 from orthanc_plugin.cli.summary import exit_status, print_summary
@@ -14,10 +14,10 @@ from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.inputs import Input, find_inputs, printable
 from orthanc_plugin.jobs.rules import route, written_by
-from orthanc_plugin.results import FILES, Analysis, refused
+from orthanc_plugin.report.results import FILES, Analysis, refused
 from pipelines.inference.heap import share_memory
 from pipelines.inference.models import Models
-from pipelines.types import Kind, Unsupported
+from pipelines.model.scan import Kind, Unsupported
 
 
 def run(paths: list[Path], out: Path, pictures: Kind | None, settings: Settings) -> int:

@@ -8,7 +8,7 @@ from orthanc_plugin.config import Settings
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.host.attachment import client_of, existing_ledger, require_orthanc
-from orthanc_plugin.jobs.backfill import ask_for_study, studies_between
+from orthanc_plugin.jobs.watching.backfill import ask_for_study, studies_between
 from orthanc_plugin.ledger import instances
 
 

@@ -19,9 +19,9 @@ from orthanc_plugin.cli.console import console, errors
 from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.inputs import find_inputs
+from pipelines.imaging.parallel import CORES
+from pipelines.imaging.stages import NETWORKS
 from pipelines.inference.devices import CUDA
-from pipelines.parallel import CORES
-from pipelines.stages import NETWORKS
 
 MOST_OUTSIDE, MOST_GB, MOST_STORE_COST, LONGEST_WAIT_S, HELP_S = 0.35, 1.5, 0.1, 2, 0.3
 
@@ -31,7 +31,7 @@ def judged(words: str, is_met: bool) -> str:
 
 
 def baseline_seconds(shape: tuple[int, int], on_gpu: bool, repeats: int) -> float:
-    from pipelines.training.baseline import forward_seconds
+    from pipelines.lab.training.baseline import forward_seconds
 
     return statistics.median(forward_seconds(shape, on_gpu, repeats))
 

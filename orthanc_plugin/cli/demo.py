@@ -7,8 +7,8 @@ from pathlib import Path
 from pydicom import Dataset
 
 from dicom_io.header import text
-from dicom_io.read import Unreadable
-from dicom_io.recognise import is_own_result
+from dicom_io.read.limits import Unreadable
+from dicom_io.read.recognise import is_own_result
 from orthanc_plugin.cli.console import console, progress_bar
 from orthanc_plugin.cli.serve import announce, interruptible, stay_up
 from orthanc_plugin.cli.summary import exit_status, print_summary
@@ -21,9 +21,9 @@ from orthanc_plugin.host.service import Service, serving
 from orthanc_plugin.inputs import find_inputs
 from orthanc_plugin.jobs.orthanc import Orthanc, Stored
 from orthanc_plugin.ledger import jobs
-from orthanc_plugin.results import Result, refused
+from orthanc_plugin.report.results import Result, refused
 from orthanc_plugin.web.ohif import link_to
-from pipelines.types import Kind, Unsupported
+from pipelines.model.scan import Kind, Unsupported
 
 QUIET_SECONDS = 3  # we send each volume without a pause
 Source = tuple[str, Callable[[], list[Dataset]]]

@@ -7,24 +7,24 @@ from pydicom import Dataset
 from rich.table import Column, Table
 
 from dicom_io.provenance import device_of
-from dicom_io.read import Unreadable
-from dicom_io.recognise import is_own_result, recognise
+from dicom_io.read.limits import Unreadable
+from dicom_io.read.recognise import is_own_result, recognise
 from orthanc_plugin.cli.console import console
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.routing import Priority
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.errors import CannotRun
-from orthanc_plugin.host.findings import Level
-from orthanc_plugin.host.sender_checks import calling_title
+from orthanc_plugin.host.checks.findings import Level
+from orthanc_plugin.host.checks.sender_checks import calling_title
 from orthanc_plugin.inputs import files_in, printable, read_dicom
 from orthanc_plugin.jobs.rules import Route, route, written_by
-from pipelines.types import Kind, Unsupported
+from pipelines.model.scan import Kind, Unsupported
 
 SKIPPED, FAILED = "skipped", "unreadable"
 
 
 def check_installation(settings: Settings, file: Path | None, data_dir: Path | None, calling_aet: str | None) -> int:
-    from orthanc_plugin.host.doctor import examine
+    from orthanc_plugin.host.checks.doctor import examine
 
     levels: Counter[Level] = Counter()
     for name, finding in examine(settings, file, DataFolder(data_dir) if data_dir else None, calling_aet):

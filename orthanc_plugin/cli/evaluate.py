@@ -7,17 +7,18 @@ from rich.table import Column, Table
 from orthanc_plugin.cli.console import console, errors
 from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import CannotRun
-from pipelines.evaluation import change_check, followup, repeatability
-from pipelines.evaluation.datasets import Split
-from pipelines.evaluation.fundus import figures as fundus
-from pipelines.evaluation.metrics import Evaluation, Figure
-from pipelines.evaluation.oct import figures as tomography
-from pipelines.evaluation.records import record_change_check, record_figures, record_repeatability
-from pipelines.evaluation.uwf import figures as wide_field
-from pipelines.evaluation.uwf.eyes import Site
 from pipelines.inference.heap import share_memory
 from pipelines.inference.models import Models
-from pipelines.types import Kind
+from pipelines.lab.data.datasets import Split
+from pipelines.lab.data.eyes import Site
+from pipelines.lab.evaluation.followup import change_check, repeatability
+from pipelines.lab.evaluation.followup import figures as followup
+from pipelines.lab.evaluation.fundus import figures as fundus
+from pipelines.lab.evaluation.metrics import Evaluation, Figure
+from pipelines.lab.evaluation.oct import figures as tomography
+from pipelines.lab.evaluation.records import record_change_check, record_figures, record_repeatability
+from pipelines.lab.evaluation.uwf import figures as wide_field
+from pipelines.model.scan import Kind
 
 
 def with_interval(figure: Figure | None) -> str:

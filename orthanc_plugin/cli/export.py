@@ -14,7 +14,7 @@ from orthanc_plugin.config import Settings
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.host.attachment import existing_ledger, running_orthanc
-from orthanc_plugin.ledger.views import Filter
+from orthanc_plugin.ledger.shown.views import Filter
 
 UNDATED = "undated"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from orthanc_plugin.cli.console import console
 from orthanc_plugin.config import Settings
 from orthanc_plugin.host.attachment import attached, client_of, require_orthanc
-from orthanc_plugin.host.authorization import RULES_TO_ADD, forbidden_routes, has_plugin
-from orthanc_plugin.host.install import installation, removal
+from orthanc_plugin.host.installing.authorization import RULES_TO_ADD, forbidden_routes, has_plugin
+from orthanc_plugin.host.installing.install import installation, removal
 
 OTHER_PROGRAMS = (
     "Results are stored in Orthanc like any other instance. If another program routes from this Orthanc, it will pass "

@@ -15,9 +15,9 @@ from orthanc_plugin.cli.console import errors
 from orthanc_plugin.config import load_settings
 from orthanc_plugin.errors import CannotRun, Outage
 from orthanc_plugin.logs import log_to_stderr, show_tracebacks
-from pipelines.evaluation.uwf.voc import BadData
 from pipelines.inference.manifest import ModelError
-from pipelines.types import Kind
+from pipelines.lab.data.voc import BadData
+from pipelines.model.scan import Kind
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -218,7 +218,7 @@ def train(
 ) -> None:
     """Train networks, export them as ONNX, and set their thresholds on validation data."""
     from orthanc_plugin.cli.train import Run, run
-    from pipelines.evaluation.uwf.eyes import Site
+    from pipelines.lab.data.eyes import Site
 
     require_data(target, data, grades or boxes, hold_out)
     site, held_out = Site(grades, boxes), tuple(hold_out or ())
@@ -244,7 +244,7 @@ def evaluate(
 ) -> None:
     """Measure a pipeline, with 95% intervals by bootstrap over patients."""
     from orthanc_plugin.cli.evaluate import run, run_change_check, run_followup, run_repeatability
-    from pipelines.evaluation.uwf.eyes import Site
+    from pipelines.lab.data.eyes import Site
 
     require_data(pipeline, data, grades or boxes, folds)
     settings = load_settings(config, secrets=False)

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from orthanc_plugin.cli.console import console
 from orthanc_plugin.config import Settings
-from orthanc_plugin.host.sender_checks import senders_in_words
+from orthanc_plugin.host.checks.sender_checks import senders_in_words
 from orthanc_plugin.host.service import Service, attaching, serving
 from orthanc_plugin.web.ohif import ROOT
 

@@ -4,9 +4,9 @@ from collections import Counter
 
 from rich.table import Column, Table
 
-from dicom_io.origin import NOTICE
+from dicom_io.write.origin import NOTICE
 from orthanc_plugin.cli.console import console
-from orthanc_plugin.results import Result, Status
+from orthanc_plugin.report.results import Result, Status
 
 
 def print_summary(results: list[tuple[str, Result]]) -> None:

@@ -2,12 +2,12 @@
 
 from orthanc_plugin.cli.console import console, errors, progress_bar
 from orthanc_plugin.errors import CannotRun
-from pipelines.evaluation.records import record_thresholds
-from pipelines.evaluation.uwf.eyes import NPDR, PDR, Site
 from pipelines.inference.heap import share_memory
+from pipelines.lab.data.eyes import NPDR, PDR, Site
+from pipelines.lab.evaluation.records import record_thresholds
 
 try:
-    from pipelines.training.train import KNN, TARGETS, TREES, Run, train_knn, train_network, train_trees
+    from pipelines.lab.training.train import KNN, TARGETS, TREES, Run, train_knn, train_network, train_trees
 except ModuleNotFoundError as error:
     raise CannotRun(f'Training needs {error.name}. In the checkout: pip install ".[train]"') from None
 

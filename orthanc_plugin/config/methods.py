@@ -9,9 +9,9 @@ from orthanc_plugin.errors import CannotRun
 from pipelines.inference.manifest import SHIPPED
 from pipelines.model.findings import Limits
 from pipelines.model.pipeline import DEFAULT
+from pipelines.model.scan import Kind
 from pipelines.oct.findings import THICKENED_FROM, THICKENED_FROM_UM
 from pipelines.registry import METHODS
-from pipelines.types import Kind
 
 
 class Pipeline(Section):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from orthanc_plugin.config.fields import AeTitle, Port, Secret, Section, Switch, Url, Words, fault, listed, matching
-from pipelines.types import Kind
+from pipelines.model.scan import Kind
 
 Name = Annotated[str, matching(r"[^\x00-\x1f]{1,64}", "1 to 64 characters on one line")]
 ObjectKind = Literal["SEG", "SR", "PDF"]

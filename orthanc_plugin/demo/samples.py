@@ -7,13 +7,15 @@ import skimage.data
 from pydicom import Dataset
 
 from dicom_io.header import item
-from dicom_io.origin import derived_uid
-from dicom_io.pictures import as_dicom
-from dicom_io.recognise import STEREOGRAPHIC
+from dicom_io.read.pictures import as_dicom
+from dicom_io.read.recognise import STEREOGRAPHIC
+from dicom_io.write.origin import derived_uid
 from orthanc_plugin.demo import synthetic
-from pipelines.evaluation.oct import phantom
-from pipelines.fundus.view import FIELD_PX, PIXEL_MM
-from pipelines.types import Array, Kind, Line
+from pipelines.imaging.arrays import Array
+from pipelines.imaging.geometry import Line
+from pipelines.lab.data import phantom
+from pipelines.model.scan import Kind
+from pipelines.photograph.view import FIELD_PX, PIXEL_MM
 
 B_SCANS = 25
 WIDE_SHAPE = (1600, 1920)

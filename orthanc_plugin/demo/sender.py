@@ -6,7 +6,7 @@ from pydicom import Dataset
 from pynetdicom import AE
 
 from dicom_io.header import text
-from dicom_io.read import Unreadable
+from dicom_io.read.limits import Unreadable
 from orthanc_plugin.config.access import LOCAL_SENDER, Server
 
 

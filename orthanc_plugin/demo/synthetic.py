@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from pipelines.evaluation.oct.phantom import Phantom, raster
-from pipelines.types import Array
+from pipelines.imaging.arrays import Array
+from pipelines.lab.data.phantom import Phantom, raster
 
 DISC_FROM_FOVEA_MM = (4.6, -0.3)  # x and y, in a right eye
 DISC_RADIUS_MM = 0.95

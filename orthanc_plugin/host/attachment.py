@@ -9,8 +9,8 @@ from orthanc_plugin.config.access import Attached
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.errors import CannotRun, Outage
 from orthanc_plugin.host.orthanc_setup import require_usable
+from orthanc_plugin.jobs.forwarding.transports import client_context
 from orthanc_plugin.jobs.orthanc import Orthanc
-from orthanc_plugin.jobs.transports import client_context
 from orthanc_plugin.ledger.ledger import Ledger
 
 

@@ -4,11 +4,11 @@ import json
 import secrets
 from pathlib import Path
 
-from dicom_io.recognise import PRODUCT
+from dicom_io.read.recognise import PRODUCT
 from orthanc_plugin import script
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.access import Attached, AutoRouting
-from orthanc_plugin.host.risks import RISKS
+from orthanc_plugin.host.checks.risks import RISKS
 
 SCRIPT = Path(script.__file__).with_name("retina_plugin.py")
 SCRIPT_SETTINGS = SCRIPT.with_suffix(".json").name

@@ -17,7 +17,7 @@ from orthanc_plugin.host.orthanc_setup import require_usable
 from orthanc_plugin.host.own_orthanc import OwnOrthanc, require_free_ports
 from orthanc_plugin.host.page_port import listen_for_script
 from orthanc_plugin.jobs.analyser import Analyser
-from orthanc_plugin.jobs.retention import expire_studies
+from orthanc_plugin.jobs.watching.retention import expire_studies
 from orthanc_plugin.jobs.worker import Worker
 from orthanc_plugin.ledger import instances
 from orthanc_plugin.web.app import serve_pages

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from dicom_io.look import Likeness, Look
-from dicom_io.origin import History
+from dicom_io.stored.look import Likeness, Look
+from dicom_io.write.origin import History
 from orthanc_plugin.config.methods import Methods
 from orthanc_plugin.errors import CannotRun, Outage
 from orthanc_plugin.processes import child, stop
-from pipelines.types import Kind
+from pipelines.model.scan import Kind
 
 log = logging.getLogger(__name__)
 

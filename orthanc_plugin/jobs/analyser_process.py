@@ -6,15 +6,16 @@ import signal
 import sys
 from typing import Any, TextIO
 
-from dicom_io.look import LOOK_FILE, likeness_of
-from dicom_io.read import Unreadable, parse
-from dicom_io.recognise import order_of
+from dicom_io.files import parse
+from dicom_io.read.limits import Unreadable
+from dicom_io.read.recognise import order_of
+from dicom_io.stored.look import LOOK_FILE, likeness_of
 from orthanc_plugin.analysis import analyze, load_models
 from orthanc_plugin.config.methods import Methods
 from orthanc_plugin.errors import CannotRun
 from orthanc_plugin.jobs.analyser import Answer, Request
 from orthanc_plugin.logs import log_to_stderr
-from orthanc_plugin.results import Analysis, refused
+from orthanc_plugin.report.results import Analysis, refused
 from pipelines.inference.heap import share_memory
 from pipelines.inference.manifest import ModelError
 from pipelines.inference.models import Models

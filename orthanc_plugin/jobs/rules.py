@@ -9,9 +9,9 @@ from pydicom import Dataset
 from pydicom.uid import UID
 
 from dicom_io.header import text
-from dicom_io.recognise import require_image_class
+from dicom_io.read.recognise import require_image_class
 from orthanc_plugin.config.routing import Priority, Rule
-from pipelines.types import Kind, Unsupported
+from pipelines.model.scan import Kind, Unsupported
 
 KEYWORDS = {
     "sop_class": "SOPClassUID",

@@ -8,23 +8,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dicom_io.look import LOOK_FILE, Look
-from dicom_io.read import parse
-from dicom_io.read_back import Report
-from dicom_io.withdrawal import stub_of
+from dicom_io.files import parse
+from dicom_io.stored.look import LOOK_FILE, Look
+from dicom_io.stored.read_back import Report
+from dicom_io.write.withdrawal import stub_of
 from orthanc_plugin.config import Settings
 from orthanc_plugin.jobs.analyser import Analyser, Request
 from orthanc_plugin.jobs.orthanc import Orthanc
-from orthanc_plugin.jobs.resends import compare
-from orthanc_plugin.jobs.takes import settle_takes
 from orthanc_plugin.jobs.uploads import Made, upload
-from orthanc_plugin.jobs.watcher import Watcher
-from orthanc_plugin.jobs.withdrawal import remove
-from orthanc_plugin.ledger import jobs, resends
+from orthanc_plugin.jobs.watching.resends import compare
+from orthanc_plugin.jobs.watching.takes import settle_takes
+from orthanc_plugin.jobs.watching.watcher import Watcher
+from orthanc_plugin.jobs.watching.withdrawal import remove
+from orthanc_plugin.ledger import jobs
+from orthanc_plugin.ledger.changes import resends
 from orthanc_plugin.ledger.jobs import Ending, Task
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose
-from orthanc_plugin.results import OBJECTS, Result, Status
+from orthanc_plugin.report.results import OBJECTS, Result, Status
 
 log = logging.getLogger(__name__)
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from dicom_io.read import parse
-from dicom_io.withdrawal import Cited
+from dicom_io.files import parse
+from dicom_io.write.withdrawal import Cited
 from orthanc_plugin.jobs.orthanc import Orthanc
-from orthanc_plugin.jobs.watcher import Watcher
-from orthanc_plugin.ledger import reviews, uploads
+from orthanc_plugin.jobs.watching.watcher import Watcher
+from orthanc_plugin.ledger import uploads
+from orthanc_plugin.ledger.reviewing import reviews
 from orthanc_plugin.ledger.tables import Job
 
 

@@ -17,18 +17,19 @@ from orthanc_plugin.config.routing import Priority
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.errors import CannotRun, Outage
 from orthanc_plugin.jobs.analyser import Analyser, Crashed
-from orthanc_plugin.jobs.forwarder import Forwarder
+from orthanc_plugin.jobs.forwarding.forwarder import Forwarder
 from orthanc_plugin.jobs.orthanc import Orthanc
 from orthanc_plugin.jobs.queue import Queue
-from orthanc_plugin.jobs.resends import read_old_looks
 from orthanc_plugin.jobs.steps import Steps
 from orthanc_plugin.jobs.uploads import Rejected, store_reviews
-from orthanc_plugin.jobs.watcher import Watcher
-from orthanc_plugin.jobs.withdrawal import withdraw_stale
-from orthanc_plugin.ledger import clock, deletions, jobs, resends, tables, workers
+from orthanc_plugin.jobs.watching.resends import read_old_looks
+from orthanc_plugin.jobs.watching.watcher import Watcher
+from orthanc_plugin.jobs.watching.withdrawal import withdraw_stale
+from orthanc_plugin.ledger import clock, jobs, tables, workers
+from orthanc_plugin.ledger.changes import deletions, resends
 from orthanc_plugin.ledger.intake import REST_SECONDS
 from orthanc_plugin.ledger.ledger import Ledger, cause_of
-from orthanc_plugin.results import VERSION
+from orthanc_plugin.report.results import VERSION
 
 log = logging.getLogger(__name__)
 

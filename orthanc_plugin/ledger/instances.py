@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from orthanc_plugin.ledger import trail
 from orthanc_plugin.ledger.tables import CURRENT, Cursor, Instance, Job, Role, Source
-from orthanc_plugin.results import Status
+from orthanc_plugin.report.results import Status
 
 CHANGES, LAGGING_COUNTER, SERVER = "changes", "lagging counter", "server"
 

@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from dicom_io.person import folded
+from dicom_io.stored.person import folded
 from orthanc_plugin.ledger import clock, trail
 from orthanc_plugin.ledger.tables import CURRENT, STANDING, Instance, Job, Outcome, Role, Source, State
-from orthanc_plugin.results import Status
-from pipelines.types import Kind
+from orthanc_plugin.report.results import Status
+from pipelines.model.scan import Kind
 
 REST_SECONDS = 2  # the B-scans of a deleted volume go one by one
 

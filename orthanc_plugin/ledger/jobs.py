@@ -8,11 +8,13 @@ from typing import Any
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from dicom_io.look import Look
-from dicom_io.origin import History
-from orthanc_plugin.ledger import deletions, looks, reviews, trail, verdicts
-from orthanc_plugin.ledger.erasure import erase
+from dicom_io.stored.look import Look
+from dicom_io.write.origin import History
+from orthanc_plugin.ledger import looks, trail
+from orthanc_plugin.ledger.changes import deletions
+from orthanc_plugin.ledger.changes.erasure import erase
 from orthanc_plugin.ledger.intake import jobs_of, keep_result, sources_of
+from orthanc_plugin.ledger.reviewing import reviews, verdicts
 from orthanc_plugin.ledger.tables import (
     Delivery,
     Instance,
@@ -26,8 +28,8 @@ from orthanc_plugin.ledger.tables import (
     StoredLook,
     Upload,
 )
-from orthanc_plugin.ranking import rank_of
-from orthanc_plugin.results import Result, Status
+from orthanc_plugin.report.ranking import rank_of
+from orthanc_plugin.report.results import Result, Status
 
 MOST_TRIES = 3
 

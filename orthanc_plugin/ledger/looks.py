@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from dicom_io.look import Look
-from dicom_io.person import Person
+from dicom_io.stored.look import Look
+from dicom_io.stored.person import Person
 from orthanc_plugin.ledger.tables import Job, StoredLook
 
 

@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from orthanc_plugin.ledger import instances, trail
+from orthanc_plugin.ledger.shown.views import MOST_AT_ONCE, OWED, UNSETTLED, Search
 from orthanc_plugin.ledger.tables import Delivery, Job, Progress, Purpose, State
-from orthanc_plugin.ledger.views import MOST_AT_ONCE, OWED, UNSETTLED, Search
 
 
 def matching(session: Session, search: Search) -> Sequence[str]:

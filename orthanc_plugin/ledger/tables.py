@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from sqlalchemy import JSON, BigInteger, Double, Enum, ForeignKey, Index, Integer, LargeBinary, Text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from pipelines.types import Kind
+from pipelines.model.scan import Kind
 
 Serial = BigInteger().with_variant(Integer, "sqlite")  # SQLite counts up only its own INTEGER
 NEVER_REUSED = {"sqlite_autoincrement": True}  # a number is held across transactions, while its row may go

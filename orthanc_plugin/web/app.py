@@ -14,22 +14,11 @@ from starlette.exceptions import HTTPException  # the router raises this one for
 
 from orthanc_plugin.errors import Outage
 from orthanc_plugin.ledger.ledger import cause_of
-from orthanc_plugin.web import (
-    actions,
-    deletions,
-    follow_up,
-    health,
-    monitoring,
-    rates,
-    result,
-    review,
-    same_patient,
-    status,
-    withdrawals,
-    worklist,
-)
+from orthanc_plugin.web.clinic import rates, result, review, same_patient, worklist
 from orthanc_plugin.web.error_page import error_answer
+from orthanc_plugin.web.followup import follow_up
 from orthanc_plugin.web.gate import Gate
+from orthanc_plugin.web.operating import actions, deletions, health, monitoring, status, withdrawals
 from orthanc_plugin.web.site import Site
 
 HEADERS = {

@@ -15,7 +15,7 @@ from urllib.parse import urlencode
 
 from dicom_io.header import SPELLINGS
 from orthanc_plugin.errors import CannotRun
-from orthanc_plugin.results import Result
+from orthanc_plugin.report.results import Result
 
 log = logging.getLogger(__name__)
 

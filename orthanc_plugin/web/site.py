@@ -12,8 +12,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel, ValidationError
 
-from dicom_io.origin import EYE_NAMES, NOTICE
 from dicom_io.provenance import in_iso
+from dicom_io.write.origin import EYE_NAMES, NOTICE
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.access import Role
 from orthanc_plugin.data_folder import DataFolder
@@ -22,7 +22,7 @@ from orthanc_plugin.ledger import jobs
 from orthanc_plugin.ledger.ledger import Ledger
 from orthanc_plugin.ledger.tables import Job
 from orthanc_plugin.patients import name_in_words
-from pipelines.types import Kind
+from pipelines.model.scan import Kind
 
 TWIN_WARNING = "This image also stands under another patient or study. Check whose it is."
 

@@ -10,7 +10,9 @@ from pipelines.followup.matching import Other, regions_of
 from pipelines.followup.overlap import agreement, shared_area
 from pipelines.followup.picture import Picture, picture_of
 from pipelines.followup.registration import register
-from pipelines.types import Array, Mask, Structure, Ungradable
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.model.scan import Ungradable
+from pipelines.model.structures import Structure
 
 LEAST_AGREEMENT = 0.6
 LEAST_SHARE = 0.15  # of the later picture's field

@@ -7,8 +7,9 @@ import numpy as np
 
 from pipelines.followup.matching import LEAST_SHARED
 from pipelines.followup.picture import Picture
-from pipelines.regions import Regions
-from pipelines.types import Array, Mask, Structure
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.regions import Regions
+from pipelines.model.structures import Structure
 
 ZOOM_GAPS_PX = 5  # This is wider than the gaps that the greatest zoom leaves between pixels.
 

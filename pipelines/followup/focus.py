@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from pipelines.followup.picture import Picture
-from pipelines.regions import grow
-from pipelines.types import Array, Mask
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.regions import grow
 
 BLURS_PX = (0.9, 1.1, 1.3, 1.6, 2, 2.5, 3.2)
 GROUND_PX = 6

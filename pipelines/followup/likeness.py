@@ -2,7 +2,8 @@
 
 import math
 
-from pipelines.types import Landmarks, Quality
+from pipelines.model.scan import Quality
+from pipelines.model.structures import Landmarks
 
 # This is a share of each one's field. Views of 45 or 50 degrees centred on the macula and the disc have 0.6.
 LEAST_COMMON_FIELD = 0.75

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import ndimage
 
 from pipelines.followup.picture import Picture
-from pipelines.regions import grow, label
-from pipelines.types import BRIGHT_LESIONS, Array, Mask, Structure
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.regions import grow, label
+from pipelines.model.structures import BRIGHT_LESIONS, Structure
 
 Box = tuple[slice, ...]
 

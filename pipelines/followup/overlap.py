@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from pipelines.followup.picture import Picture
-from pipelines.fundus.quality import BRIGHTEST_GREEN, DARKEST_GREEN
-from pipelines.regions import grow, shrink
-from pipelines.resampling import rescale, resize
-from pipelines.types import Array, Mask
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.regions import grow, shrink
+from pipelines.imaging.resampling import rescale, resize
+from pipelines.photograph.grading import BRIGHTEST_GREEN, DARKEST_GREEN
 
 ON_VESSEL_PX = 2
 LOCAL_SIGMA_PX = 24

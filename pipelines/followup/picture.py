@@ -6,10 +6,11 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from pipelines.fundus.view import FIELD_PX, RIM_PX, find_field, local_contrast
-from pipelines.regions import inset
-from pipelines.resampling import rescale
-from pipelines.types import RETINA, VESSELS, Array, Mask, Structure
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.regions import inset
+from pipelines.imaging.resampling import rescale
+from pipelines.model.structures import RETINA, VESSELS, Structure
+from pipelines.photograph.view import FIELD_PX, RIM_PX, find_field, local_contrast
 
 
 @dataclass(frozen=True)

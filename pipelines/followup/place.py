@@ -6,11 +6,12 @@ from enum import StrEnum
 
 import numpy as np
 
+from pipelines.imaging.geometry import Line
 from pipelines.inference.models import Models
+from pipelines.model.scan import Scan
 from pipelines.oct import retina
 from pipelines.oct.pipeline import spacing_of
 from pipelines.oct.raster import Raster
-from pipelines.types import Line, Scan
 
 MIDDLE = 0.2, 0.8  # These are shares of a scan, along and across it. A macular scan may hold the disc at its edge.
 SAMPLED_B_SCANS = 7  # In a scan of 6 mm, two or three of them cross a disc.

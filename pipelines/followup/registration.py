@@ -5,9 +5,9 @@ import numpy as np
 
 from pipelines.followup.picture import Picture
 from pipelines.followup.warp import Warp
-from pipelines.regions import grow, shrink
-from pipelines.resampling import rescale
-from pipelines.types import Array, Mask
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.regions import grow, shrink
+from pipelines.imaging.resampling import rescale
 
 KEYPOINT_SCALE, KEYPOINTS = 0.5, 2000
 DISTINCT = 0.9  # the best match's distance over the second best's

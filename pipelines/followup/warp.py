@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipelines.types import Array
+from pipelines.imaging.arrays import Array
 
 BUMPS = np.linspace(-1, 1, 7)  # along each axis
 # Two terms multiply, one of each axis, to about the most pixels that they should move a point.

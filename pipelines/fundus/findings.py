@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from pipelines.model.facts import OUT_OF_ONE, Concept, Fact, Facts, Flag, Quantity, Statement, Subject
 from pipelines.model.findings import Limits, Score
+from pipelines.model.structures import REVIEW_FROM
 from pipelines.model.triage import Level, Sign
 from pipelines.photograph.findings import PhotographFindings
-from pipelines.types import REVIEW_FROM
 
 DIABETES = Subject("Diabetic retinopathy")
 RETINOPATHY_SCORE = Concept("DRSCORE", "Moderate or worse diabetic retinopathy score")

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pipelines.fundus.view import View
+from pipelines.imaging.arrays import Array
+from pipelines.imaging.regions import label
+from pipelines.imaging.resampling import rescale
 from pipelines.inference.models import Models
-from pipelines.regions import label
-from pipelines.resampling import rescale
-from pipelines.types import Array
+from pipelines.photograph.view import View
 
 MODEL = "fundus_fovea"
 SCALE = 1 / 12  # of the view

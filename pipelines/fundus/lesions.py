@@ -6,11 +6,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pipelines.fundus.view import View
+from pipelines.imaging.arrays import Mask
+from pipelines.imaging.parallel import in_parallel
+from pipelines.imaging.regions import grow
 from pipelines.inference.models import Models
-from pipelines.parallel import in_parallel
-from pipelines.regions import grow
-from pipelines.types import BRIGHT_LESIONS, DRUSEN, MICROANEURYSM, PHOTOGRAPH_LESIONS, Array, Lesions, Mask, Structure
+from pipelines.model.structures import BRIGHT_LESIONS, DRUSEN, MICROANEURYSM, PHOTOGRAPH_LESIONS, Lesions, Structure
+from pipelines.photograph.maps import NOT_ASSESSED, Maps
+from pipelines.photograph.view import View
 
 MODEL = "fundus_lesions"
 RETINOPATHY = "retinopathy"
@@ -18,9 +20,6 @@ USUAL_GAIN, SPECK_AREA = "sharpness_gain", "sharpness_area"  # stored beside the
 COARSE_SCALE = 1.6  # view pixels to a source pixel: 800 px for 50 degrees
 DISC_MARGIN_PX = 6
 COARSEST_FOR_MICROANEURYSMS = 2.0  # view pixels to a source pixel: about 23 um
-NOT_ASSESSED = ("new vessels", "IRMA", "venous beading", "tears", "detachment")
-
-Maps = dict[Structure, Array]
 Scores = dict[str, dict[str, float]]
 
 

@@ -2,18 +2,23 @@
 
 from typing import NamedTuple
 
-from pipelines.fundus import anatomy, fovea, lesions, quality
-from pipelines.fundus.colour import require_colour, require_no_tint
+from pipelines.fundus import fovea, lesions, quality
 from pipelines.fundus.findings import FundusFindings, Retinopathy
 from pipelines.fundus.knn import method as knn
 from pipelines.fundus.plausibility import believed_fovea, believed_landmarks
-from pipelines.fundus.view import View, view_of_photograph
+from pipelines.imaging.arrays import Mask
+from pipelines.imaging.parallel import side_by_side
 from pipelines.inference.models import Models
 from pipelines.model.findings import Outlines
 from pipelines.model.pipeline import DEFAULT, Method, Pipeline
+from pipelines.model.scan import Kind, Quality, Scan
+from pipelines.model.structures import REVIEW_FROM, Landmarks, Structure
 from pipelines.pages import require_no_page, require_one_picture
-from pipelines.parallel import side_by_side
-from pipelines.types import REVIEW_FROM, Kind, Landmarks, Mask, Quality, Scan, Structure
+from pipelines.photograph import anatomy
+from pipelines.photograph.colour import require_colour, require_no_tint
+from pipelines.photograph.grading import NO_MACULA, doubts
+from pipelines.photograph.maps import Maps
+from pipelines.photograph.view import View, view_of_photograph
 
 MODELS = (anatomy.MODEL, fovea.MODEL, lesions.MODEL)
 KNN_MODELS = (*MODELS, *knn.MODELS)
@@ -27,7 +32,7 @@ class Examined(NamedTuple):
     masks: dict[Structure, Mask]  # of the anatomy, in the source
     landmarks: Landmarks
     quality: Quality
-    maps: lesions.Maps
+    maps: Maps
 
 
 def examine(scan: Scan, models: Models) -> Examined:
@@ -60,12 +65,12 @@ def by_knn(seen: Examined, models: Models) -> lesions.Reading:
 
 
 def findings_of(scan: Scan, seen: Examined, reading: lesions.Reading, models: Models) -> FundusFindings:
-    not_assessed, warnings = lesions.not_assessed(reading.lesions), quality.doubts(seen.quality)
+    not_assessed, warnings = lesions.not_assessed(reading.lesions), doubts(seen.quality)
     if seen.landmarks.disc is None:
         warnings += (quality.NO_DISC,)
     if seen.landmarks.fovea is None:
         not_assessed = ("macula", *not_assessed)
-        warnings += (quality.NO_MACULA,)
+        warnings += (NO_MACULA,)
     threshold = models.thresholds(lesions.MODEL).get(lesions.RETINOPATHY, REVIEW_FROM)
     return FundusFindings.measure(
         Outlines(reading.lesions, seen.masks, scan.geometry, scan.eye, apparent_eye=seen.landmarks.apparent_eye()),

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipelines.fundus.landmarks import disc_diameter_px, landmarks_of
-from pipelines.fundus.view import View
-from pipelines.regions import circle
-from pipelines.types import Landmarks, Mask
+from pipelines.imaging.arrays import Mask
+from pipelines.imaging.regions import circle
+from pipelines.model.structures import Landmarks
+from pipelines.photograph.landmarks import disc_diameter_px, landmarks_of
+from pipelines.photograph.view import View
 
 Place = tuple[float, float]  # This is a row and a column.
 

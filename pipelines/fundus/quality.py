@@ -1,33 +1,21 @@
 """Whether a photograph is good, limited or ungradable, and why."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
-from pipelines.fundus.anatomy import Anatomy
 from pipelines.fundus.plausibility import expected_macula
-from pipelines.fundus.view import FIELD_PX, View
-from pipelines.regions import circle, grow, shrink
-from pipelines.types import HIDDEN_MACULA, Quality, Ungradable
+from pipelines.imaging.regions import circle, grow, shrink
+from pipelines.model.scan import HIDDEN_MACULA, Quality
+from pipelines.photograph.anatomy import Anatomy
+from pipelines.photograph.grading import BRIGHTEST_GREEN, DARKEST_GREEN, Fault, graded
+from pipelines.photograph.view import FIELD_PX, View
 
-DARKEST_GREEN, BRIGHTEST_GREEN = 16, 235  # of 255
 LOW_VESSEL_SHARE = 0.025  # of a field that holds the arcades
 AROUND_FOVEA_PX = 220  # 2.5 mm
 MACULA_RADIUS_PX = 130  # 1.5 mm
 LEAST_MACULA_SHARE = 0.75
 SHADED_MACULA = "macula in shadow"
-NO_MACULA = "Macula not assessed: the fovea is out of view, or hidden."
 NO_DISC = "No optic disc was found. If this is a wide-field image, its counts are wrong: analyse it as one."
-SEE_A_CLINICIAN = "If it stays so, a clinician should see the eye: bleeding inside it can look like a poor photograph."
-
-
-class Fault(NamedTuple):
-    """Its measure falls as the photograph gets worse."""
-
-    limited_below: float
-    ungradable_below: float
-    remedy: str
 
 
 FAULTS = {
@@ -91,20 +79,6 @@ def measures(view: View, anatomy: Anatomy, fovea: tuple[float, float] | None) ->
 
 def assess(view: View, anatomy: Anatomy, fovea: tuple[float, float] | None) -> Quality:
     return graded(measures(view, anatomy, fovea), FAULTS)
-
-
-def graded(measured: dict[str, float], limits: dict[str, Fault]) -> Quality:
-    faults = tuple(name for name, value in measured.items() if value < limits[name].limited_below)
-    if any(measured[name] < limits[name].ungradable_below for name in faults):
-        remedies = "; ".join(limits[name].remedy for name in faults)
-        raise Ungradable(f"No readable retina: {', '.join(faults)}. Retake it: {remedies}. {SEE_A_CLINICIAN}", faults)
-    return Quality("limited" if faults else "good", faults)
-
-
-def doubts(quality: Quality) -> tuple[str, ...]:
-    if not quality.faults:
-        return ()
-    return (f"Limited image quality ({', '.join(quality.faults)}): lesions may be missed. Review it.",)
 
 
 def shows_macula(view: View, fovea: tuple[float, float], quality: Quality) -> bool:

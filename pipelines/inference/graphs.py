@@ -9,8 +9,8 @@ import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from pipelines.imaging.arrays import Array
 from pipelines.inference.manifest import Ranges
-from pipelines.types import Array
 
 INPUT = "image"
 WEIGHT_LEVELS = 63  # with more, a processor without VNNI overflows its 16-bit sums, and gives other maps

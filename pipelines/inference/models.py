@@ -9,12 +9,12 @@ from typing import Literal
 
 import numpy as np
 
+from pipelines.imaging.arrays import Array
+from pipelines.imaging.parallel import THREADS
 from pipelines.inference import drivers
 from pipelines.inference.devices import CPU, CUDA, WEBGPU, Device, GpuError
 from pipelines.inference.manifest import SHIPPED, Manifest, ModelError
 from pipelines.inference.network import Network, difference
-from pipelines.parallel import THREADS
-from pipelines.types import Array
 
 log = logging.getLogger(__name__)
 

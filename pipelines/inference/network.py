@@ -7,13 +7,13 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.parallel import CORES, THREADS
+from pipelines.imaging.stages import NETWORKS, stage
 from pipelines.inference import graphs
 from pipelines.inference.devices import CPU, Device
 from pipelines.inference.manifest import NetworkSpec, Ranges
 from pipelines.inference.tiles import tiles_over
-from pipelines.parallel import CORES, THREADS
-from pipelines.stages import NETWORKS, stage
-from pipelines.types import Array, Mask
 
 T = TypeVar("T")
 TILE_PX = 1344  # holds a whole fundus photograph

@@ -3,7 +3,7 @@
 from itertools import product
 from typing import NamedTuple
 
-from pipelines.types import Mask
+from pipelines.imaging.arrays import Mask
 
 Window = tuple[slice, slice]  # rows and columns
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pipelines.types import PRIVATE_SCHEME, Structure
+from pipelines.model.structures import PRIVATE_SCHEME, Structure
 
 LONGEST_CODE, LONGEST_MEANING = 16, 64  # DICOM sets these limits.
 

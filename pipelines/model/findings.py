@@ -8,6 +8,11 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, Field, InstanceOf, NonNegativeInt
 
+from pipelines.imaging.arrays import Mask
+from pipelines.imaging.geometry import Curved, Geometry, Scale
+from pipelines.imaging.regions import Regions
+from pipelines.imaging.sphere import true_area_mm2
+from pipelines.imaging.stages import stage
 from pipelines.model import triage
 from pipelines.model.facts import (
     LESIONS,
@@ -22,10 +27,8 @@ from pipelines.model.facts import (
     Statement,
     Subject,
 )
-from pipelines.regions import Regions
-from pipelines.sphere import true_area_mm2
-from pipelines.stages import stage
-from pipelines.types import Curved, Eye, Geometry, Landmarks, Lesions, Mask, Quality, Scale, Structure
+from pipelines.model.scan import Eye, Quality
+from pipelines.model.structures import Landmarks, Lesions, Structure
 
 Score = Annotated[float, Field(ge=0, le=1)]
 Limits = Mapping[str, float]  # A site sets these for the triage, and each report records them.

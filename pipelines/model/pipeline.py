@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pipelines.inference.models import Models
 from pipelines.model.findings import Findings
-from pipelines.types import Kind, Scan
+from pipelines.model.scan import Kind, Scan
 
 DEFAULT = "network"
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pipelines.percentiles import percentile
-from pipelines.regions import grow, touching
-from pipelines.resampling import resize
-from pipelines.types import Array, Mask, Spacing
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.geometry import Spacing
+from pipelines.imaging.percentiles import percentile
+from pipelines.imaging.regions import grow, touching
+from pipelines.imaging.resampling import resize
 
 USUAL_DEPTH_MM, USUAL_WIDTH_MM = 2.0, 6.0
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar, Self
 
+from pipelines.imaging.regions import Regions
 from pipelines.model.facts import (
     LESIONS,
     PIXELS,
@@ -16,10 +17,9 @@ from pipelines.model.facts import (
     Subject,
 )
 from pipelines.model.findings import MACULA_UNREAD, Findings, Limits, Outlines, subject_of
+from pipelines.model.structures import HYPERREFLECTIVE_FOCUS, RETINA, Structure
 from pipelines.model.triage import NO_MACULA, Level, Sign, Triage
 from pipelines.oct.grid import CENTRAL, OFF_THE_MACULA, SECTORS, Foci, Macula
-from pipelines.regions import Regions
-from pipelines.types import HYPERREFLECTIVE_FOCUS, RETINA, Structure
 
 THICKENED_FROM, THICKENED_FROM_UM = "thickened from um", 305
 THICKNESS_NOTE = "From the ILM to Bruch's membrane. It is not interchangeable with the device's own figure."

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipelines.regions import centres
-from pipelines.types import Array, Eye, Landmarks, Mask, Point
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.regions import centres
+from pipelines.model.scan import Eye
+from pipelines.model.structures import Landmarks, Point
 
 RADII_MM = (0.5, 1.5, 3.0)
 CENTRAL, SIDES = "central", ("superior", "nasal", "inferior", "temporal")

@@ -5,12 +5,12 @@ import math
 import cv2
 import numpy as np
 
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.regions import circle, grow, largest_filled, touching
 from pipelines.oct.b_scan import BScan
 from pipelines.oct.grid import MAP_PIXEL_MM, ThicknessMap
 from pipelines.oct.quality import shows_retina
 from pipelines.oct.raster import Raster
-from pipelines.regions import circle, grow, largest_filled, touching
-from pipelines.types import Array, Mask
 
 SMOOTHING_MM = 0.1
 RIM_MM = 0.9  # from the fovea to the crest around it

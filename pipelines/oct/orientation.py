@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pipelines.imaging.arrays import Array
 from pipelines.inference.models import Models
+from pipelines.model.scan import Ungradable
 from pipelines.oct import quality, retina
 from pipelines.oct.b_scan import usual_spacing
-from pipelines.types import Array, Ungradable
 
 # Each way in which a B-scan is stored wrongly, with what undoes it. A mirrored B-scan reads like any other.
 UNDOINGS: tuple[tuple[str, Callable[[Array], Array]], ...] = (

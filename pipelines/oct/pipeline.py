@@ -9,29 +9,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.geometry import Curved, Spacing
+from pipelines.imaging.parallel import in_parallel
 from pipelines.inference.models import Models
 from pipelines.model.findings import Outlines
 from pipelines.model.pipeline import Method, Pipeline
-from pipelines.oct import foci, grid, macula, network, patches, quality, retina, trees
+from pipelines.model.scan import Kind, Scan
+from pipelines.model.structures import HYPERREFLECTIVE_FOCUS, RETINA, Lesions
+from pipelines.oct import grid, macula, quality, retina
 from pipelines.oct.b_scan import BScan, usual_spacing
+from pipelines.oct.detectors import foci, network, patches, trees
 from pipelines.oct.findings import VolumeFindings
 from pipelines.oct.grid import ThicknessMap
 from pipelines.oct.orientation import require_upright
 from pipelines.oct.raster import Raster
 from pipelines.oct.thickness_picture import draw_thickness_map
 from pipelines.pages import require_plain_b_scan
-from pipelines.parallel import in_parallel
-from pipelines.types import (
-    HYPERREFLECTIVE_FOCUS,
-    RETINA,
-    Array,
-    Curved,
-    Kind,
-    Lesions,
-    Mask,
-    Scan,
-    Spacing,
-)
 
 NOT_ASSESSED = ("fluid", "holes")
 REPEATED = "repeated take"

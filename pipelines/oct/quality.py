@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.percentiles import percentile
+from pipelines.imaging.regions import around, shrink
+from pipelines.model.scan import RETAKE, Quality, Ungradable
 from pipelines.oct.b_scan import BScan
-from pipelines.percentiles import percentile
-from pipelines.regions import around, shrink
-from pipelines.types import RETAKE, Array, Mask, Quality, Ungradable
 
 THINNEST_MM = 0.08  # thinner than any retina, atrophy included
 LEAST_WIDTH_SHARE, USUAL_WIDTH_SHARE = 0.5, 0.85

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
+from pipelines.imaging.arrays import Array
+from pipelines.imaging.geometry import Line
 from pipelines.oct.grid import MAP_PIXEL_MM
-from pipelines.types import Array, Line
 
 WIDEST_GAP_MM = 0.55  # a map bridges this much between B-scans, as where one is left out
 LARGEST_MM = 30

@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.geometry import Spacing
+from pipelines.imaging.regions import around, label
+from pipelines.imaging.resampling import resize
 from pipelines.inference.models import Models
 from pipelines.oct.b_scan import BScan, Layers, normalise, respace, wedges_of
-from pipelines.regions import around, label
-from pipelines.resampling import resize
-from pipelines.types import Array, Mask, Spacing
 
 MODEL = "oct_retina"
 SPACING = Spacing(0.006, 0.024)

@@ -4,8 +4,10 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from pipelines.imaging.arrays import Array
+from pipelines.model.scan import Eye
+from pipelines.model.structures import HYPERREFLECTIVE_FOCUS
 from pipelines.oct.grid import MAP_PIXEL_MM, RADII_MM, SECTORS, Macula, ThicknessMap, sector_numbers
-from pipelines.types import HYPERREFLECTIVE_FOCUS, Array, Eye
 
 SIDE_PX, MARGIN_PX = 640, 40
 SIZE_PX = (SIDE_PX + 2 * MARGIN_PX, SIDE_PX + 4 * MARGIN_PX)

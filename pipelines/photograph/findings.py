@@ -6,23 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.geometry import Curved, Geometry
+from pipelines.imaging.regions import centres, places_in
+from pipelines.imaging.sphere import distances_mm
 from pipelines.model.facts import LESIONS, MM, PIXELS, Concept, Fact, Facts, Quantity, Statement, Subject
 from pipelines.model.findings import COUNT, MACULA_UNREAD, Findings, Limits, Measurement, Outlines, subject_of
+from pipelines.model.scan import HIDDEN_MACULA, Eye
+from pipelines.model.structures import HARD_EXUDATE, PHOTOGRAPH_LESIONS, Landmarks, Point
 from pipelines.model.triage import NO_MACULA, Level, Sign
-from pipelines.regions import centres, places_in
-from pipelines.sphere import distances_mm
-from pipelines.types import (
-    HARD_EXUDATE,
-    HIDDEN_MACULA,
-    PHOTOGRAPH_LESIONS,
-    Array,
-    Curved,
-    Eye,
-    Geometry,
-    Landmarks,
-    Mask,
-    Point,
-)
 
 NEAR_FOVEA_DISC_DIAMETERS = 1
 USUAL_DISC_MM = 1.8  # This stands in where no disc is in view.

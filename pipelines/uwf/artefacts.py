@@ -1,10 +1,11 @@
 """What a lesion map shows that is no lesion: the disc, the tips of lashes, and glints."""
 
-from pipelines.fundus.lesions import Maps
-from pipelines.regions import at_least, grow, touching
-from pipelines.types import COTTON_WOOL_SPOT, HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM, Mask
-from pipelines.uwf.placing import Placed
-from pipelines.uwf.scale import PIXEL_MM
+from pipelines.imaging.arrays import Mask
+from pipelines.imaging.regions import at_least, grow, touching
+from pipelines.model.structures import COTTON_WOOL_SPOT, HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM
+from pipelines.photograph.maps import Maps
+from pipelines.uwf.place.placing import Placed
+from pipelines.uwf.place.scale import PIXEL_MM
 
 OUTLINE = 0.3  # a lesion reaches as far as this in its map
 DISC_MARGIN_PX = 3

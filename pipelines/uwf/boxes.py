@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
-from pipelines.regions import label
-from pipelines.types import BRIGHT_LESIONS, Array, Mask, Structure
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.regions import label
+from pipelines.model.structures import BRIGHT_LESIONS, Structure
 
 
 def lesion_in(green: Array, lesion: Structure) -> Mask:

@@ -7,12 +7,15 @@ from typing import Any, Self
 import numpy as np
 from pydantic import BaseModel
 
+from pipelines.imaging.arrays import Array
+from pipelines.imaging.geometry import Scale
+from pipelines.imaging.sphere import centre_pixel_mm, distances_mm
 from pipelines.model.facts import LESIONS, PIXELS, SQUARE_MM, Concept, Fact, Facts, Flag, Quantity, Statement, Subject
 from pipelines.model.findings import COUNT, Limits, Measurement, Outlines, Score, area_mm2, subject_of
+from pipelines.model.scan import Eye
+from pipelines.model.structures import COTTON_WOOL_SPOT, HARD_EXUDATE, HEMORRHAGE, RETINA, REVIEW_FROM, Point
 from pipelines.model.triage import Level, Sign
 from pipelines.photograph.findings import IN_QUADRANT, PhotographFindings, by_quadrant
-from pipelines.sphere import centre_pixel_mm, distances_mm
-from pipelines.types import COTTON_WOOL_SPOT, HARD_EXUDATE, HEMORRHAGE, RETINA, REVIEW_FROM, Array, Eye, Point, Scale
 
 POSTERIOR_POLE_MM = 10  # This is measured from the fovea, along the retina.
 # On the international scale, any of these makes retinopathy moderate or worse.

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from pipelines.fundus.view import View
+from pipelines.imaging.arrays import Array
+from pipelines.imaging.regions import circle
+from pipelines.imaging.resampling import rescale
 from pipelines.inference.models import Models
-from pipelines.regions import circle
-from pipelines.resampling import rescale
-from pipelines.types import REVIEW_FROM, Array
+from pipelines.model.structures import REVIEW_FROM
+from pipelines.photograph.view import View
 from pipelines.uwf.findings import Proliferative
-from pipelines.uwf.scale import PIXEL_MM
+from pipelines.uwf.place.scale import PIXEL_MM
 
 MODEL = "uwf_gate"
 THRESHOLD = "pdr"

@@ -3,22 +3,22 @@
 import cv2
 import numpy as np
 
-from pipelines.fundus.lesions import NOT_ASSESSED, Maps
+from pipelines.imaging.arrays import Array
+from pipelines.imaging.regions import Regions
 from pipelines.inference.models import Models
-from pipelines.regions import Regions
-from pipelines.types import (
+from pipelines.model.structures import (
     COTTON_WOOL_SPOT,
     HARD_EXUDATE,
     HEMORRHAGE,
     MICROANEURYSM,
     OUTLINED_LESIONS,
-    Array,
     Lesions,
     Structure,
 )
+from pipelines.photograph.maps import NOT_ASSESSED, Maps
 from pipelines.uwf.artefacts import OUTLINE, where_gradable, without_glints
-from pipelines.uwf.placing import Placed
-from pipelines.uwf.scale import PIXEL_MM
+from pipelines.uwf.place.placing import Placed
+from pipelines.uwf.place.scale import PIXEL_MM
 
 MODEL = "uwf_lesions"
 FOVEOLA_MM = 0.35

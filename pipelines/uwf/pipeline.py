@@ -3,32 +3,23 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from pipelines.fundus import anatomy
-from pipelines.fundus.colour import require_colour, require_no_tint
-from pipelines.fundus.lesions import Maps
-from pipelines.fundus.quality import NO_MACULA, doubts
+from pipelines.imaging.arrays import Array
+from pipelines.imaging.parallel import side_by_side
 from pipelines.inference.models import Models
 from pipelines.model.findings import Outlines
 from pipelines.model.pipeline import DEFAULT, Method, Pipeline
+from pipelines.model.scan import Kind, Quality, Scan
+from pipelines.model.structures import HEMORRHAGE, MICROANEURYSM, OPTIC_DISC, RETINA, VESSELS, Lesions, Structure
 from pipelines.pages import require_no_page, require_one_picture
-from pipelines.parallel import side_by_side
-from pipelines.types import (
-    HEMORRHAGE,
-    MICROANEURYSM,
-    OPTIC_DISC,
-    RETINA,
-    VESSELS,
-    Array,
-    Kind,
-    Lesions,
-    Quality,
-    Scan,
-    Structure,
-)
-from pipelines.uwf import field, gate, lesions, quality, rcnn
+from pipelines.photograph import anatomy
+from pipelines.photograph.colour import require_colour, require_no_tint
+from pipelines.photograph.grading import NO_MACULA, doubts
+from pipelines.photograph.maps import Maps
+from pipelines.uwf import gate, lesions, quality, rcnn
 from pipelines.uwf.artefacts import where_gradable
 from pipelines.uwf.findings import Proliferative, WideFindings
-from pipelines.uwf.placing import Placed, place
+from pipelines.uwf.place import field
+from pipelines.uwf.place.placing import Placed, place
 from pipelines.uwf.unannounced import is_unannounced_wide_field
 
 MODELS = (field.MODEL, anatomy.MODEL, gate.MODEL, lesions.MODEL)

@@ -3,12 +3,13 @@
 import cv2
 import numpy as np
 
-from pipelines.fundus.anatomy import Anatomy
-from pipelines.fundus.quality import Fault, graded
-from pipelines.types import Mask, Quality
-from pipelines.uwf.field import LEAST_SHARE
+from pipelines.imaging.arrays import Mask
+from pipelines.model.scan import Quality
+from pipelines.photograph.anatomy import Anatomy
+from pipelines.photograph.grading import Fault, graded
 from pipelines.uwf.lesions import COARSEST_MM
-from pipelines.uwf.placing import Placed
+from pipelines.uwf.place.field import LEAST_SHARE
+from pipelines.uwf.place.placing import Placed
 
 HIDDEN_MACULA, MACULA_MM = "hidden macula", 3
 SHARP = 0.7  # of the view's contrast

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pipelines.fundus.view import View
+from pipelines.imaging.arrays import Array, Mask
 from pipelines.inference.models import Models
 from pipelines.inference.tiles import tiles_over
-from pipelines.types import HEMORRHAGE, MICROANEURYSM, OUTLINED_LESIONS, Array, Mask, Structure
-from pipelines.uwf import scale
+from pipelines.model.structures import HEMORRHAGE, MICROANEURYSM, OUTLINED_LESIONS, Structure
+from pipelines.photograph.view import View
 from pipelines.uwf.boxes import lesion_in
+from pipelines.uwf.place import scale
 
 MODEL = "uwf_rcnn"
 TILE_PX, OVERLAP_PX = 512, 64

@@ -5,14 +5,15 @@ import math
 import cv2
 import numpy as np
 
-from pipelines.fundus import anatomy
-from pipelines.fundus.view import FIELD_PX, view_of_photograph
+from pipelines.imaging.arrays import Array
+from pipelines.imaging.regions import largest_filled
+from pipelines.imaging.resampling import halved
 from pipelines.inference.models import Models
-from pipelines.regions import largest_filled
-from pipelines.resampling import halved
-from pipelines.types import Array, Scan, Ungradable
-from pipelines.uwf.field import DISC, THUMBNAIL, layout, thumbnail
-from pipelines.uwf.landmarks import diameter_of, find_landmarks, peak_of
+from pipelines.model.scan import Scan, Ungradable
+from pipelines.photograph import anatomy
+from pipelines.photograph.view import FIELD_PX, view_of_photograph
+from pipelines.uwf.place.field import DISC, THUMBNAIL, layout, thumbnail
+from pipelines.uwf.place.landmarks import diameter_of, find_landmarks, peak_of
 
 LEAST_SIDE_PX = 800
 LEAST_COLOUR = 8  # This is the least difference between a pixel's channels, of 255, that is not a JPEG's noise.

@@ -12,19 +12,22 @@ from pydicom import dcmread, uid
 from pydicom.datadict import dictionary_VR
 from pydicom.tag import Tag
 
+from dicom_io.files import encoded
 from dicom_io.header import item
-from dicom_io.origin import Algorithm, Origin
-from dicom_io.read import Unreadable, encoded, read_scan
-from dicom_io.recognise import STEREOGRAPHIC, lacks_b_scans, recognise
-from dicom_io.seg import lesion_segmentation
-from dicom_io.sr import ungradable_report
+from dicom_io.read.limits import Unreadable
+from dicom_io.read.recognise import STEREOGRAPHIC, lacks_b_scans, recognise
+from dicom_io.read.scan import read_scan
+from dicom_io.write.origin import Algorithm, Origin
+from dicom_io.write.seg import lesion_segmentation
+from dicom_io.write.sr import ungradable_report
 from orthanc_plugin.analysis import identify
 from orthanc_plugin.cli.doctor import pipeline_for
 from orthanc_plugin.config.routing import Rule
 from orthanc_plugin.inputs import find_inputs
 from orthanc_plugin.jobs.rules import route, written_by
-from orthanc_plugin.results import Result, Status
-from pipelines.types import HARD_EXUDATE, Kind, Unsupported
+from orthanc_plugin.report.results import Result, Status
+from pipelines.model.scan import Kind, Unsupported
+from pipelines.model.structures import HARD_EXUDATE
 from tests.support.instances import changed, coded, photograph, spaced, tomography
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")

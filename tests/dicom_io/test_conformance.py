@@ -7,11 +7,13 @@ from pathlib import Path
 from pydicom.sr.coding import Code
 from pydicom.uid import UID
 
-from dicom_io import codes, encapsulated, pixels, provenance, recognise, review, seg, sr, withdrawal
-from orthanc_plugin.jobs import transports
+from dicom_io import codes, provenance
+from dicom_io.read import pixels, recognise
+from dicom_io.write import encapsulated, review, seg, sr, withdrawal
+from orthanc_plugin.jobs.forwarding import transports
 from pipelines.model.facts import Concept, Flag
+from pipelines.model.structures import ANATOMY
 from pipelines.registry import PIPELINES
-from pipelines.types import ANATOMY
 
 PAGE = (Path(__file__).parents[2] / "docs/conformance.md").read_text()
 

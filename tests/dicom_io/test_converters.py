@@ -6,11 +6,12 @@ import skimage.data
 from pydicom import uid
 from pydicom.pixels.processing import convert_color_space
 
+from dicom_io.files import encoded, parse
 from dicom_io.header import item
-from dicom_io.read import encoded, parse, read_scan
-from dicom_io.recognise import TOMOGRAPHY, group, recognise
-from pipelines.fundus.colour import require_colour
-from pipelines.types import Kind, Unsupported
+from dicom_io.read.recognise import TOMOGRAPHY, group, recognise
+from dicom_io.read.scan import read_scan
+from pipelines.model.scan import Kind, Unsupported
+from pipelines.photograph.colour import require_colour
 from tests.support.instances import changed, photograph, spaced, tomography
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

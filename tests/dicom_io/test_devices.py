@@ -10,15 +10,18 @@ import pytest
 from pydicom import uid
 from pydicom.charset import python_encoding
 
+from dicom_io.files import encoded, parse
 from dicom_io.header import eye_of, item, valid_date, valid_time
-from dicom_io.origin import Algorithm, Origin
-from dicom_io.read import encoded, parse, read_scan
-from dicom_io.recognise import STEREOGRAPHIC, group, recognise
-from dicom_io.seg import lesion_segmentation
-from dicom_io.sr import ungradable_report
+from dicom_io.read.recognise import STEREOGRAPHIC, group, recognise
+from dicom_io.read.scan import read_scan
+from dicom_io.write.origin import Algorithm, Origin
+from dicom_io.write.seg import lesion_segmentation
+from dicom_io.write.sr import ungradable_report
+from pipelines.imaging.geometry import Spacing
+from pipelines.model.scan import Kind, Scan, Unsupported
+from pipelines.model.structures import HARD_EXUDATE, HYPERREFLECTIVE_FOCUS, RETINA
 from pipelines.oct import pipeline as oct_pipeline
 from pipelines.oct.raster import Raster
-from pipelines.types import HARD_EXUDATE, HYPERREFLECTIVE_FOCUS, RETINA, Kind, Scan, Spacing, Unsupported
 from tests.support.instances import changed, coded, photograph, single_b_scans, spaced, tomography
 from tests.support.objects import conformance_errors, masks_in
 

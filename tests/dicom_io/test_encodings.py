@@ -10,9 +10,11 @@ from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
-from dicom_io.read import Unreadable, encoded, parse, read_scan
-from dicom_io.recognise import recognise
-from pipelines.types import Kind, Unsupported
+from dicom_io.files import encoded, parse
+from dicom_io.read.limits import Unreadable
+from dicom_io.read.recognise import recognise
+from dicom_io.read.scan import read_scan
+from pipelines.model.scan import Kind, Unsupported
 from tests.support.encodings import compressed
 from tests.support.instances import changed, photograph, single_b_scans, tomography
 

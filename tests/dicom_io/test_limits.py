@@ -12,10 +12,12 @@ from PIL import Image
 from pydicom import uid
 
 from dicom_io import files
-from dicom_io.read import Unreadable, encoded, parse, read_scan
-from dicom_io.recognise import recognise
+from dicom_io.files import encoded, parse
+from dicom_io.read.limits import Unreadable
+from dicom_io.read.recognise import recognise
+from dicom_io.read.scan import read_scan
 from orthanc_plugin.inputs import find_inputs
-from pipelines.types import Kind, Unsupported
+from pipelines.model.scan import Kind, Unsupported
 from tests.support.encodings import compressed
 from tests.support.instances import changed, photograph, single_b_scans, tomography
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dicom_io.look import Likeness, Look, likeness_of
-from dicom_io.person import Person
 from dicom_io.provenance import digest_of_pixels
-from dicom_io.read import read_scan
-from pipelines.types import Kind
+from dicom_io.read.scan import read_scan
+from dicom_io.stored.look import Likeness, Look, likeness_of
+from dicom_io.stored.person import Person
+from pipelines.model.scan import Kind
 from tests.support.hospital import B_SCANS, reencoded
 from tests.support.instances import changed, photograph, spaced, tomography
 

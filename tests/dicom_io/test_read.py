@@ -4,10 +4,12 @@ import pytest
 from PIL import Image
 from pydicom import uid
 
-from dicom_io.pictures import read_picture
-from dicom_io.read import Unreadable, read_scan
-from dicom_io.recognise import STEREOGRAPHIC, recognise
-from pipelines.types import Kind, Spacing, Stereographic
+from dicom_io.read.limits import Unreadable
+from dicom_io.read.pictures import read_picture
+from dicom_io.read.recognise import STEREOGRAPHIC, recognise
+from dicom_io.read.scan import read_scan
+from pipelines.imaging.geometry import Spacing, Stereographic
+from pipelines.model.scan import Kind
 from tests.support.instances import changed, photograph, spaced, tomography
 
 RGB = np.random.default_rng(0).integers(0, 256, (64, 80, 3), np.uint8)

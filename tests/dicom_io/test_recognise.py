@@ -3,8 +3,8 @@ import pytest
 from pydicom import uid
 
 from dicom_io.header import eye_of, item, sides_disagree
-from dicom_io.recognise import STEREOGRAPHIC, group, recognise
-from pipelines.types import Kind, Unsupported
+from dicom_io.read.recognise import STEREOGRAPHIC, group, recognise
+from pipelines.model.scan import Kind, Unsupported
 from tests.support.instances import changed, coded, photograph, single_b_scans, tomography
 
 SLO = coded("392001008", "SCT", "Scanning Laser Ophthalmoscope")

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from dicom_io.header import item
-from dicom_io.scan_lines import is_aimed_elsewhere, scan_lines
+from dicom_io.read.scan_lines import is_aimed_elsewhere, scan_lines
 from orthanc_plugin.demo.samples import placed_on
-from pipelines.evaluation.oct.phantom import raster
+from pipelines.lab.data.phantom import raster
 from tests.support.instances import changed, coded, spaced, tomography
 
 FRAMES = np.zeros((3, 64, 512), np.uint8)

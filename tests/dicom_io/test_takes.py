@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from dicom_io.header import item
-from dicom_io.recognise import group
-from dicom_io.takes import takes_in
+from dicom_io.read.recognise import group
+from dicom_io.read.takes import takes_in
 from tests.support.instances import changed, spaced, tomography
 
 HEADER = changed(tomography(np.zeros((1, 64, 64), np.uint8)), PixelData=None, FrameOfReferenceUID="1.2")

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from dicom_io.geometry import geometry_of
+from dicom_io.files import parse
 from dicom_io.header import item
-from dicom_io.read import parse
-from pipelines.evaluation.uwf import caps
+from dicom_io.read.geometry import geometry_of
+from pipelines.lab.evaluation.uwf import caps
 from pipelines.model.findings import area_mm2
-from pipelines.types import Kind
+from pipelines.model.scan import Kind
 from tests.support.instances import photograph
 
 MAP = caps.sparse_map()

@@ -5,19 +5,21 @@ import pydicom
 import pytest
 from hypothesis import given, settings, strategies
 
+from dicom_io.files import encoded, parse
 from dicom_io.header import item
-from dicom_io.origin import Algorithm, Origin
-from dicom_io.read import encoded, parse, read_scan
-from dicom_io.read_back import Report
-from dicom_io.recognise import recognise
-from dicom_io.review import Verdict, review_report
-from dicom_io.seg import anatomy_segmentation, lesion_segmentation
-from dicom_io.sr import lesion_report, ungradable_report
-from dicom_io.withdrawal import Cited, stub_of, withdrawal
+from dicom_io.read.recognise import recognise
+from dicom_io.read.scan import read_scan
+from dicom_io.stored.read_back import Report
+from dicom_io.write.origin import Algorithm, Origin
+from dicom_io.write.review import Verdict, review_report
+from dicom_io.write.seg import anatomy_segmentation, lesion_segmentation
+from dicom_io.write.sr import lesion_report, ungradable_report
+from dicom_io.write.withdrawal import Cited, stub_of, withdrawal
 from pipelines.fundus.findings import FundusFindings, Retinopathy
 from pipelines.model.findings import Findings, Measurement, Outlines
+from pipelines.model.scan import Quality
+from pipelines.model.structures import HARD_EXUDATE, HEMORRHAGE, VESSELS
 from pipelines.photograph.findings import Distance
-from pipelines.types import HARD_EXUDATE, HEMORRHAGE, VESSELS, Quality
 from tests.support.instances import changed, coded, photograph, single_b_scans, spaced, tomography
 from tests.support.objects import conformance_errors, items_named, masks_in, numbers_in, texts, values_in
 

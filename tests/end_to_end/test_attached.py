@@ -7,9 +7,9 @@ import pytest
 
 from orthanc_plugin.config.access import Server
 from orthanc_plugin.demo import synthetic
-from orthanc_plugin.host.configuration_files import adding, named_script, script_in_section
-from orthanc_plugin.host.install import removal
-from orthanc_plugin.host.risks import RISKS
+from orthanc_plugin.host.checks.risks import RISKS
+from orthanc_plugin.host.installing.configuration_files import adding, named_script, script_in_section
+from orthanc_plugin.host.installing.install import removal
 from tests.support.attached import install, restart, snapshot, try_to_install
 from tests.support.instances import photograph, single_b_scans, tomography
 from tests.support.peers import Pacs, postgresql

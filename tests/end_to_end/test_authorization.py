@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 from orthanc_plugin.demo import synthetic
-from orthanc_plugin.host.authorization import RULES
-from orthanc_plugin.host.configuration_files import without_comments
+from orthanc_plugin.host.installing.authorization import RULES
+from orthanc_plugin.host.installing.configuration_files import without_comments
 from orthanc_plugin.web.ohif import link
 from tests.support.attached import install, restart, without_passwords
 from tests.support.instances import tomography

@@ -3,7 +3,7 @@
 import pytest
 
 from orthanc_plugin.demo import synthetic
-from orthanc_plugin.host.auto_routing import doubts_about
+from orthanc_plugin.host.installing.auto_routing import doubts_about
 from tests.support.attached import install, restart, snapshot, try_to_install
 from tests.support.instances import photograph, tomography
 from tests.support.peers import Pacs

@@ -10,10 +10,10 @@ import pytest
 from PIL import Image
 from pydicom import dcmread
 
-from dicom_io.read import encoded
+from dicom_io.files import encoded
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.demo.samples import placed_on
-from pipelines.evaluation.oct.phantom import raster
+from pipelines.lab.data.phantom import raster
 from tests.support.instances import changed, photograph, single_b_scans, tomography
 from tests.support.objects import conformance_errors, items_named, texts, values_in
 from tests.support.pdfs import draw, text_of

@@ -3,15 +3,15 @@
 import httpx
 import pytest
 
-from dicom_io.read import encoded
-from dicom_io.withdrawal import Cited, stub_of, withdrawal
+from dicom_io.files import encoded
+from dicom_io.write.withdrawal import Cited, stub_of, withdrawal
 from orthanc_plugin.analysis import analyze
 from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import Outage
 from orthanc_plugin.jobs.orthanc import Orthanc
-from orthanc_plugin.jobs.watcher import Watcher
-from orthanc_plugin.ledger import views
+from orthanc_plugin.jobs.watching.watcher import Watcher
 from orthanc_plugin.ledger.ledger import Ledger
+from orthanc_plugin.ledger.shown import views
 from orthanc_plugin.ledger.tables import Role
 from tests.support.instances import photograph
 from tests.support.server import StockOrthanc

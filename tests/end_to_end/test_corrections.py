@@ -8,9 +8,9 @@ import pytest
 from orthanc_plugin.config import Settings
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.jobs.orthanc import Orthanc
-from orthanc_plugin.jobs.watcher import Watcher
-from orthanc_plugin.ledger import views
+from orthanc_plugin.jobs.watching.watcher import Watcher
 from orthanc_plugin.ledger.ledger import Ledger
+from orthanc_plugin.ledger.shown import views
 from tests.support.hospital import at_rest, scan
 from tests.support.instances import changed, photograph, single_b_scans, tomography
 from tests.support.peers import Pacs, storescu

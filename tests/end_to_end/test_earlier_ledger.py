@@ -8,7 +8,7 @@ from sqlalchemy import MetaData, select
 
 from orthanc_plugin.ledger import trail
 from orthanc_plugin.ledger.ledger import Ledger, engine_of
-from orthanc_plugin.results import VERSION
+from orthanc_plugin.report.results import VERSION
 from tests.support.hospital import (
     ACCOUNT,
     STAFF,

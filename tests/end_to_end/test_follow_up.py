@@ -10,10 +10,10 @@ from PIL import Image
 
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.demo.samples import placed_on
-from pipelines.evaluation.oct.phantom import SHAPE, Phantom, raster
-from pipelines.evaluation.records import record_change_check
 from pipelines.inference.manifest import SHIPPED, ChangeCheck
-from pipelines.types import Kind
+from pipelines.lab.data.phantom import SHAPE, Phantom, raster
+from pipelines.lab.evaluation.records import record_change_check
+from pipelines.model.scan import Kind
 from tests.support.instances import changed, photograph, single_b_scans, tomography
 from tests.support.server import Server, until
 from tests.support.viewer import SCREENSHOTS

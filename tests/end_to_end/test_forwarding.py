@@ -8,11 +8,11 @@ import httpx
 import pytest
 from pydicom import uid
 
-from dicom_io.read import encoded
+from dicom_io.files import encoded
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.routing import Destination
 from orthanc_plugin.demo import synthetic
-from orthanc_plugin.jobs.transports import Delayed, Refused, Unreachable, transport_to
+from orthanc_plugin.jobs.forwarding.transports import Delayed, Refused, Unreachable, transport_to
 from tests.support.instances import changed, tomography
 from tests.support.objects import conformance_errors, texts
 from tests.support.peers import Choosy, Pacs, certificates, storescu

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from dicom_io import codes
-from dicom_io.read_back import Report
+from dicom_io.stored.read_back import Report
 from pipelines.inference.manifest import SHIPPED, Manifest
 from tests.support.hospital import (
     ACCOUNT,

@@ -10,7 +10,7 @@ from pydicom.uid import generate_uid
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.demo.samples import placed_on
 from orthanc_plugin.web.ohif import link
-from pipelines.evaluation.oct.phantom import raster
+from pipelines.lab.data.phantom import raster
 from tests.support.instances import changed, photograph, tomography
 from tests.support.objects import masks_in
 from tests.support.server import Server, until

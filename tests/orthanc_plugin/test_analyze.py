@@ -11,7 +11,7 @@ from orthanc_plugin.cli import analyze
 from orthanc_plugin.config import Settings
 from orthanc_plugin.demo import synthetic
 from orthanc_plugin.inputs import find_inputs
-from pipelines.types import Kind, Unsupported
+from pipelines.model.scan import Kind, Unsupported
 from tests.support.instances import changed, photograph, single_b_scans, spaced, tomography
 from tests.support.objects import masks_in
 from tests.support.server import results_in, run

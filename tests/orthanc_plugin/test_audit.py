@@ -12,10 +12,10 @@ import numpy as np
 import pydicom
 import pytest
 
+from dicom_io.files import parse
 from dicom_io.provenance import digest_of_content
-from dicom_io.read import parse
-from dicom_io.read_back import Report
-from dicom_io.review import Verdict, review_report
+from dicom_io.stored.read_back import Report
+from dicom_io.write.review import Verdict, review_report
 from orthanc_plugin.audit.export import cell
 from orthanc_plugin.audit.holdings import in_folders
 from orthanc_plugin.audit.records import from_folders

@@ -4,24 +4,25 @@ import pytest
 
 from orthanc_plugin.analysis import name_the_model
 from orthanc_plugin.config import Settings
-from orthanc_plugin.ledger.clinical import Image
+from orthanc_plugin.ledger.shown.clinical import Image
 from orthanc_plugin.ledger.tables import Job, State
-from orthanc_plugin.results import Result, Status
-from orthanc_plugin.web import stored
-from orthanc_plugin.web.comparable import Earlier, Matcher
-from orthanc_plugin.web.courses import courses_of
-from orthanc_plugin.web.follow_up import change_check_of
-from orthanc_plugin.web.obstacles import difference_from, obstacle_to
+from orthanc_plugin.report.results import Result, Status
+from orthanc_plugin.web.followup import stored
+from orthanc_plugin.web.followup.comparable import Earlier, Matcher
+from orthanc_plugin.web.followup.courses import courses_of
+from orthanc_plugin.web.followup.follow_up import change_check_of
+from orthanc_plugin.web.followup.obstacles import difference_from, obstacle_to
+from orthanc_plugin.web.followup.stored import Comparison
 from orthanc_plugin.web.site import Site
-from orthanc_plugin.web.stored import Comparison
 from pipelines.followup.coverage import Coverage, Shares
 from pipelines.followup.judgement import Amount, Judgement, judge_area, judge_count
 from pipelines.followup.place import Place
 from pipelines.inference.manifest import SHIPPED, Manifest
 from pipelines.model.findings import Measurement
+from pipelines.model.scan import Kind, Quality
+from pipelines.model.structures import HEMORRHAGE, Landmarks, Point
 from pipelines.oct.grid import Foci, Fovea, Macula
 from pipelines.oct.quality import PARTIAL
-from pipelines.types import HEMORRHAGE, Kind, Landmarks, Point, Quality
 
 SITE = Site(None, None, Settings(), None)
 

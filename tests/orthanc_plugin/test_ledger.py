@@ -9,29 +9,17 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
-from dicom_io.look import Likeness
+from dicom_io.stored.look import Likeness
 from orthanc_plugin.errors import CannotRun
-from orthanc_plugin.ledger import (
-    clinical,
-    deletions,
-    deliveries,
-    erasure,
-    instances,
-    intake,
-    jobs,
-    resends,
-    trail,
-    uploads,
-    views,
-    withdrawals,
-    workers,
-)
 from orthanc_plugin.ledger import clock as steady
+from orthanc_plugin.ledger import deliveries, instances, intake, jobs, trail, uploads, workers
+from orthanc_plugin.ledger.changes import deletions, erasure, resends, withdrawals
 from orthanc_plugin.ledger.intake import Arrival, Label, Plan
 from orthanc_plugin.ledger.jobs import Ending
 from orthanc_plugin.ledger.ledger import Ledger
+from orthanc_plugin.ledger.shown import clinical, views
 from orthanc_plugin.ledger.tables import Delivery, Progress, Purpose, Table, Worker
-from orthanc_plugin.results import Result, Status
+from orthanc_plugin.report.results import Result, Status
 from tests.support.peers import postgresql
 
 LABEL = Label("study", "1.1", "1.2", "20240101", "2024-01", "key", "", "P1", "Name", "", "", "", "CAM")

@@ -3,8 +3,9 @@
 import pytest
 from sqlalchemy import delete, select
 
-from orthanc_plugin.ledger import mending, views, withdrawal_views
+from orthanc_plugin.ledger import mending
 from orthanc_plugin.ledger.ledger import Ledger
+from orthanc_plugin.ledger.shown import views, withdrawal_views
 from orthanc_plugin.ledger.tables import Delivery, Progress, Purpose
 from tests.support.peers import postgresql
 

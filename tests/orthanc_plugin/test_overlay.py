@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from orthanc_plugin.overlay import PICTURE_PX, ringed
+from orthanc_plugin.report.overlay import PICTURE_PX, ringed
 from pipelines.model.findings import Findings, Outlines
-from pipelines.types import MICROANEURYSM, Kind, Lesions, Scan
+from pipelines.model.scan import Kind, Scan
+from pipelines.model.structures import MICROANEURYSM, Lesions
 
 
 @pytest.mark.parametrize(("row", "column"), [(0, 0), (1501, 2222), (2848, 4290)])

@@ -4,10 +4,10 @@ import pytest
 from pydicom import uid
 
 from dicom_io.header import item
-from dicom_io.recognise import recognise
+from dicom_io.read.recognise import recognise
 from orthanc_plugin.config.routing import Rule
 from orthanc_plugin.jobs.rules import route
-from pipelines.types import Kind, Unsupported
+from pipelines.model.scan import Kind, Unsupported
 from tests.support.instances import photograph, tomography
 from tests.support.objects import conformance_errors
 from tests.support.server import results_in, run

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from dicom_io.read import encoded
+from dicom_io.files import encoded
 from orthanc_plugin.config import Settings
 from orthanc_plugin.config.routing import Destination
-from orthanc_plugin.jobs.transports import Delayed, Refused, transport_to
+from orthanc_plugin.jobs.forwarding.transports import Delayed, Refused, transport_to
 from tests.support.instances import photograph
 from tests.support.peers import WebArchive
 

@@ -5,11 +5,11 @@ import pytest
 from skimage.color import deltaE_ciede2000, rgb2lab
 
 from dicom_io.header import item
-from orthanc_plugin.jobs.watcher import label_of
+from orthanc_plugin.jobs.watching.watcher import label_of
 from orthanc_plugin.patients import patient_key
-from orthanc_plugin.ranking import rank_of
-from orthanc_plugin.results import Result
-from pipelines.types import PHOTOGRAPH_LESIONS
+from orthanc_plugin.report.ranking import rank_of
+from orthanc_plugin.report.results import Result
+from pipelines.model.structures import PHOTOGRAPH_LESIONS
 
 # Machado, Oliveira and Fernandes's matrices, in linear RGB.
 VISION = {

@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dicom_io.read_back import Report
+from dicom_io.stored.read_back import Report
 from orthanc_plugin.analysis import analyze
 from orthanc_plugin.audit.stated import triage_due
 from orthanc_plugin.config import Settings
 from orthanc_plugin.demo.samples import placed_on
-from pipelines.evaluation.oct.geometry import true_sectors_um
-from pipelines.evaluation.oct.phantom import Phantom, raster
+from pipelines.lab.data.phantom import Phantom, raster
+from pipelines.lab.evaluation.oct.geometry import true_sectors_um
+from pipelines.model.scan import Eye
+from pipelines.model.structures import HYPERREFLECTIVE_FOCUS
 from pipelines.oct.grid import NO_FOVEA
-from pipelines.types import HYPERREFLECTIVE_FOCUS, Eye
 from tests.support.instances import tomography
 from tests.support.objects import conformance_errors, items_named, texts, values_in
 

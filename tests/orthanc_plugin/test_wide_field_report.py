@@ -3,7 +3,7 @@ import pytest
 from orthanc_plugin.analysis import analyze
 from orthanc_plugin.config import Settings
 from orthanc_plugin.demo.samples import wide_field
-from pipelines.evaluation.datasets import read_index
+from pipelines.lab.data.datasets import read_index
 from tests.support.instances import photograph
 from tests.support.objects import conformance_errors, masks_in, texts, values_in
 

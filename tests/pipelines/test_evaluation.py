@@ -5,12 +5,12 @@ import pytest
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
-from pipelines.evaluation import metrics
-from pipelines.evaluation.datasets import calibration_eyes, healthy_eyes, read_index, samples
-from pipelines.evaluation.oct import figures as tomography
-from pipelines.evaluation.oct import papers
+from pipelines.lab.data.datasets import calibration_eyes, healthy_eyes, read_index, samples
+from pipelines.lab.evaluation import metrics
+from pipelines.lab.evaluation.oct import figures as tomography
+from pipelines.lab.evaluation.oct import papers
+from pipelines.model.scan import Kind
 from pipelines.registry import METHODS
-from pipelines.types import Kind
 from tests.support.data_sets import keep_one_of_each
 from tests.support.server import run
 

@@ -7,19 +7,20 @@ import pytest
 
 from orthanc_plugin.cli.evaluate import run_change_check, run_repeatability
 from orthanc_plugin.config import Settings
-from pipelines.evaluation import change_check, repeatability
-from pipelines.evaluation.datasets import read_index, samples
-from pipelines.evaluation.followup import tally_of, with_true_masks
-from pipelines.evaluation.painted import visits_of
-from pipelines.evaluation.pairs import mirrored, visit_of, with_camera_marks
-from pipelines.evaluation.retakes import gaze, moved, moved_mask
 from pipelines.followup.change import Fate, Mark, NotRegistered, Visit, compare
 from pipelines.followup.picture import picture_of
 from pipelines.followup.registration import is_plausible, register
-from pipelines.fundus.view import find_field
+from pipelines.imaging.regions import circle
 from pipelines.inference.manifest import SHIPPED, Manifest
-from pipelines.regions import circle
-from pipelines.types import HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM, RETINA, VESSELS, Kind
+from pipelines.lab.data.datasets import read_index, samples
+from pipelines.lab.evaluation.followup import change_check, repeatability
+from pipelines.lab.evaluation.followup.figures import tally_of, with_true_masks
+from pipelines.lab.evaluation.followup.pairs import mirrored, visit_of, with_camera_marks
+from pipelines.lab.evaluation.followup.retakes import gaze, moved, moved_mask
+from pipelines.lab.evaluation.painted import visits_of
+from pipelines.model.scan import Kind
+from pipelines.model.structures import HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM, RETINA, VESSELS
+from pipelines.photograph.view import find_field
 
 
 def traced(sample):

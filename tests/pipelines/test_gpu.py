@@ -12,19 +12,19 @@ import pytest
 from orthanc_plugin.analysis import analyze
 from orthanc_plugin.config import Settings
 from orthanc_plugin.demo import synthetic
-from orthanc_plugin.host import doctor
+from orthanc_plugin.host.checks import doctor
 from orthanc_plugin.jobs.analyser import Analyser, Request
-from orthanc_plugin.results import Result, Status
-from pipelines.evaluation.datasets import CIRRUS_SPACING, foci_scans, optos_images, samples
-from pipelines.evaluation.metrics import f1, overlap
-from pipelines.evaluation.oct.phantom import SPACING
+from orthanc_plugin.report.results import Result, Status
 from pipelines.inference import drivers, graphs
 from pipelines.inference.devices import CPU, CUDA, WEBGPU, GpuError
 from pipelines.inference.manifest import SHIPPED, Manifest, ModelError
 from pipelines.inference.models import Models
+from pipelines.lab.data.datasets import CIRRUS_SPACING, foci_scans, optos_images, samples
+from pipelines.lab.data.phantom import SPACING
+from pipelines.lab.evaluation.metrics import f1, overlap
 from pipelines.model.pipeline import DEFAULT
+from pipelines.model.scan import Kind, Scan
 from pipelines.registry import METHODS
-from pipelines.types import Kind, Scan
 from tests.support.gpu import masks_of, rounding_to_half, stand_in_for_cuda
 from tests.support.instances import tomography
 

@@ -9,21 +9,21 @@ from onnx import helper, numpy_helper
 
 from orthanc_plugin.analysis import name_the_model
 from orthanc_plugin.demo import synthetic
-from orthanc_plugin.results import Result, Status
-from pipelines.evaluation.metrics import f1, overlap
-from pipelines.evaluation.oct.phantom import SPACING
-from pipelines.fundus import anatomy
-from pipelines.fundus.view import PIXEL_MM, view_of_photograph
+from orthanc_plugin.report.results import Result, Status
 from pipelines.inference import graphs, network
 from pipelines.inference.manifest import SHIPPED, Manifest, NetworkSpec
 from pipelines.inference.models import Models
 from pipelines.inference.network import Network
 from pipelines.inference.tiles import tiles_over
+from pipelines.lab.data.phantom import SPACING
+from pipelines.lab.evaluation.metrics import f1, overlap
 from pipelines.model.pipeline import DEFAULT
-from pipelines.oct.network import network_input
+from pipelines.model.scan import Kind
+from pipelines.oct.detectors.network import network_input
 from pipelines.oct.retina import segment
+from pipelines.photograph import anatomy
+from pipelines.photograph.view import PIXEL_MM, view_of_photograph
 from pipelines.registry import METHODS
-from pipelines.types import Kind
 
 SHIPPED_MODELS = Manifest.load(SHIPPED).models
 

@@ -2,16 +2,17 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from pipelines.evaluation import metrics
-from pipelines.evaluation.datasets import samples
 from pipelines.fundus import pipeline as fundus
 from pipelines.fundus.knn import method
 from pipelines.fundus.knn.features import FARTHEST_PX, Photograph, cluster_features
 from pipelines.fundus.knn.filters import invariants
+from pipelines.imaging.regions import circle
 from pipelines.inference.models import Classifier
-from pipelines.regions import circle
-from pipelines.training.fundus_knn import Labelled, class_of_each, fit_classifiers
-from pipelines.types import BRIGHT_LESIONS, HARD_EXUDATE, HEMORRHAGE, OPTIC_DISC, Kind, Scan
+from pipelines.lab.data.datasets import samples
+from pipelines.lab.evaluation import metrics
+from pipelines.lab.training.fundus.knn import Labelled, class_of_each, fit_classifiers
+from pipelines.model.scan import Kind, Scan
+from pipelines.model.structures import BRIGHT_LESIONS, HARD_EXUDATE, HEMORRHAGE, OPTIC_DISC
 
 SHAPE = (200, 200)
 EVERYWHERE = np.ones(SHAPE, bool)

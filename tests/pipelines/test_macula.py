@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from pipelines.evaluation.oct.geometry import true_sectors_um
-from pipelines.evaluation.oct.phantom import CHOROID, OUTER_NUCLEAR, Phantom, raster
+from pipelines.imaging.geometry import Line
+from pipelines.lab.data.phantom import CHOROID, OUTER_NUCLEAR, Phantom, raster
+from pipelines.lab.evaluation.oct.geometry import true_sectors_um
+from pipelines.model.scan import Eye
 from pipelines.oct.grid import SECTORS, measure_macula
 from pipelines.oct.macula import thickness_map
 from pipelines.oct.raster import Raster
-from pipelines.types import Eye, Line
 
 NO_FOCI = np.zeros((0, 3), int)
 

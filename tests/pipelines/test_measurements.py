@@ -4,9 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pipelines.imaging.geometry import Scale, Spacing, Stereographic
 from pipelines.model.findings import Measurement, Outlines, area_mm2
+from pipelines.model.scan import Eye
+from pipelines.model.structures import HARD_EXUDATE, RETINA, Landmarks, Lesions, Point
 from pipelines.photograph.findings import Distance, PhotographFindings
-from pipelines.types import HARD_EXUDATE, RETINA, Eye, Landmarks, Lesions, Point, Scale, Spacing, Stereographic
 from pipelines.uwf.findings import WideFindings
 
 

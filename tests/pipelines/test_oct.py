@@ -6,13 +6,15 @@ import pytest
 import skimage.data
 
 from orthanc_plugin.demo import synthetic
-from pipelines.evaluation.datasets import SPECTRALIS_SPACING, samples
-from pipelines.evaluation.oct.phantom import CHOROID, LAYERS, SPACING, Phantom, raster
+from pipelines.imaging.geometry import Spacing
+from pipelines.imaging.resampling import resize
+from pipelines.lab.data.datasets import SPECTRALIS_SPACING, samples
+from pipelines.lab.data.phantom import CHOROID, LAYERS, SPACING, Phantom, raster
+from pipelines.model.scan import Kind, Scan, Ungradable
+from pipelines.model.structures import HYPERREFLECTIVE_FOCUS, RETINA
 from pipelines.oct.pipeline import analyze
 from pipelines.oct.quality import doubts_about
 from pipelines.oct.retina import layers_of, segment
-from pipelines.resampling import resize
-from pipelines.types import HYPERREFLECTIVE_FOCUS, RETINA, Kind, Scan, Spacing, Ungradable
 
 THICKNESS_MM = sum(mm for mm, _ in LAYERS[:CHOROID])  # away from the fovea
 

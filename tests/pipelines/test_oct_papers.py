@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from pipelines.evaluation.oct.phantom import SPACING, Phantom, raster
-from pipelines.oct import foci, patches, trees
+from pipelines.lab.data.phantom import SPACING, Phantom, raster
+from pipelines.model.scan import Kind, Scan
+from pipelines.model.structures import HYPERREFLECTIVE_FOCUS
 from pipelines.oct.b_scan import BScan, Layers
+from pipelines.oct.detectors import foci, patches, trees
 from pipelines.oct.pipeline import DETECTORS, analyze
-from pipelines.types import HYPERREFLECTIVE_FOCUS, Kind, Scan
 
 
 def flat(image, rows=(100, 150, 200, 210, 220)):

@@ -9,12 +9,12 @@ import skimage.data
 from PIL import Image, ImageDraw, ImageFont
 
 from orthanc_plugin.demo import synthetic
-from pipelines.evaluation.datasets import samples
 from pipelines.fundus import pipeline as fundus
-from pipelines.fundus.colour import require_colour, require_no_tint
+from pipelines.lab.data.datasets import samples
+from pipelines.model.scan import Kind, Scan, Ungradable, Unsupported
 from pipelines.oct import pipeline as tomography
 from pipelines.pages import require_no_page, require_one_picture, require_plain_b_scan
-from pipelines.types import Kind, Scan, Ungradable, Unsupported
+from pipelines.photograph.colour import require_colour, require_no_tint
 from pipelines.uwf import pipeline as uwf
 
 RETINA = skimage.data.retina()[::2, ::2].copy()

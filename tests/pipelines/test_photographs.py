@@ -3,26 +3,22 @@ import numpy as np
 import pytest
 import skimage.data
 
-from pipelines.evaluation import metrics
-from pipelines.evaluation.datasets import reduced_jpeg, samples
 from pipelines.fundus import pipeline as fundus
-from pipelines.fundus.anatomy import true_disc
 from pipelines.fundus.lesions import as_if_coarse, class_score
-from pipelines.fundus.view import view_of_photograph
-from pipelines.resampling import rescale
-from pipelines.types import (
+from pipelines.imaging.resampling import rescale
+from pipelines.lab.data.datasets import reduced_jpeg, samples
+from pipelines.lab.evaluation import metrics
+from pipelines.model.scan import Eye, Kind, Scan, Ungradable, Unsupported
+from pipelines.model.structures import (
     COTTON_WOOL_SPOT,
     DRUSEN,
     HARD_EXUDATE,
     MICROANEURYSM,
     OPTIC_DISC,
     PHOTOGRAPH_LESIONS,
-    Eye,
-    Kind,
-    Scan,
-    Ungradable,
-    Unsupported,
 )
+from pipelines.photograph.anatomy import true_disc
+from pipelines.photograph.view import view_of_photograph
 from pipelines.uwf import pipeline as uwf
 
 RETINA = skimage.data.retina()

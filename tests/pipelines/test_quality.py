@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 import skimage.data
 
-from pipelines.evaluation.datasets import samples
-from pipelines.evaluation.fundus.faults import FAULTS, spoiled
 from pipelines.fundus import pipeline as fundus
-from pipelines.fundus.landmarks import disc_diameter_px
 from pipelines.fundus.plausibility import believed_fovea, believed_landmarks
-from pipelines.fundus.view import View
-from pipelines.regions import circle
-from pipelines.types import HARD_EXUDATE, HEMORRHAGE, Kind, Quality, Scan, Ungradable
+from pipelines.imaging.regions import circle
+from pipelines.lab.data.datasets import samples
+from pipelines.lab.evaluation.fundus.faults import FAULTS, spoiled
+from pipelines.model.scan import Kind, Quality, Scan, Ungradable
+from pipelines.model.structures import HARD_EXUDATE, HEMORRHAGE
+from pipelines.photograph.landmarks import disc_diameter_px
+from pipelines.photograph.view import View
 
 RETINA = skimage.data.retina()  # a healthy left eye
 DISC, FOVEA = (640, 225), (700, 700)  # row and column

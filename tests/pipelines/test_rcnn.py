@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from pipelines.fundus.view import view_of_field
-from pipelines.regions import circle, label
-from pipelines.types import HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM, OUTLINED_LESIONS
+from pipelines.imaging.regions import circle, label
+from pipelines.model.structures import HARD_EXUDATE, HEMORRHAGE, MICROANEURYSM, OUTLINED_LESIONS
+from pipelines.photograph.view import view_of_field
 from pipelines.uwf import rcnn
 from pipelines.uwf.boxes import lesion_in
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings, strategies
 
-from pipelines.fundus.view import View
-from pipelines.percentiles import percentile
-from pipelines.regions import Regions, at_least, centres, grow, label, shrink, touching
+from pipelines.imaging.percentiles import percentile
+from pipelines.imaging.regions import Regions, at_least, centres, grow, label, shrink, touching
+from pipelines.photograph.view import View
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipelines.evaluation.datasets import read_index, samples
-from pipelines.evaluation.uwf import matching
-from pipelines.evaluation.uwf.eyes import Site, WideFieldEye, graded_wide_field
-from pipelines.evaluation.uwf.figures import paired
-from pipelines.evaluation.uwf.matching import Truth
-from pipelines.evaluation.uwf.voc import BadData, Box
 from pipelines.inference.models import Models
-from pipelines.types import COTTON_WOOL_SPOT, HEMORRHAGE
+from pipelines.lab.data.datasets import read_index, samples
+from pipelines.lab.data.eyes import Site, WideFieldEye, graded_wide_field
+from pipelines.lab.data.voc import BadData, Box
+from pipelines.lab.evaluation.uwf import matching
+from pipelines.lab.evaluation.uwf.figures import paired
+from pipelines.lab.evaluation.uwf.matching import Truth
+from pipelines.model.structures import COTTON_WOOL_SPOT, HEMORRHAGE
 from tests.support.server import run
 
 

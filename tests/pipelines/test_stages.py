@@ -1,4 +1,4 @@
-from pipelines import stages
+from pipelines.imaging import stages
 
 
 def test_threads_share_the_time_in_which_both_work(monkeypatch):

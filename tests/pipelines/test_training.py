@@ -9,15 +9,16 @@ from pipelines.inference import graphs
 from pipelines.inference.manifest import ModelError, NetworkSpec
 from pipelines.inference.models import Classifier, Models
 from pipelines.inference.network import Network
-from pipelines.training.augment import any_turn, cut
-from pipelines.training.batches import made_ahead
-from pipelines.training.export import check_rewrites, load_weights, to_onnx
-from pipelines.training.faster_rcnn import clustered_anchors
-from pipelines.training.loop import Budget, Patch, Recipe, SegmentationLoss, Setup, fit
-from pipelines.training.networks import SmallUNet
-from pipelines.training.oct_trees import fit_trees
-from pipelines.training.painting import with_drusen
-from pipelines.training.train import RECIPES, Run, train_network
+from pipelines.lab.training.common.augment import any_turn, cut
+from pipelines.lab.training.common.batches import made_ahead
+from pipelines.lab.training.common.export import check_rewrites, load_weights, to_onnx
+from pipelines.lab.training.common.loop import Budget, Patch, Recipe, SegmentationLoss, fit
+from pipelines.lab.training.common.networks import SmallUNet
+from pipelines.lab.training.fundus.painting import with_drusen
+from pipelines.lab.training.oct.trees import fit_trees
+from pipelines.lab.training.setup import Setup
+from pipelines.lab.training.train import RECIPES, Run, train_network
+from pipelines.lab.training.uwf.faster_rcnn import clustered_anchors
 from tests.support.gpu import vessel_like_lines
 from tests.support.server import run
 
@@ -70,7 +71,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
         if done >= 0.5:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("pipelines.training.loop.CHECKPOINT_EVERY_S", 0)
+    monkeypatch.setattr("pipelines.lab.training.common.loop.CHECKPOINT_EVERY_S", 0)
     whole = fit(Dots(), Budget(8), 0, tmp_path / "whole.pt", lambda *_: None)
     with pytest.raises(KeyboardInterrupt):
         fit(Dots(), Budget(8), 0, tmp_path / "parts.pt", interrupt)
@@ -96,7 +97,7 @@ def test_workers_give_the_same_weights_and_follow_a_revision(tmp_path, monkeypat
             running.add(len(set(multiprocessing.active_children()) - others))
 
         others, running = set(multiprocessing.active_children()), set()
-        monkeypatch.setattr("pipelines.training.loop.spare_cores", lambda _: workers)
+        monkeypatch.setattr("pipelines.lab.training.common.loop.spare_cores", lambda _: workers)
         network = fit(Inverted(), Budget(8), 0, tmp_path / f"{workers}.pt", count)
         assert running == {workers}
         assert set(multiprocessing.active_children()) <= others
@@ -199,7 +200,7 @@ def test_the_command_writes_a_whole_folder_of_models(few_b_scans, tmp_path, mode
 
 
 def test_new_weights_get_their_own_ranges(few_photographs, tmp_path, models, monkeypatch):
-    monkeypatch.setattr("pipelines.training.ranges.PATCHES", 10)
+    monkeypatch.setattr("pipelines.lab.training.common.ranges.PATCHES", 10)
     train_network("fundus_anatomy", Run(few_photographs, tmp_path / "models", tmp_path, steps=1), lambda *_: None)
     trained = Models(tmp_path / "models", "cpu")
     new, old = (own.manifest.models["fundus_anatomy"].ranges for own in (trained, models))

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipelines.resampling import rescale
-from pipelines.types import Kind, Scan
+from pipelines.imaging.resampling import rescale
+from pipelines.model.scan import Kind, Scan
 from pipelines.uwf.unannounced import is_unannounced_wide_field
 
 CAMERAS = {

@@ -8,9 +8,9 @@ from pipelines.inference.devices import CPU, WEBGPU
 from pipelines.inference.manifest import SHIPPED, Manifest, ModelError
 from pipelines.inference.models import Models
 from pipelines.inference.network import Network, difference
-from pipelines.training.export import detector_to_onnx, load_weights
-from pipelines.training.faster_rcnn import FasterRcnn
-from pipelines.training.uwf_rcnn import COMPACT
+from pipelines.lab.training.common.export import detector_to_onnx, load_weights
+from pipelines.lab.training.uwf.faster_rcnn import FasterRcnn
+from pipelines.lab.training.uwf.rcnn import COMPACT
 from pipelines.uwf import rcnn
 from tests.support.gpu import software_adapter, vessel_like_lines
 

@@ -2,26 +2,24 @@ import cv2
 import numpy as np
 import pytest
 
-from pipelines.evaluation.datasets import optos_images, read_index
-from pipelines.evaluation.uwf.marks import marked_landmarks
-from pipelines.regions import circle
-from pipelines.resampling import rescale
-from pipelines.sphere import centre_pixel_mm
-from pipelines.types import (
+from pipelines.imaging.regions import circle
+from pipelines.imaging.resampling import rescale
+from pipelines.imaging.sphere import centre_pixel_mm
+from pipelines.lab.data.datasets import optos_images, read_index
+from pipelines.lab.data.marks import marked_landmarks
+from pipelines.model.scan import Eye, Kind, Scan, Ungradable
+from pipelines.model.structures import (
     COTTON_WOOL_SPOT,
     HARD_EXUDATE,
     HEMORRHAGE,
     MICROANEURYSM,
     OUTLINED_LESIONS,
     RETINA,
-    Eye,
-    Kind,
-    Scan,
-    Ungradable,
 )
-from pipelines.uwf import lesions, pipeline, scale
+from pipelines.uwf import lesions, pipeline
 from pipelines.uwf.artefacts import without_glints
-from pipelines.uwf.placing import place
+from pipelines.uwf.place import scale
+from pipelines.uwf.place.placing import place
 
 
 def wide(rgb, field_of_view_deg=None):

@@ -2,7 +2,7 @@
 
 import csv
 
-from pipelines.evaluation.datasets import read_index
+from pipelines.lab.data.datasets import read_index
 
 
 def keep_one_of_each(data, name, columns, out):

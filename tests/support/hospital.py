@@ -12,9 +12,9 @@ from highdicom import ko
 from pydicom import uid
 from pydicom.sr.coding import Code
 
-from dicom_io.origin import patient_and_study
-from dicom_io.read_back import Report
-from dicom_io.sr import as_evidence
+from dicom_io.stored.read_back import Report
+from dicom_io.write.origin import patient_and_study
+from dicom_io.write.sr import as_evidence
 from orthanc_plugin.demo import synthetic
 from tests.support.instances import tomography
 from tests.support.peers import DCMTK, storescu

@@ -6,9 +6,9 @@ import numpy as np
 from pydicom import uid
 
 from dicom_io.header import item
-from dicom_io.pictures import as_dicom
+from dicom_io.read.pictures import as_dicom
 from orthanc_plugin.demo import synthetic
-from pipelines.types import Kind
+from pipelines.model.scan import Kind
 
 
 def changed(dataset, **attributes):

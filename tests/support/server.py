@@ -16,7 +16,7 @@ from pathlib import Path
 import httpx
 import pydicom
 
-from dicom_io.read import encoded
+from dicom_io.files import encoded
 from orthanc_plugin.config.access import Server as ServerSettings
 from orthanc_plugin.demo.sender import send
 from orthanc_plugin.host.orthanc_setup import ENVIRONMENT, find_orthanc

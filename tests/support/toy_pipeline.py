@@ -5,8 +5,9 @@ import numpy as np
 from pipelines.model.facts import PIXELS, Charted, Concept, Quantity, Statement
 from pipelines.model.findings import Findings, Outlines, subject_of
 from pipelines.model.pipeline import Method, Pipeline
+from pipelines.model.scan import Kind
+from pipelines.model.structures import RETINA, Lesions, Structure
 from pipelines.model.triage import Level, Sign
-from pipelines.types import RETINA, Kind, Lesions, Structure
 
 SPECK = Structure("white_speck", ("SPECK", "99TOY"), (255, 0, 255))
 SPREAD = Concept("SPREAD", "Spread of the specks", "99TOY")

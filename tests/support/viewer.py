@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pipelines.types import HYPERREFLECTIVE_FOCUS, PHOTOGRAPH_LESIONS
+from pipelines.model.structures import HYPERREFLECTIVE_FOCUS, PHOTOGRAPH_LESIONS
 
 COLOURS = {lesion.key: lesion.colour for lesion in (*PHOTOGRAPH_LESIONS, HYPERREFLECTIVE_FOCUS)}
 SCREENSHOTS = Path(__file__).parents[2] / "screenshots"

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from pipelines.fundus.knn.filters import Derivatives
-from pipelines.types import Array, Mask
+from pipelines.imaging.arrays import Array, Mask
 
 COUNT = 83
 SHADE_SIGMA_PX = 48

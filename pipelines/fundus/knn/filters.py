@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pipelines.types import Array, Mask
+from pipelines.imaging.arrays import Array, Mask
 
 INVARIANT_SIGMAS_PX = (1, 2, 4, 8, 16)
 CHOSEN_INVARIANTS = 14  # Niemeijer et al.; training selects them

@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from pipelines.fundus.anatomy import Anatomy
 from pipelines.fundus.knn.features import Photograph, cluster_features
 from pipelines.fundus.knn.filters import invariants
 from pipelines.fundus.lesions import DISC_MARGIN_PX, Reading
-from pipelines.fundus.view import View
+from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.regions import grow, label
+from pipelines.imaging.resampling import rescale, resize
 from pipelines.inference.models import Classifier, Models
-from pipelines.regions import grow, label
-from pipelines.resampling import rescale, resize
-from pipelines.types import BRIGHT_LESIONS, HEMORRHAGE, MICROANEURYSM, Array, Lesions, Mask
+from pipelines.model.structures import BRIGHT_LESIONS, HEMORRHAGE, MICROANEURYSM, Lesions
+from pipelines.photograph.anatomy import Anatomy
+from pipelines.photograph.view import View
 
 PIXELS, CLUSTERS, CLASSES = MODELS = ("fundus_knn_pixels", "fundus_knn_clusters", "fundus_knn_classes")
 SCALE = 0.5  # of the view

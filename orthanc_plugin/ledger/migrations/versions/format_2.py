@@ -5,8 +5,8 @@ import math
 from alembic import op
 from sqlalchemy import JSON, bindparam, column, select, table, update
 
-from orthanc_plugin.ranking import rank_of
-from orthanc_plugin.results import Result
+from orthanc_plugin.report.ranking import rank_of
+from orthanc_plugin.report.results import Result
 from pipelines.model.triage import decide
 from pipelines.oct.findings import THICKENED_FROM
 

@@ -5,7 +5,7 @@ import time
 from alembic import op
 from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Table, Text, column, false, insert, table, text
 
-from orthanc_plugin.ledger.last_verdicts import findings_of, key_of
+from orthanc_plugin.ledger.reviewing.last_verdicts import findings_of, key_of
 
 revision = "3"
 down_revision = "2"

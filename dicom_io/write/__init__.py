@@ -1,0 +1,1 @@
+"""Our results, reviews and withdrawals as DICOM objects."""

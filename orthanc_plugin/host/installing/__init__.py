@@ -1,0 +1,1 @@
+"""Adding our script to a hospital's Orthanc."""

@@ -1,0 +1,1 @@
+"""Sending results on to other archives."""

@@ -1,0 +1,1 @@
+"""What becomes of results when their images change or go."""

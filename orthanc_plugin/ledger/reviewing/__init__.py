@@ -1,0 +1,1 @@
+"""Reviewers' verdicts, and how they outlast a report."""

@@ -1,0 +1,1 @@
+"""A result, and the pictures and the page that show it."""

@@ -1,0 +1,1 @@
+"""The pages for clinicians: the worklist, a result, and its review."""

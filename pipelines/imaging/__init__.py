@@ -1,0 +1,1 @@
+"""Operations on arrays, which know nothing of lesions."""

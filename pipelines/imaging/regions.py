@@ -1,0 +1,115 @@
+"""Operations on two-dimensional masks."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from pipelines.imaging.arrays import Array, Mask
+
+
+def as_bytes(mask: Mask) -> Array:
+    """For OpenCV, without a copy."""
+    return np.ascontiguousarray(mask, bool).view(np.uint8)
+
+
+def around(mask: Mask, margin_px: int = 0) -> tuple[slice, slice]:
+    """The rows and columns that hold all of it. Lesions are sparse, so most work can be done there alone."""
+    x, y, width, height = cv2.boundingRect(as_bytes(mask))
+    return slice(max(y - margin_px, 0), y + height + margin_px), slice(max(x - margin_px, 0), x + width + margin_px)
+
+
+def places_in(mask: Mask) -> Array:
+    """The x and y of each pixel."""
+    return np.column_stack(np.divmod(np.flatnonzero(mask), mask.shape[1])[::-1])
+
+
+def label(mask: Mask) -> tuple[int, Array]:
+    """The number of 8-connected regions, and an image of their numbers, from 1."""
+    count, labels = cv2.connectedComponents(as_bytes(mask), connectivity=8)
+    return count - 1, labels
+
+
+class Regions:
+    """The 8-connected regions of a sparse mask, in a time that goes by their pixels and not by the image's."""
+
+    def __init__(self, mask: Mask) -> None:
+        self.shape, self.pixels = mask.shape, np.flatnonzero(mask)
+        pitch = mask.shape[1] + 1  # so that no run goes on into the next row
+        at = self.pixels + self.pixels // mask.shape[1]
+        firsts = np.flatnonzero(np.diff(at, prepend=-2) > 1)
+        lengths = np.diff(firsts, append=len(at))
+        starts, stops = at[firsts], at[firsts] + lengths
+        # Each run touches those from `low` to `high` in the row below.
+        low, high = np.searchsorted(stops, starts + pitch), np.searchsorted(starts, stops + pitch, "right")
+        offsets = np.append(0, np.cumsum(high - low))
+        below = np.arange(offsets[-1]) + np.repeat(low - offsets[:-1], high - low)
+        self.count, of_runs = connected_components(
+            csr_array((np.ones(len(below)), below, offsets), (len(low),) * 2), False
+        )
+        self.numbers = np.repeat(of_runs, lengths)  # of each pixel
+
+    def areas(self) -> Array:
+        return np.bincount(self.numbers)
+
+    def peaks(self, image: Array) -> Array:
+        peaks = np.zeros(self.count, image.dtype)
+        np.maximum.at(peaks, self.numbers, image.flat[self.pixels])
+        return peaks
+
+    def only(self, kept: Mask) -> Mask:
+        mask = np.zeros(self.shape, bool)
+        mask.ravel()[self.pixels[kept[self.numbers]]] = True
+        return mask
+
+
+def centres(mask: Mask) -> Array:
+    """The x and y of each region."""
+    regions = Regions(mask)
+    sums = [np.bincount(regions.numbers, own) for own in np.divmod(regions.pixels, mask.shape[1])[::-1]]
+    return np.asarray(np.column_stack(sums) / regions.areas()[:, None])
+
+
+def at_least(area_px: float, mask: Mask) -> Mask:
+    """The regions of that size."""
+    regions = Regions(mask)
+    return regions.only(regions.areas() >= area_px)
+
+
+def circle(shape: tuple[int, ...], centre: Sequence[float], radius_px: float) -> Mask:
+    """Around a row and column."""
+    x, y = round(centre[1]), round(centre[0])
+    return cv2.circle(np.zeros(shape, np.uint8), (x, y), round(radius_px), 1, cv2.FILLED) > 0
+
+
+def largest_filled(mask: Mask) -> Mask:
+    """The largest region, without its holes."""
+    outlines, _ = cv2.findContours(as_bytes(mask), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    filled = np.zeros(mask.shape, np.uint8)
+    if outlines:
+        cv2.drawContours(filled, [max(outlines, key=cv2.contourArea)], 0, 1, cv2.FILLED)
+    return filled > 0
+
+
+def shrink(mask: Mask, radius_px: float) -> Mask:
+    """Erode by a disc. The image's own border is no edge."""
+    return np.asarray(cv2.distanceTransform(as_bytes(mask), cv2.DIST_L2, 5) > radius_px)
+
+
+def inset(mask: Mask, radius_px: float) -> Mask:
+    """The same, from the image's border too."""
+    return shrink(np.pad(mask, 1), radius_px)[1:-1, 1:-1]
+
+
+def grow(mask: Mask, radius_px: float) -> Mask:
+    grown, box = np.zeros(mask.shape, bool), around(mask, int(1.05 * radius_px) + 2)
+    grown[box] = ~shrink(~mask[box], radius_px)
+    return grown
+
+
+def touching(mask: Mask, seeds: Mask) -> Mask:
+    """The regions of `mask` that hold a seed."""
+    regions = Regions(mask)
+    return regions.only(regions.peaks(seeds))

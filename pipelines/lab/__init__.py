@@ -1,0 +1,1 @@
+"""Making and measuring the models. Nothing here runs in a job."""

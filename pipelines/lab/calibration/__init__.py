@@ -1,0 +1,1 @@
+"""The thresholds of each pipeline, from validation data."""

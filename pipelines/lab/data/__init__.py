@@ -1,0 +1,1 @@
+"""The data sets, and generated images with known answers."""

@@ -1,0 +1,1 @@
+"""How far two takes of an unchanged eye differ."""

@@ -1,0 +1,60 @@
+"""What both methods make of an image, reduced to the few numbers that the figures need."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pipelines.imaging.arrays import Array
+from pipelines.imaging.regions import label
+from pipelines.inference.models import Models
+from pipelines.lab.calibration.uwf import examined
+from pipelines.lab.evaluation.uwf import matching
+from pipelines.lab.evaluation.uwf.matching import THRESHOLDS, Truths
+from pipelines.model.pipeline import DEFAULT
+from pipelines.model.scan import Scan
+from pipelines.model.structures import Structure
+from pipelines.photograph.maps import Maps
+from pipelines.uwf import gate, lesions, pipeline, rcnn
+
+RCNN = "rcnn"
+WAYS = (*rcnn.RED, None)  # the class that the vessel rule takes as near, or no rule
+
+
+class Reading(NamedTuple):
+    """The paper's detector runs here whatever its gate says, so that each is measured on every eye."""
+
+    quality: str
+    pdr: float
+    counts: dict[Structure, int]
+    drawn: dict[Structure, Array]  # matched, drawn and true
+    curves: dict[Structure, Array]  # the same for each threshold
+    ways: dict[Structure | None, dict[Structure, Array]]  # the curves under each vessel rule
+
+
+def refusal(truths: Truths) -> Reading:
+    missed = {lesion: np.array([0, 0, sum(not t.difficult for t in own)]) for lesion, own in truths.items()}
+    curves = {lesion: np.tile(tally, (len(THRESHOLDS), 1)) for lesion, tally in missed.items()}
+    return Reading("ungradable", 0, {}, missed, curves, dict.fromkeys(WAYS, curves))
+
+
+def read(scan: Scan, models: Models, truths: Truths | None = None) -> dict[str, Reading]:
+    if not (seen := examined(scan, models)):
+        return dict.fromkeys((DEFAULT, RCNN), refusal(truths or {}))
+    placed, view = seen.placed, seen.placed.view
+    wanted = {lesion: own for lesion, own in (truths or {}).items() if lesion in lesions.visible(placed.pixel_mm)}
+
+    def curves(maps: Maps) -> dict[Structure, Array]:
+        return {lesion: matching.by_threshold(maps[lesion], view, own) for lesion, own in wanted.items()}
+
+    def reading(maps: Maps, model: str, task: int) -> Reading:
+        masks = {lesion: own.mask[0] for lesion, own in lesions.read(placed, maps, models.thresholds(model)).items()}
+        counts = {lesion: label(mask)[0] for lesion, mask in masks.items()}
+        drawn = {lesion: matching.as_drawn(masks[lesion], own) for lesion, own in wanted.items()}
+        return Reading(seen.quality.grade, gate.verdict(seen.gate, task, models).score, counts, drawn, curves(maps), {})
+
+    found, near = rcnn.detect(view, models), pipeline.near_class(models.thresholds(rcnn.MODEL))
+    ways = {way: curves(pipeline.rcnn_maps(seen, found, way)) for way in WAYS if wanted}
+    return {
+        DEFAULT: reading(lesions.lesion_maps(placed, models), lesions.MODEL, gate.AGAINST_ALL),
+        RCNN: reading(pipeline.rcnn_maps(seen, found, near), rcnn.MODEL, gate.AGAINST_NPDR)._replace(ways=ways),
+    }

@@ -1,0 +1,1 @@
+"""What every recipe shares. It knows no pipeline."""

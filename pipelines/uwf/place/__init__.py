@@ -1,0 +1,1 @@
+"""Where the retina is in a wide field, and how large."""
