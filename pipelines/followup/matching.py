@@ -42,13 +42,15 @@ class Region(NamedTuple):
     radius_px: float
 
 
-def regions_of(lesion: Structure, own: Picture, other: Picture, shared: Mask) -> Iterator[Region]:
-    _, labels = label(own.lesions[lesion])
+def regions_of(lesion: Structure, picture: Picture, other: Picture, shared: Mask) -> Iterator[Region]:
+    _, labels = label(picture.lesions[lesion])
     for number, spans in enumerate(ndimage.find_objects(labels), 1):
         box = widened(spans, MARGIN_PX)
         region = labels[box] == number
         if shared[box][region].mean() >= LEAST_SHARED:
-            seen = Other.DRAWS if is_drawn(lesion, region, box, other) else by_pixels(lesion, region, box, own, other)
+            seen = (
+                Other.DRAWS if is_drawn(lesion, region, box, other) else by_pixels(lesion, region, box, picture, other)
+            )
             (x, y), radius_px = cv2.minEnclosingCircle(cv2.findNonZero(region.astype(np.uint8)))
             yield Region(seen, x + box[1].start, y + box[0].start, radius_px + 0.5)
 
@@ -66,18 +68,18 @@ def is_drawn(lesion: Structure, region: Mask, box: Box, other: Picture) -> bool:
     return any(grow(mask[box], SAME_PLACE_PX)[region].mean() > 0.5 for mask in alike if mask[box].any())
 
 
-def by_pixels(lesion: Structure, region: Mask, box: Box, own: Picture, other: Picture) -> Other:
+def by_pixels(lesion: Structure, region: Mask, box: Box, picture: Picture, other: Picture) -> Other:
     """Its contrast with its surround in each picture, against how much that measure differs between them nearby."""
     core = grow(region, 1) if region.sum() < SPECK_PX else region
-    ring = grow(region, RING_PX[1]) & ~grow(region, RING_PX[0]) & own.field[box] & other.field[box]
-    plain = ring & ~own.any_lesion[box] & ~other.any_lesion[box]
+    ring = grow(region, RING_PX[1]) & ~grow(region, RING_PX[0]) & picture.field[box] & other.field[box]
+    plain = ring & ~picture.any_lesion[box] & ~other.any_lesion[box]
     ring = plain if plain.sum() >= SPECK_PX else ring
     if not ring.any():
         return Other.UNCLEAR
     weights = ((core / core.sum() - ring / ring.sum()) * (1 if lesion in BRIGHT_LESIONS else -1)).astype(np.float32)
-    here, there = (float(np.sum(weights * picture.shade[box])) for picture in (own, other))
+    here, there = (float(np.sum(weights * either.shade[box])) for either in (picture, other))
     nearby = widened(box, NOISE_MARGIN_PX - MARGIN_PX)
-    noise = noise_in(own.shade[nearby] - other.shade[nearby], weights)
+    noise = noise_in(picture.shade[nearby] - other.shade[nearby], weights)
     if there < KEPT * here:
         is_absent = here - there > ABSENT_FROM * noise and most_beside(other.shade[box], weights) < KEPT_BESIDE * here
         return Other.LACKS if is_absent else Other.UNCLEAR

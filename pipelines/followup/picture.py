@@ -48,11 +48,11 @@ class Picture:
     def warped(self, places: Array) -> "Picture":
         """`places` holds the x and y in this picture of each pixel of the new one."""
 
-        def mask(own: Mask) -> Mask:
-            return cv2.remap(own.astype(np.uint8) * 255, places, None, cv2.INTER_LINEAR) > 100
+        def mask(unwarped: Mask) -> Mask:
+            return cv2.remap(unwarped.astype(np.uint8) * 255, places, None, cv2.INTER_LINEAR) > 100
 
         rgb = cv2.remap(self.rgb, places, None, cv2.INTER_CUBIC)
-        lesions = {lesion: mask(own) for lesion, own in self.lesions.items()}
+        lesions = {lesion: mask(drawn) for lesion, drawn in self.lesions.items()}
         return Picture(rgb, mask(self.field), mask(self.vessels), lesions)
 
 

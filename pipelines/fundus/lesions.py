@@ -23,7 +23,7 @@ COARSEST_FOR_MICROANEURYSMS = 2.0  # view pixels to a source pixel: about 23 um
 Scores = dict[str, dict[str, float]]
 
 
-class Reading(NamedTuple):
+class LesionMaps(NamedTuple):
     """What a method makes of a photograph. The maps are of the view, and come before any threshold."""
 
     maps: Maps
@@ -58,7 +58,9 @@ def not_assessed(lesions: dict[Structure, Lesions]) -> tuple[str, ...]:
 
 def evidence_of(maps: Maps) -> dict[str, float]:
     """The logarithm of the area that the network is sure of: a few clear lesions outweigh many faint ones."""
-    return {lesion.key: float(np.log1p(np.sum(own[own > 0.05] ** 16))) for lesion, own in maps.items()}
+    return {
+        lesion.key: float(np.log1p(np.sum(lesion_map[lesion_map > 0.05] ** 16))) for lesion, lesion_map in maps.items()
+    }
 
 
 def sharpness_of(view: View) -> float:
@@ -69,10 +71,10 @@ def as_if_coarse(evidence: dict[str, float], sharpness: float, scores: Scores) -
     """Finer pixels show more specks in any eye, but do not enlarge a lesion: at most the specks' area is taken off."""
     return {
         key: max(
-            own - sharpness * scores[USUAL_GAIN][key],
-            float(np.log1p(max(np.expm1(own) - sharpness * scores[SPECK_AREA][key], 0))),
+            log_area - sharpness * scores[USUAL_GAIN][key],
+            float(np.log1p(max(np.expm1(log_area) - sharpness * scores[SPECK_AREA][key], 0))),
         )
-        for key, own in evidence.items()
+        for key, log_area in evidence.items()
     }
 
 
@@ -86,18 +88,20 @@ def class_score(lesion: Structure, evidence: dict[str, float], scores: Scores) -
     return max(faint if lesion is DRUSEN else min(faint, score(evidence, scores[RETINOPATHY])), clear)
 
 
-def read(view: View, maps: Maps, models: Models) -> Reading:
+def read(view: View, maps: Maps, models: Models) -> LesionMaps:
     model = models.manifest.models[MODEL]
     evidence = as_if_coarse(evidence_of(maps), sharpness_of(view), model.scores)
     visible = [
-        own for own in PHOTOGRAPH_LESIONS if own is not MICROANEURYSM or view.scale <= COARSEST_FOR_MICROANEURYSMS
+        lesion
+        for lesion in PHOTOGRAPH_LESIONS
+        if lesion is not MICROANEURYSM or view.scale <= COARSEST_FOR_MICROANEURYSMS
     ]
 
     def drawn(lesion: Structure) -> Lesions:
         mask = view.in_source(maps[lesion], partial(np.less, model.thresholds[lesion.key]))
         # Other classes alone must not bring a score to 0.5, from which the class is drawn.
-        own = class_score(lesion, evidence, model.scores) * (1 if mask.any() else 0.5)
-        return Lesions((mask if own >= 0.5 else np.zeros(mask.shape, bool))[None], own)
+        lesion_score = class_score(lesion, evidence, model.scores) * (1 if mask.any() else 0.5)
+        return Lesions((mask if lesion_score >= 0.5 else np.zeros(mask.shape, bool))[None], lesion_score)
 
     lesions = dict(zip(visible, in_parallel(drawn, visible), strict=True))
-    return Reading(maps, lesions, score(evidence, model.scores[RETINOPATHY]))
+    return LesionMaps(maps, lesions, score(evidence, model.scores[RETINOPATHY]))

@@ -56,15 +56,15 @@ def examine(scan: Scan, models: Models) -> Examined:
     return Examined(view, parts, masks, landmarks, grade, lesions.off_the_disc(maps, parts.disc))
 
 
-def by_network(seen: Examined, models: Models) -> lesions.Reading:
+def by_network(seen: Examined, models: Models) -> lesions.LesionMaps:
     return lesions.read(seen.view, seen.maps, models)
 
 
-def by_knn(seen: Examined, models: Models) -> lesions.Reading:
+def by_knn(seen: Examined, models: Models) -> lesions.LesionMaps:
     return knn.read(seen.view, seen.anatomy, by_network(seen, models), models)
 
 
-def findings_of(scan: Scan, seen: Examined, reading: lesions.Reading, models: Models) -> FundusFindings:
+def findings_of(scan: Scan, seen: Examined, reading: lesions.LesionMaps, models: Models) -> FundusFindings:
     not_assessed, warnings = lesions.not_assessed(reading.lesions), doubts(seen.quality)
     if seen.landmarks.disc is None:
         warnings += (quality.NO_DISC,)

@@ -38,10 +38,10 @@ class Regions:
     def __init__(self, mask: Mask) -> None:
         self.shape, self.pixels = mask.shape, np.flatnonzero(mask)
         pitch = mask.shape[1] + 1  # so that no run goes on into the next row
-        at = self.pixels + self.pixels // mask.shape[1]
-        firsts = np.flatnonzero(np.diff(at, prepend=-2) > 1)
-        lengths = np.diff(firsts, append=len(at))
-        starts, stops = at[firsts], at[firsts] + lengths
+        places = self.pixels + self.pixels // mask.shape[1]
+        firsts = np.flatnonzero(np.diff(places, prepend=-2) > 1)
+        lengths = np.diff(firsts, append=len(places))
+        starts, stops = places[firsts], places[firsts] + lengths
         # Each run touches those from `low` to `high` in the row below.
         low, high = np.searchsorted(stops, starts + pitch), np.searchsorted(starts, stops + pitch, "right")
         offsets = np.append(0, np.cumsum(high - low))
@@ -68,7 +68,7 @@ class Regions:
 def centres(mask: Mask) -> Array:
     """The x and y of each region."""
     regions = Regions(mask)
-    sums = [np.bincount(regions.numbers, own) for own in np.divmod(regions.pixels, mask.shape[1])[::-1]]
+    sums = [np.bincount(regions.numbers, coordinate) for coordinate in np.divmod(regions.pixels, mask.shape[1])[::-1]]
     return np.asarray(np.column_stack(sums) / regions.areas()[:, None])
 
 

@@ -21,8 +21,8 @@ class Clock:
         """Gives what this thread did until now."""
         with self._lock:
             now, thread = perf_counter(), get_ident()
-            for own in self._working.values():
-                self.seconds[own] += (now - self._since) / len(self._working)
+            for running in self._working.values():
+                self.seconds[running] += (now - self._since) / len(self._working)
             self._since, before = now, self._working.pop(thread, WAITING)
             if name != WAITING:
                 self._working[thread] = name

@@ -67,7 +67,7 @@ DETECTORS = {
 }
 
 
-class Reading(NamedTuple):
+class BScanVerdict(NamedTuple):
     """Of one B-scan."""
 
     fault: str | None  # for which it is left out
@@ -89,30 +89,32 @@ def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"
     thickness_um, inner_um, outer_retina = np.full((3, frames, columns), np.nan)
     disc: Mask = np.zeros((frames, columns), bool)
 
-    def read(batch: Sequence[int]) -> list[Reading]:
+    def read(batch: Sequence[int]) -> list[BScanVerdict]:
         images, spacings = [scan.pixels[index] for index in batch], [spacing_of(scan, index) for index in batch]
         b_scans = dict(zip(batch, retina.segment_each(images, spacings, models), strict=True))
-        readings = {index: Reading(quality.fault_of(b_scan)) for index, b_scan in b_scans.items()}
-        good = {index: b_scan for index, b_scan in b_scans.items() if not readings[index].fault}
+        verdicts = {index: BScanVerdict(quality.fault_of(b_scan)) for index, b_scan in b_scans.items()}
+        good = {index: b_scan for index, b_scan in b_scans.items() if not verdicts[index].fault}
         for (index, b_scan), lesions in zip(good.items(), detector.find([*good.values()], models), strict=True):
             found[index], score = lesions
             bands[index], disc[index], outer_retina[index] = b_scan.band, b_scan.disc, b_scan.layers.outer_nuclear
             thickness_um[index], inner_um[index] = macula.thicknesses_um(b_scan)
-            readings[index] = Reading(None, tuple(quality.doubts_about(b_scan)), score, quality.width_share(b_scan))
-        return list(readings.values())
+            verdicts[index] = BScanVerdict(
+                None, tuple(quality.doubts_about(b_scan)), score, quality.width_share(b_scan)
+            )
+        return list(verdicts.values())
 
     batches = models[retina.MODEL].batches(range(frames))
-    readings, doubted = list(chain(*in_parallel(read, batches, models.threads))), defaultdict(list)
-    if np.median([reading.width_share for reading in readings]) < LEAST_UPRIGHT_SHARE:
+    verdicts, doubted = list(chain(*in_parallel(read, batches, models.threads))), defaultdict(list)
+    if np.median([verdict.width_share for verdict in verdicts]) < LEAST_UPRIGHT_SHARE:
         require_upright(scan.pixels[frames // 2], models)
     # Of several passes over the same places, the one with fewest faults is counted, or else the last.
     takes = scan.takes or (range(frames),)
-    take = list(max(reversed(takes), key=lambda indices: sum(not readings[index].fault for index in indices)))
+    take = list(max(reversed(takes), key=lambda indices: sum(not verdicts[index].fault for index in indices)))
     repeated = sorted(set(range(frames)).difference(take))
     bands[repeated] = found[repeated] = False
-    left_out = {index: fault for index in take if (fault := readings[index].fault)}
+    left_out = {index: fault for index in take if (fault := verdicts[index].fault)}
     for index in take:
-        for doubt in readings[index].doubts:
+        for doubt in verdicts[index].doubts:
             doubted[doubt].append(index)
     grade, warnings = quality.assess(left_out, doubted, len(take))
     if repeated:
@@ -124,7 +126,7 @@ def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"
     thickness, places = thickness_of(scan, take, thickness_um, inner_um, disc), grid.foci_in(found)
     sectors = grid.measure_macula(thickness, places, scan.eye) if thickness else None
     outlines = Outlines(
-        {HYPERREFLECTIVE_FOCUS: Lesions(found, max(readings[index].score for index in take))},
+        {HYPERREFLECTIVE_FOCUS: Lesions(found, max(verdicts[index].score for index in take))},
         {RETINA: bands},
         scan.geometry,
         scan.eye,

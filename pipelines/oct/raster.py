@@ -59,10 +59,10 @@ class Raster:
 def between_b_scans(values: Array, across_mm: Array, wanted_mm: Array) -> Array:
     """By a cubic spline, since straight lines between sparse B-scans would fill the foveal pit."""
     filled, covered = np.zeros(values.shape), np.zeros((len(wanted_mm), values.shape[1]), bool)
-    for column, own in enumerate(values.T):
-        if (known := np.isfinite(own)).sum() > 1:
+    for column, profile in enumerate(values.T):
+        if (known := np.isfinite(profile)).sum() > 1:
             at = across_mm[known]
-            filled[:, column] = np.interp(across_mm, at, own[known])
+            filled[:, column] = np.interp(across_mm, at, profile[known])
             gaps = np.diff(at)[np.searchsorted(at, wanted_mm).clip(1, len(at) - 1) - 1]
             covered[:, column] = (gaps <= WIDEST_GAP_MM) & (wanted_mm >= at[0]) & (wanted_mm < at[-1] + MAP_PIXEL_MM)
     return np.where(covered, make_interp_spline(across_mm, filled, min(3, len(values) - 1))(wanted_mm), np.nan)

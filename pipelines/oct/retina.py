@@ -42,7 +42,7 @@ def network_input(image: Array, spacing: Spacing) -> Array:
 
 def b_scan_of(image: Array, spacing: Spacing, wedges: Mask, output: Array) -> BScan:
     coarse = output[:, MARGIN_PX:-MARGIN_PX]
-    maps = [resize(own, *image.shape) for own in np.ascontiguousarray(coarse.transpose(2, 0, 1))]
+    maps = [resize(plane, *image.shape) for plane in np.ascontiguousarray(coarse.transpose(2, 0, 1))]
     disc = maps[NERVE_HEAD].sum(axis=0) * spacing.row_mm > THINNEST_NERVE_HEAD_MM
     layers = across_the_disc(layers_of(maps[:NERVE_HEAD], spacing), disc)
     return BScan(image, spacing, layers, disc, cut_off(layers, wedges, spacing) & ~disc)
@@ -51,18 +51,18 @@ def b_scan_of(image: Array, spacing: Spacing, wedges: Mask, output: Array) -> BS
 def layers_of(maps: list[Array], spacing: Spacing) -> Layers:
     """In each column, the one run of rows that agrees best with each map, so that fluid leaves no hole."""
     # No run starts above the first row that a map votes for, or ends below the last.
-    rows, _ = around(np.logical_or.reduce([own > 0.5 for own in maps]), 1)
-    maps = [own[rows] for own in maps]
+    rows, _ = around(np.logical_or.reduce([plane > 0.5 for plane in maps]), 1)
+    maps = [plane[rows] for plane in maps]
     (pieces, labels), retina = label(maps[BAND] > 0.5), maps[BAND]
     if pieces > 1:  # a detached vitreous face can pass for one
         areas = np.bincount(labels.ravel())
         retina = retina * ((areas >= SMALLEST_PIECE * areas[1:].max())[labels] | (labels == 0))
     # Columns first, since sums along rows of memory are several times quicker.
-    votes = [cv2.transpose(own) - 0.5 for own in (retina, *maps[1:])]
+    votes = [cv2.transpose(plane) - 0.5 for plane in (retina, *maps[1:])]
     votes[INNER_SEGMENTS] = np.maximum(votes[INNER_SEGMENTS], -0.1)  # or deep fluid under them would outvote them
     totals = np.zeros((len(votes), retina.shape[1], len(retina) + 1), retina.dtype)
-    for own, total in zip(votes, totals, strict=True):
-        np.cumsum(own, axis=1, out=total[:, 1:])
+    for vote, total in zip(votes, totals, strict=True):
+        np.cumsum(vote, axis=1, out=total[:, 1:])
     bruch = np.argmax(totals[BAND] - np.minimum.accumulate(totals[BAND], axis=1), axis=1)
     np.copyto(totals, np.inf, where=np.arange(len(retina) + 1) > bruch[:, None])
     tops = np.argmin(totals, axis=2)

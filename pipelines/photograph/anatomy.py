@@ -31,10 +31,10 @@ class Anatomy(NamedTuple):
     readable: float  # the share of the aperture that is lit and near a vessel
 
     def vessels_in_source(self, view: View) -> Mask:
-        return view.in_source(self.vessel_map * grow(self.vessels, 2), lambda own: own > 0.5)[None]
+        return view.in_source(self.vessel_map * grow(self.vessels, 2), lambda values: values > 0.5)[None]
 
     def in_source(self, view: View) -> dict[Structure, Mask]:
-        disc = view.in_source(self.disc, lambda own: own >= 0.5)
+        disc = view.in_source(self.disc, lambda values: values >= 0.5)
         return {VESSELS: self.vessels_in_source(view), OPTIC_DISC: disc[None]}
 
 

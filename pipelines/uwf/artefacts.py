@@ -17,9 +17,9 @@ def where_gradable(maps: Maps, placed: Placed) -> Maps:
     """Off the disc, whose vessels pass for haemorrhages, and without small things that reach in from outside."""
     view = placed.view
     outside, on_disc = ~view.from_source(placed.field), grow(view.from_source(placed.disc), DISC_MARGIN_PX)
-    for own in maps.values():
-        crossing = touching(own >= OUTLINE, outside)
-        own[on_disc | outside | (crossing & ~at_least(LARGEST_TIP_MM2 / PIXEL_MM**2, crossing))] = 0
+    for lesion_map in maps.values():
+        crossing = touching(lesion_map >= OUTLINE, outside)
+        lesion_map[on_disc | outside | (crossing & ~at_least(LARGEST_TIP_MM2 / PIXEL_MM**2, crossing))] = 0
     return maps
 
 
@@ -28,6 +28,6 @@ def without_glints(maps: Maps, pole: Mask) -> Maps:
     likely = pole | grow((maps[HEMORRHAGE] >= 0.5) | (maps[MICROANEURYSM] >= 0.5), BESIDE_MM / PIXEL_MM)
     plaques = at_least(LARGEST_SPECK_MM2 / PIXEL_MM**2, maps[HARD_EXUDATE] >= OUTLINE)
     seeds = {HARD_EXUDATE: likely | plaques, COTTON_WOOL_SPOT: likely}
-    for lesion, own in seeds.items():
-        maps[lesion] *= touching(maps[lesion] >= OUTLINE, own)
+    for lesion, seed in seeds.items():
+        maps[lesion] *= touching(maps[lesion] >= OUTLINE, seed)
     return maps

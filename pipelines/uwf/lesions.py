@@ -50,15 +50,18 @@ def lesion_maps(placed: Placed, models: Models) -> Maps:
     return maps | {HARD_EXUDATE: parted(maps[HARD_EXUDATE])}
 
 
-def parted(own: Array) -> Array:
+def parted(lesion_map: Array) -> Array:
     """Without the valleys between neighbours. Exudates crowd, and would be counted as one."""
-    return np.asarray(own * (own >= VALLEY * cv2.dilate(own, np.ones((5, 5), np.uint8))))
+    return np.asarray(lesion_map * (lesion_map >= VALLEY * cv2.dilate(lesion_map, np.ones((5, 5), np.uint8))))
 
 
 def at_scale(thresholds: dict[str, float], pixel_mm: float) -> dict[str, float]:
     """Coarser pixels give lower peaks, so thresholds are for two sizes. A coarse lesion needs no company."""
     sizes = {key: (fine, thresholds.get(key + COARSE, 0 if ALONE in key else fine)) for key, fine in thresholds.items()}
-    return {key: float(np.interp(pixel_mm, (PIXEL_MM, COARSE_MM), own)) for key, own in sizes.items()}
+    return {
+        key: float(np.interp(pixel_mm, (PIXEL_MM, COARSE_MM), fine_and_coarse))
+        for key, fine_and_coarse in sizes.items()
+    }
 
 
 def against(peak: float, threshold: float) -> float:
@@ -82,7 +85,7 @@ def read(placed: Placed, maps: Maps, thresholds: dict[str, float]) -> dict[Struc
     lesions = {}
     for lesion, regions in found.items():
         kept = regions.only((regions.peaks(maps[lesion]) >= thresholds[lesion.key]) & (scores[lesion] >= 0.5))
-        mask = placed.view.in_source(kept, lambda own: own >= LEAST_COVER) & placed.field
+        mask = placed.view.in_source(kept, lambda cover: cover >= LEAST_COVER) & placed.field
         # A dot can be lost on the way to a coarser source, and a score of a half says that something is drawn.
         lesions[lesion] = Lesions(mask[None], scores[lesion] if mask.any() else min(scores[lesion], 0.49))
     return lesions

@@ -47,19 +47,19 @@ def by_vessel_rule(found: list[Detection], vessels: Mask, near: Structure) -> li
     distances_px = cv2.distanceTransform((~vessels).astype(np.uint8), cv2.DIST_L2, 5)
     (far,) = set(RED) - {near}
     return [
-        one._replace(lesion=near if distances_px[one.part][one.mask].min() <= NEAR_PX else far)
-        if one.lesion in RED and np.count_nonzero(one.mask) <= np.pi * LARGEST_DOT_PX**2 / 4
-        else one
-        for one in found
+        box._replace(lesion=near if distances_px[box.part][box.mask].min() <= NEAR_PX else far)
+        if box.lesion in RED and np.count_nonzero(box.mask) <= np.pi * LARGEST_DOT_PX**2 / 4
+        else box
+        for box in found
     ]
 
 
 def maps_of(found: list[Detection], field: Mask) -> dict[Structure, Array]:
     """Each lesion's mask at its score. Where boxes share a lesion, as on a seam, it is one region of one class."""
     maps = {lesion: np.zeros(field.shape, np.float32) for lesion in OUTLINED_LESIONS}
-    for one in sorted(found, key=lambda one: -one.score):
-        mask = one.mask & field[one.part]
-        if not any(own[one.part][mask].any() for lesion, own in maps.items() if lesion is not one.lesion):
-            part = maps[one.lesion][one.part]
-            part[mask] = np.maximum(part[mask], one.score)
+    for box in sorted(found, key=lambda box: -box.score):
+        mask = box.mask & field[box.part]
+        if not any(drawn[box.part][mask].any() for lesion, drawn in maps.items() if lesion is not box.lesion):
+            part = maps[box.lesion][box.part]
+            part[mask] = np.maximum(part[mask], box.score)
     return maps

@@ -127,7 +127,7 @@ def test_coverage_tells_how_much_of_each_photograph_the_other_shows(eye):
 
 
 def test_photographs_of_different_sizes_keep_a_lesion_of_one_pixel(eye):
-    pixels, vessels = (own.repeat(3, axis=0).repeat(3, axis=1) for own in (eye.pixels, eye.anatomy[VESSELS]))
+    pixels, vessels = (image.repeat(3, axis=0).repeat(3, axis=1) for image in (eye.pixels, eye.anatomy[VESSELS]))
     speck = np.zeros_like(vessels)
     speck[1201, 1501] = True
     earlier = replace(eye, lesions={MICROANEURYSM: circle(eye.pixels.shape[:2], (400, 500), 1)})

@@ -95,7 +95,7 @@ def test_the_posterior_pole_reaches_10_mm_along_the_retina():
         scale=Scale(projection, "disc"),
     )
     measured = WideFindings.measure(outlines, landmarks=landmarks)
-    zones = {zone: list(own.values()) for zone, own in measured.lesions[HARD_EXUDATE.key].zones.items()}
+    zones = {zone: list(by_quadrant.values()) for zone, by_quadrant in measured.lesions[HARD_EXUDATE.key].zones.items()}
     assert zones == {"posterior_pole": [0, 1, 1, 0], "periphery": [0, 1, 1, 0]}
     assert (measured.wide_field.gradable_area_px, measured.wide_field.gradable_area_mm2) == (20_000, None)
     assert measured.nearest_exudate.mm is None

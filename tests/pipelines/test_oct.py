@@ -92,7 +92,7 @@ def test_tilt_wedges_and_an_icon_do_not_move_the_surfaces(data, models):
     matrix = np.array([[1, 0, 0], [0.2, 1, shift[0]]])
     tilted = cv2.warpAffine(plain, matrix, plain.shape[::-1], borderValue=255)
     cv2.rectangle(tilted, (20, 20), (80, 80), 255)
-    before, after = (segment(own, SPECTRALIS_SPACING, models).layers for own in (plain, tilted))
+    before, after = (segment(image, SPECTRALIS_SPACING, models).layers for image in (plain, tilted))
     assert np.abs(np.subtract(after, before) - shift)[[0, -1]].mean() < 2
 
 

@@ -107,7 +107,9 @@ def test_a_real_macular_plaque_is_drawn_as_exudate(data, models):
 
 def test_a_mirrored_photograph_gives_the_mirrored_lesions(data, models):
     rgb = samples(data, "fundus/idrid_seg", "val")[0].photograph()
-    plain, mirrored = (fundus.analyze(photograph(own), models).outlines.lesions for own in (rgb, rgb[:, ::-1].copy()))
+    plain, mirrored = (
+        fundus.analyze(photograph(image), models).outlines.lesions for image in (rgb, rgb[:, ::-1].copy())
+    )
     for lesion in (HARD_EXUDATE, MICROANEURYSM):
         assert metrics.f1(metrics.overlap(plain[lesion].mask, mirrored[lesion].mask[..., ::-1])) > 0.97
 

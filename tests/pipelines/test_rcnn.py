@@ -38,7 +38,7 @@ def test_a_lesion_on_a_seam_is_counted_once():
     view, network = view_of_field(rgb, np.ones(rgb.shape[:2], bool), 1, 0.5), DarkSpots()
     maps = rcnn.maps_of(rcnn.detect(view, {rcnn.MODEL: network}), view.field)
     assert network.found == 9
-    assert sum(label(own > 0)[0] for own in maps.values()) == 4
+    assert sum(label(drawn > 0)[0] for drawn in maps.values()) == 4
 
 
 @pytest.mark.parametrize(("near", "far"), [(HEMORRHAGE, MICROANEURYSM), (MICROANEURYSM, HEMORRHAGE)])

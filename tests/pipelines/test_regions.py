@@ -28,7 +28,7 @@ def test_growing_and_regions(seed, density, radius_px):
 def test_a_map_in_the_source(seed, rows, columns):
     image = np.random.default_rng(seed).random((50, 60), np.float32) ** 200
     view = View(image, image, image >= 0, (slice(3, rows + 3), slice(5, columns + 5)), (rows + 9, columns + 9))
-    np.testing.assert_equal(view.in_source(image, lambda own: own > 0.2), view.to_source(image) > 0.2)
+    np.testing.assert_equal(view.in_source(image, lambda values: values > 0.2), view.to_source(image) > 0.2)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)

@@ -92,7 +92,7 @@ def test_lesions_match_one_to_one_and_difficult_ones_count_neither_way():
     drawn = np.zeros((10, 40), bool)
     drawn[1, 0:8] = drawn[5, [10, 12]] = drawn[5, 20] = drawn[5, 30] = True
     pixels = [[[1], [1]], [[1], [6]], [[5, 5], [10, 12]], [[8], [8]]]
-    truths = [*(Truth(np.array(own)) for own in pixels), Truth(np.array([[5], [20]]), True)]
+    truths = [*(Truth(np.array(where)) for where in pixels), Truth(np.array([[5], [20]]), True)]
     assert matching.as_drawn(drawn, truths).tolist() == [2, 4, 4]
 
 
@@ -112,13 +112,13 @@ def test_a_site_trains_and_measures_its_own_models(data, models, tmp_path):
         scan = matching.proxy_scan(sample)
         Image.fromarray(scan.pixels[0]).save(image := tmp_path / f"{split}.png")
         truths = matching.outlined(sample, scan).items()
-        corners = [(k.key, *t.pixels.min(1)[::-1], *t.pixels.max(1)[::-1] + 2, 0) for k, own in truths for t in own]
+        corners = [(k.key, *t.pixels.min(1)[::-1], *t.pixels.max(1)[::-1] + 2, 0) for k, group in truths for t in group]
         write_boxes(image, corners)
         rows.append(f"{image.name},,{split},{split},")
     (tmp_path / "grades.csv").write_text("\n".join(rows))
-    own = ("--grades", "grades.csv", "--boxes", ".")
+    site_options = ("--grades", "grades.csv", "--boxes", ".")
 
-    done = run("train", "uwf", *own, "--out", "models", "--steps", 2, "--further", cwd=tmp_path)
+    done = run("train", "uwf", *site_options, "--out", "models", "--steps", 2, "--further", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     trained, shipped = Models(tmp_path / "models", "cpu").manifest.models, models.manifest.models
     changed = {name for name in shipped if trained[name] != shipped[name]}
@@ -129,7 +129,7 @@ def test_a_site_trains_and_measures_its_own_models(data, models, tmp_path):
     assert trained["uwf_lesions"].thresholds != shipped["uwf_lesions"].thresholds
 
     (tmp_path / "site.toml").write_text('models = "models"')
-    done = run("evaluate", "uwf", *own, "--config", "site.toml", cwd=tmp_path)
+    done = run("evaluate", "uwf", *site_options, "--config", "site.toml", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "3 of 7 images are in the test split" in done.stdout
     assert re.search(r"Site: PDR AUC, against NPDR +│ \d\.\d{3}", done.stdout)

@@ -171,7 +171,7 @@ def test_resnet_50_serves_as_the_gate_and_the_detector(few_photographs):
     setup = Setup(few_photographs, published_backbones=True)
     gate, detector = (RECIPES[name](setup) for name in ("uwf_gate", "uwf_rcnn"))
     networks = gate.network(), detector.network()
-    assert [sum(weights.numel() for weights in own.parameters()) // 10**6 for own in networks] == [24, 23]
+    assert [sum(weights.numel() for weights in built.parameters()) // 10**6 for built in networks] == [24, 23]
     assert Network(gate.export(networks[0]), gate.spec)(np.zeros((64, 64, 4))).shape == (1, 1, 2)
     assert Network(detector.export(networks[1]), detector.spec).boxes(np.zeros((512, 512, 4))).shape[1] == 6
 
@@ -203,7 +203,7 @@ def test_new_weights_get_their_own_ranges(few_photographs, tmp_path, models, mon
     monkeypatch.setattr("pipelines.lab.training.common.ranges.PATCHES", 10)
     train_network("fundus_anatomy", Run(few_photographs, tmp_path / "models", tmp_path, steps=1), lambda *_: None)
     trained = Models(tmp_path / "models", "cpu")
-    new, old = (own.manifest.models["fundus_anatomy"].ranges for own in (trained, models))
+    new, old = (folder.manifest.models["fundus_anatomy"].ranges for folder in (trained, models))
     assert new.keys() == old.keys()
     assert new != old
     image = np.random.default_rng(0).random((64, 64, 4))

@@ -45,8 +45,8 @@ def test_disc_and_fovea_of_eyes_that_were_not_learned(data, models):
         rgb = sample.photograph()
         marked, found = marked_landmarks(sample, *rgb.shape[:2]), place(wide(rgb), models).landmarks
         # In diameters. One fovea lies under a reflex, so its mark is a guess.
-        for own, true, reach in ((found.disc, marked.disc, 0.25), (found.fovea, marked.fovea, 1)):
-            assert np.hypot(own.x - true.x, own.y - true.y) < reach * marked.disc_diameter_px
+        for point, true, reach in ((found.disc, marked.disc, 0.25), (found.fovea, marked.fovea, 1)):
+            assert np.hypot(point.x - true.x, point.y - true.y) < reach * marked.disc_diameter_px
         assert found.disc_diameter_px == pytest.approx(marked.disc_diameter_px, rel=0.15)
         assert place(wide(rgb[:, ::-1]), models).landmarks.apparent_eye() is Eye.LEFT
 
@@ -82,7 +82,7 @@ def test_plain_haemorrhages_are_found_inside_the_field(data, models):
 def test_laser_scars_raise_the_gate_and_are_not_counted_by_the_hundred(data, models):
     findings = pipeline.analyze(wide(image(data, "mshf", "108")), models)
     assert findings.pdr.is_possible
-    assert sum(own.count for own in findings.lesions.values()) < 40
+    assert sum(measured.count for measured in findings.lesions.values()) < 40
     assert "few pixels" in findings.quality.faults
     assert findings.outlines.lesions.keys() == {COTTON_WOOL_SPOT, HEMORRHAGE}
 
@@ -143,7 +143,9 @@ def test_a_faint_lesion_counts_only_beside_a_clear_haemorrhage_or_exudate():
     thresholds = {f"{lesion.key}{kind}": at for lesion in classes for kind, at in (("", 0.6), ("_alone", 0.9))}
 
     def drawn(*peaks):
-        return [own >= 0.5 for own in lesions.scores_of(dict(zip(classes, peaks, strict=True)), thresholds).values()]
+        return [
+            score >= 0.5 for score in lesions.scores_of(dict(zip(classes, peaks, strict=True)), thresholds).values()
+        ]
 
     assert drawn(0.8, 0.8, 0.8) == [False, False, False]
     assert drawn(0.8, 0.95, 0.8) == [False, True, False]

@@ -29,7 +29,9 @@ class Photograph(NamedTuple):
 
 
 def shade_corrected(green: Array, field: Mask) -> Array:
-    shade, weight = (cv2.GaussianBlur(a, (0, 0), SHADE_SIGMA_PX) for a in (green * field, field.astype(np.float32)))
+    shade, weight = (
+        cv2.GaussianBlur(plane, (0, 0), SHADE_SIGMA_PX) for plane in (green * field, field.astype(np.float32))
+    )
     return np.asarray((green - shade / (weight + 1e-6)) * field)
 
 
@@ -62,25 +64,25 @@ def cluster_features(photograph: Photograph, labels: Array) -> Array:
     gradient = np.hypot(bank[2].x, bank[2].y)
     to_red = np.minimum(cv2.distanceTransform((~photograph.red_lesions).astype(np.uint8), cv2.DIST_L2, 5), FARTHEST_PX)
 
-    def features(number: int, at: tuple[slice, ...]) -> Array:
-        inside = labels[at] == number
-        outside = photograph.field[at] & ~inside
+    def features(number: int, square: tuple[slice, ...]) -> Array:
+        inside = labels[square] == number
+        outside = photograph.field[square] & ~inside
         edge = inside & ~ndimage.binary_erosion(inside)
         border = ndimage.binary_dilation(inside, iterations=BORDER_PX) & ~inside
         return np.hstack(
             [
                 shape_of(inside),  # 1-5
-                gradient[at][edge].mean(),  # 6
-                *(mean_and_spread(shaded[at], part) for part in (inside, outside)),  # 7-10
-                *(mean_and_spread(luv[at], part) for part in (inside, outside)),  # 11-22
-                green[at][border].mean() - green[at][inside].mean(),  # 23
-                green[at][border].var() - green[at][inside].var(),  # 24
-                *(mean_and_spread(photograph.normalised[at], part) for part in (inside, outside)),  # 25-28
-                mean_and_spread(shaded[at], outside & (labels[at] == 0)),  # 29-30
-                mean_and_spread(shaded[at], outside & (photograph.vessel_map[at] < 0.5)),  # 31-32
-                mean_and_spread(filtered[at], inside),  # 33-80
-                mean_and_spread(photograph.vessel_map[at], edge),  # 81-82
-                to_red[at][inside].min(),  # 83
+                gradient[square][edge].mean(),  # 6
+                *(mean_and_spread(shaded[square], part) for part in (inside, outside)),  # 7-10
+                *(mean_and_spread(luv[square], part) for part in (inside, outside)),  # 11-22
+                green[square][border].mean() - green[square][inside].mean(),  # 23
+                green[square][border].var() - green[square][inside].var(),  # 24
+                *(mean_and_spread(photograph.normalised[square], part) for part in (inside, outside)),  # 25-28
+                mean_and_spread(shaded[square], outside & (labels[square] == 0)),  # 29-30
+                mean_and_spread(shaded[square], outside & (photograph.vessel_map[square] < 0.5)),  # 31-32
+                mean_and_spread(filtered[square], inside),  # 33-80
+                mean_and_spread(photograph.vessel_map[square], edge),  # 81-82
+                to_red[square][inside].min(),  # 83
             ]
         )
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pipelines.fundus.knn.features import Photograph, cluster_features
 from pipelines.fundus.knn.filters import invariants
-from pipelines.fundus.lesions import DISC_MARGIN_PX, Reading
+from pipelines.fundus.lesions import DISC_MARGIN_PX, LesionMaps
 from pipelines.imaging.arrays import Array, Mask
 from pipelines.imaging.regions import grow, label
 from pipelines.imaging.resampling import rescale, resize
@@ -19,7 +19,7 @@ PIXEL_THRESHOLD, CLUSTER_THRESHOLD = 0.6, 0.7  # Niemeijer et al.
 LEAST_CONTRAST = 0.25
 
 
-def photograph_of(view: View, anatomy: Anatomy, by_network: Reading) -> Photograph:
+def photograph_of(view: View, anatomy: Anatomy, by_network: LesionMaps) -> Photograph:
     """The paper takes vessels, disc and red lesions from other algorithms; here the networks give them."""
     red = np.zeros(view.field.shape, bool)
     for lesion in by_network.lesions.keys() & {HEMORRHAGE, MICROANEURYSM}:
@@ -49,7 +49,7 @@ def with_context(photograph: Photograph, features: Array, probability: Array) ->
     return np.column_stack([features, np.tile(counts, (len(features), 1)), probability])
 
 
-def read(view: View, anatomy: Anatomy, by_network: Reading, models: Models) -> Reading:
+def read(view: View, anatomy: Anatomy, by_network: LesionMaps, models: Models) -> LesionMaps:
     """`by_network` with its bright lesions replaced."""
     photograph = photograph_of(view, anatomy, by_network)
     labels = find_clusters(photograph, models.classifier(PIXELS))
@@ -59,8 +59,8 @@ def read(view: View, anatomy: Anatomy, by_network: Reading, models: Models) -> R
 
     maps, lesions = dict(by_network.maps), dict(by_network.lesions)
     for index, lesion in enumerate(BRIGHT_LESIONS):
-        own = np.append(0, probability * (classes == index)).astype(np.float32)[labels]
-        maps[lesion] = resize(own, *view.field.shape)
-        score = float(np.interp(own.max(), (0, CLUSTER_THRESHOLD, 1), (0, 0.5, 1)))
-        lesions[lesion] = Lesions(view.to_source(own >= CLUSTER_THRESHOLD)[None] >= 0.5, score)
+        cluster_map = np.append(0, probability * (classes == index)).astype(np.float32)[labels]
+        maps[lesion] = resize(cluster_map, *view.field.shape)
+        score = float(np.interp(cluster_map.max(), (0, CLUSTER_THRESHOLD, 1), (0, 0.5, 1)))
+        lesions[lesion] = Lesions(view.to_source(cluster_map >= CLUSTER_THRESHOLD)[None] >= 0.5, score)
     return by_network._replace(maps=maps, lesions=lesions)

@@ -83,9 +83,9 @@ def tally_of(sample: Sample, models: Models) -> Tally | None:
         return None
     overlaps = np.zeros((len(OUTLINED_LESIONS), len(THRESHOLDS), 3))
     truths = sample.lesion_masks() if sample.row["label"] else []
-    for own, lesion, truth in zip(overlaps, OUTLINED_LESIONS, truths, strict=False):
+    for overlap, lesion, truth in zip(overlaps, OUTLINED_LESIONS, truths, strict=False):
         lesion_map = seen.view.to_source(seen.maps[lesion])
-        own += [metrics.overlap(lesion_map > threshold, truth) for threshold in THRESHOLDS]
+        overlap += [metrics.overlap(lesion_map > threshold, truth) for threshold in THRESHOLDS]
     return Tally(sample, evidence_of(seen.maps), sharpness_of(seen.view), overlaps)
 
 
@@ -101,7 +101,7 @@ def fit_score(score: Score, eyes: list[Tally]) -> dict[str, float]:
 def pixel_thresholds(eyes: list[Tally]) -> dict[str, float]:
     """Those of best Dice. Drusen have no outlines to choose by."""
     totals = np.sum([eye.overlaps for eye in eyes], axis=0)
-    best = (THRESHOLDS[np.argmax([metrics.f1(tally) for tally in own])] for own in totals)
+    best = (THRESHOLDS[np.argmax([metrics.f1(tally) for tally in by_threshold])] for by_threshold in totals)
     return dict(zip(KEYS, (*best, 0.5), strict=True))
 
 
@@ -114,14 +114,14 @@ def sharpness_allowance(eyes: list[Tally], coarse_twins: list[Tally]) -> Scores:
         USUAL_GAIN: np.mean(evidence @ (1, -1), axis=1),
         SPECK_AREA: np.percentile(np.exp(evidence) @ (1, -1), 95, axis=1),
     }
-    return {name: dict(zip(KEYS, own.clip(0).round(3).tolist(), strict=True)) for name, own in added.items()}
+    return {name: dict(zip(KEYS, by_class.clip(0).round(3).tolist(), strict=True)) for name, by_class in added.items()}
 
 
 def calibrate(data: Path, models: Models) -> tuple[dict[str, float], Scores]:
     chosen = [*calibration_eyes(data), *samples(data, "fundus/idrid_seg", "val")]
     clear = (sample for sample in chosen if sample.folder.name == "idrid_grading" and not has_retinopathy(sample))
     twins = [Sample(data / "fundus/idrid_grading_small", sample.row) for sample in clear]
-    eyes, coarse_twins = ([*filter(None, each(partial(tally_of, models=models), own))] for own in (chosen, twins))
+    eyes, coarse_twins = ([*filter(None, each(partial(tally_of, models=models), group))] for group in (chosen, twins))
     allowance = sharpness_allowance(eyes, coarse_twins)
     eyes = [eye._replace(evidence=as_if_coarse(eye.evidence, eye.sharpness, allowance)) for eye in eyes]
     return pixel_thresholds(eyes), {name: fit_score(score, eyes) for name, score in SCORES.items()} | allowance

@@ -35,10 +35,10 @@ def foci_thresholds(data: Path, models: Models, detector: Detector) -> dict[str,
         marks = sample.read("label") > 0
         return np.array([(metrics.matches(foci, marks), metrics.overlap(foci, marks)) for foci in drawings(sample)])
 
-    overlaps = [sum(map(metrics.f1, own)) for own in np.sum(each(tallies, foci_scans(data, "val")), axis=0)]
+    overlaps = [sum(map(metrics.f1, choice)) for choice in np.sum(each(tallies, foci_scans(data, "val")), axis=0)]
     diagnosed = [s for s in samples(data, "oct/kermany", "val") if s.row["diagnosis"] in ("NORMAL", "DME")]
     oedema = np.array([sample.row["diagnosis"] == "DME" for sample in diagnosed])
     counts = np.array(each(lambda sample: [label(foci)[0] for foci in drawings(sample)], diagnosed))
     rates = counts.T / [sample.read().shape[1] for sample in diagnosed]
-    merits, false = np.add(overlaps, [roc_auc_score(oedema, own) for own in rates]), counts[~oedema].mean(axis=0)
+    merits, false = np.add(overlaps, [roc_auc_score(oedema, rate) for rate in rates]), counts[~oedema].mean(axis=0)
     return CHOICES[int(np.argmax(np.where(false <= MOST_PER_NORMAL_B_SCAN, merits, -false)))]

@@ -63,8 +63,8 @@ def curves_of(name: str, data: Path | None, eyes: list[WideFieldEye], models: Mo
                 maps = pipeline.rcnn_maps(seen, found, near) if near else lesions.lesion_maps(seen.placed, models)
                 sums = curves.setdefault(near, {})
                 for lesion in lesions.visible(seen.placed.pixel_mm):
-                    own = matching.by_threshold(maps[lesion], seen.placed.view, truths[lesion])
-                    sums[lesion, size_of(seen)] = sums.get((lesion, size_of(seen)), 0) + own
+                    curve = matching.by_threshold(maps[lesion], seen.placed.view, truths[lesion])
+                    sums[lesion, size_of(seen)] = sums.get((lesion, size_of(seen)), 0) + curve
     return curves
 
 
@@ -73,8 +73,8 @@ def clear_peaks(
 ) -> dict[tuple[Structure, str], list[float]]:
     peaks: dict[tuple[Structure, str], list[float]] = {}
     for seen in filter(None, (examined(scan, models) for scan in clear_eyes(data, eyes))):
-        for lesion, own in lesions.lesion_maps(seen.placed, models).items():
-            peaks.setdefault((lesion, size_of(seen)), []).append(float(own.max()))
+        for lesion, lesion_map in lesions.lesion_maps(seen.placed, models).items():
+            peaks.setdefault((lesion, size_of(seen)), []).append(float(lesion_map.max()))
     return peaks
 
 
@@ -84,7 +84,7 @@ def threshold_of(lesion: Structure, size: str, curve: Array) -> float:
     Coarse pixels have lost the faint lesions already, so for them it is the lowest that gives the precision.
     """
     precise = np.array([matching.precision(tally) >= WANTED_PRECISION[lesion] for tally in curve])
-    good = THRESHOLDS[precise][:1] if size else THRESHOLDS[precise & [matching.recall(own) >= 0.5 for own in curve]]
+    good = THRESHOLDS[precise][:1] if size else THRESHOLDS[precise & [matching.recall(tally) >= 0.5 for tally in curve]]
     chosen = good[[0, -1]].mean() if len(good) else THRESHOLDS[np.argmax(list(map(metrics.f1, curve)))]
     return min(round(float(chosen), 2), HIGHEST_COARSE if size else 1)
 

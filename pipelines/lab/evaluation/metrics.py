@@ -37,14 +37,14 @@ def figure(tallies: Iterable[tuple[str, Array]], statistic: Callable[[Array], fl
     by_patient: dict[str, list[Array]] = defaultdict(list)
     for patient, tally in tallies:
         by_patient[patient].append(tally)
-    sums = np.array([np.sum(own, axis=0) for own in by_patient.values()], float)
+    sums = np.array([np.sum(of_patient, axis=0) for of_patient in by_patient.values()], float)
     draws = np.random.default_rng(0).multinomial(len(sums), np.full(len(sums), 1 / len(sums)), RESAMPLES)
     low, high = np.nanpercentile([statistic(np.tensordot(draw, sums, 1)) for draw in draws], (2.5, 97.5))
     return Figure(statistic(sums.sum(axis=0)), float(low), float(high), sum(map(len, by_patient.values())))
 
 
 def mean(values: Iterable[tuple[str, float]]) -> Figure:
-    return figure(((patient, np.array([value, 1])) for patient, value in values), lambda t: float(t[0] / t[1]))
+    return figure(((patient, np.array([value, 1])) for patient, value in values), lambda sums: float(sums[0] / sums[1]))
 
 
 def auc(cases: Sequence[tuple[str, float, bool]]) -> Figure:

@@ -20,7 +20,7 @@ class Take(NamedTuple):
     labels: Array  # the true lesions, numbered as in the data set
     places: Array  # the x and y in the source of each pixel
     known: Mask  # the part that shows the source's retina
-    own: Mask  # in the source: the lesions, with their halos, that the other visit lacks
+    unshared: Mask  # in the source: the lesions, with their halos, that the other visit lacks
 
 
 def some_of(groups: Mask, rng: np.random.Generator, share: float) -> Mask:
@@ -42,10 +42,10 @@ def visits_of(sample: Sample, rng: np.random.Generator, share: float = PAINTED_S
     added = copies & ~touching(copies, grow(groups | ~field | (sample.read("disc") > 0), 2))
     painted = np.where(out[..., None], healed, np.where(added[..., None], np.minimum(rgb * tint, 255).round(), rgb))
 
-    def take(pixels: Array, labels: Array, own: Mask) -> Take:
+    def take(pixels: Array, labels: Array, unshared: Mask) -> Take:
         places = gaze(rng, rgb.shape, SHIFT)
         known = moved_mask(field, places) & field
-        return Take(retaken_photograph(pixels, places, rng), moved(labels, places) * known, places, known, own)
+        return Take(retaken_photograph(pixels, places, rng), moved(labels, places) * known, places, known, unshared)
 
     first = take(rgb, labels, out)
     second = take(painted.astype(np.uint8), np.where(added, copied_labels, labels * ~out), added)

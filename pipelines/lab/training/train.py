@@ -138,7 +138,7 @@ def enter(name: str, weights: bytes, model: Model, out: Path) -> None:
     if not (out / "manifest.json").exists():
         shutil.copytree(SHIPPED, out, dirs_exist_ok=True)
     manifest = Manifest.load(out)
-    for method in (method for own in METHODS.values() for method in own.values() if name in method.models):
+    for method in (method for by_name in METHODS.values() for method in by_name.values() if name in method.models):
         manifest.models[method.models[-1]].figures = {}  # they are of the weights that are replaced
     manifest.models[name] = model.model_copy(update={"sha256": hashlib.sha256(weights).hexdigest()})
     (out / f"{name}.onnx").write_bytes(weights)

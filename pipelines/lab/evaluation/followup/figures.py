@@ -48,7 +48,7 @@ def as_seen_in(later: Take, earlier: Take, mask: Mask) -> Mask:
 
 def true_fates(earlier: Take, later: Take) -> Array:
     """At each pixel of the later take. Whatever is marked on retina that was not painted was there both times."""
-    gone, new = (moved_mask(take.own, later.places) for take in (earlier, later))
+    gone, new = (moved_mask(take.unshared, later.places) for take in (earlier, later))
     return np.select([gone, new], [FATES.index(Fate.GONE), FATES.index(Fate.NEW)], FATES.index(Fate.STILL))
 
 
@@ -67,8 +67,8 @@ def tally_of(takes: Sequence[Take], visits: Sequence[Visit]) -> Tally:
     drawn = after | as_seen_in(later, earlier, before & earlier.known)
 
     marks, marked = np.zeros((len(FATES), len(FATES))), np.zeros((len(FATES), *fates.shape), np.uint8)
-    for own in change.marks if change else ():
-        mark = own._replace(x=own.x * scale, y=own.y * scale, radius_px=own.radius_px * scale)
+    for unscaled in change.marks if change else ():
+        mark = unscaled._replace(x=unscaled.x * scale, y=unscaled.y * scale, radius_px=unscaled.radius_px * scale)
         marks[true_fate_of(mark, fates, drawn), FATES.index(mark.fate)] += 1
         cv2.circle(
             marked[FATES.index(mark.fate)], (round(mark.x), round(mark.y)), round(mark.radius_px + NEAR_PX), 1, -1
@@ -76,7 +76,7 @@ def tally_of(takes: Sequence[Take], visits: Sequence[Visit]) -> Tally:
 
     lesions, near_drawn = np.zeros(4), grow(drawn, NEAR_PX)
     true = (later.labels > 0) | as_seen_in(
-        later, earlier, (earlier.labels > 0) & moved_mask(earlier.own, earlier.places)
+        later, earlier, (earlier.labels > 0) & moved_mask(earlier.unshared, earlier.places)
     )
     for x, y in centres(true).round().astype(int):
         if both[y, x]:
@@ -86,27 +86,29 @@ def tally_of(takes: Sequence[Take], visits: Sequence[Visit]) -> Tally:
 
 
 def label_figures(tallies: Sequence[tuple[str, Tally]]) -> Rows:
-    marks = [(patient, own.marks) for patient, own in tallies]
-    lesions = [(patient, own.lesions) for patient, own in tallies]
+    marks = [(patient, tally.marks) for patient, tally in tallies]
+    lesions = [(patient, tally.lesions) for patient, tally in tallies]
 
     def share(part: float, whole: float) -> float:
         return float(part / whole) if whole else np.nan
 
-    yield "Pairs of one eye registered", metrics.mean((patient, own.registered) for patient, own in tallies)
-    yield "Marks labelled right", metrics.figure(marks, lambda t: share(np.trace(t), t.sum()))
-    drawn = [(patient, np.array([np.trace(own.marks), own.marks.sum() + own.too_faint])) for patient, own in tallies]
-    yield "The same, with lesions too faint to mark as wrong", metrics.figure(drawn, lambda t: share(*t))
+    yield "Pairs of one eye registered", metrics.mean((patient, tally.registered) for patient, tally in tallies)
+    yield "Marks labelled right", metrics.figure(marks, lambda sums: share(np.trace(sums), sums.sum()))
+    drawn = [
+        (patient, np.array([np.trace(tally.marks), tally.marks.sum() + tally.too_faint])) for patient, tally in tallies
+    ]
+    yield "The same, with lesions too faint to mark as wrong", metrics.figure(drawn, lambda sums: share(*sums))
     for index, fate in enumerate(FATES):
-        of_fate = [(patient, np.array([own[index, index], own[:, index].sum()])) for patient, own in marks]
-        yield f'Marks "{fate}" that are right', metrics.figure(of_fate, lambda t: share(*t))
+        of_fate = [(patient, np.array([counts[index, index], counts[:, index].sum()])) for patient, counts in marks]
+        yield f'Marks "{fate}" that are right', metrics.figure(of_fate, lambda sums: share(*sums))
     changed = [FATES.index(Fate.NEW), FATES.index(Fate.GONE)]
     yield (
         "Marks on painted changes that say so",
-        metrics.figure(marks, lambda t: share(t[changed, changed].sum(), t[changed].sum())),
+        metrics.figure(marks, lambda sums: share(sums[changed, changed].sum(), sums[changed].sum())),
     )
-    yield "True lesions in the shared area", metrics.figure(lesions, lambda t: share(t[2], t[3]))
-    yield "True lesions labelled right, of those marked", metrics.figure(lesions, lambda t: share(t[0], t[1]))
-    yield "True lesions labelled right, of all", metrics.figure(lesions, lambda t: share(t[0], t[3]))
+    yield "True lesions in the shared area", metrics.figure(lesions, lambda sums: share(sums[2], sums[3]))
+    yield "True lesions labelled right, of those marked", metrics.figure(lesions, lambda sums: share(sums[0], sums[1]))
+    yield "True lesions labelled right, of all", metrics.figure(lesions, lambda sums: share(sums[0], sums[3]))
 
 
 def evaluate(data: Path, models: Models, split: Split) -> Evaluation:

@@ -85,7 +85,7 @@ def registered(changes: Iterable[Change | None]) -> Figure:
 
 def either_way_round(pairs: Iterable[Sequence[Visit]]) -> list[Change | None]:
     """As it is and mirrored, so that one of the two has its disc on the same side."""
-    return each(lambda pair: change_of(*pair), ((a, own) for a, b in pairs for own in (b, mirrored(b))))
+    return each(lambda pair: change_of(*pair), ((a, turned) for a, b in pairs for turned in (b, mirrored(b))))
 
 
 def same_eye_pairs(data: Path, kind: Kind) -> list[list[Sample]]:

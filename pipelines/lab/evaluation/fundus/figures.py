@@ -127,15 +127,17 @@ def evaluate(data: Path, models: Models, split: Split, out: Path) -> Evaluation:
 
     read = dict(zip(unique, each(outcomes, unique.values()), strict=True))
     sets = {m: Sets(*([read[s.path][m] for s in group if m in read[s.path]] for group in chosen)) for m in READERS}
-    figures = {method: dict([*outlines(own.outlined), *images(own)]) for method, own in sets.items()}
+    figures = {method: dict([*outlines(its_sets.outlined), *images(its_sets)]) for method, its_sets in sets.items()}
     default = sets["network"]
     figures["network"] |= dict(
         [*all_classes(default), *quality(default), *robustness.figures(data, models, split, default.outlined)]
     )
 
     out.mkdir(parents=True, exist_ok=True)
-    plots.roc({method: questions(own) for method, own in sets.items()}, out / "roc.png")
-    plots.precision_recall({method: own.outlined for method, own in sets.items()}, out / "precision-recall.png")
-    for method, own in sets.items():
-        plots.worst_errors(questions(own), own.outlined, out / f"errors-{method}.png")
+    plots.roc({method: questions(its_sets) for method, its_sets in sets.items()}, out / "roc.png")
+    plots.precision_recall(
+        {method: its_sets.outlined for method, its_sets in sets.items()}, out / "precision-recall.png"
+    )
+    for method, its_sets in sets.items():
+        plots.worst_errors(questions(its_sets), its_sets.outlined, out / f"errors-{method}.png")
     return Evaluation(figures, [*missed(default.graded), f"Plots are in {out}"])

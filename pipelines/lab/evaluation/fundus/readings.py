@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pipelines.fundus import pipeline
-from pipelines.fundus.lesions import Reading
+from pipelines.fundus.lesions import LesionMaps
 from pipelines.imaging.arrays import Array, Mask
 from pipelines.imaging.regions import grow
 from pipelines.imaging.resampling import rescale, resize
@@ -96,12 +96,12 @@ def like(truth: Mask, image: Array) -> Array:
     return resize(image.astype(np.float32), *truth.shape)
 
 
-def drawn_like(truth: Mask, reading: Reading | None, lesion: Structure) -> Mask:
+def drawn_like(truth: Mask, reading: LesionMaps | None, lesion: Structure) -> Mask:
     found = reading.lesions.get(lesion) if reading else None
     return like(truth, found.mask[0]) >= 0.5 if found else np.zeros_like(truth)
 
 
-def enter_findings(outcome: Outcome, seen: pipeline.Examined, reading: Reading) -> None:
+def enter_findings(outcome: Outcome, seen: pipeline.Examined, reading: LesionMaps) -> None:
     outcome.quality, outcome.retinopathy = seen.quality.grade, reading.retinopathy
     if (fovea := seen.landmarks.fovea) and outcome.sample.row.get("fovea_x"):
         outcome.fovea_error_px = seen.view.scale * math.dist((fovea.y, fovea.x), outcome.sample.point("fovea"))

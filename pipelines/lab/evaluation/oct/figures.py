@@ -13,7 +13,7 @@ from pipelines.lab.evaluation import metrics
 from pipelines.lab.evaluation.metrics import Evaluation, Figure, Rows
 from pipelines.lab.evaluation.oct import geometry, papers, plots
 from pipelines.lab.evaluation.oct.outlines import outlined_layers
-from pipelines.lab.evaluation.oct.readings import Reading, read
+from pipelines.lab.evaluation.oct.readings import ScoredBScan, read
 from pipelines.lab.evaluation.threads import each
 from pipelines.model.pipeline import DEFAULT
 from pipelines.oct.detectors import trees
@@ -26,7 +26,7 @@ NOT_COMPARABLE = (
 )
 
 
-def lesion_f1(readings: list[Reading], method: str) -> Figure:
+def lesion_f1(readings: list[ScoredBScan], method: str) -> Figure:
     return metrics.figure(((r.sample.patient, metrics.matches(r.foci[method], r.marks)) for r in readings), metrics.f1)
 
 
@@ -34,7 +34,7 @@ def blob_figure(name: str, tally: Array) -> float:
     return papers.blob_figures(tally)[name]
 
 
-def marked_foci(reliable: list[Reading], every: list[Reading], method: str) -> Rows:
+def marked_foci(reliable: list[ScoredBScan], every: list[ScoredBScan], method: str) -> Rows:
     yield "Foci, lesion F1", lesion_f1(reliable, method)
     pairs = [(r.sample.patient, r.foci[method], r.marks) for r in reliable]
     yield "Foci, pixel Dice", metrics.figure(((p, metrics.overlap(*masks)) for p, *masks in pairs), metrics.f1)
@@ -45,10 +45,10 @@ def marked_foci(reliable: list[Reading], every: list[Reading], method: str) -> R
     for window_px in papers.WINDOWS_PX:
         scores = [(p, papers.windowed(foci, marks, window_px)) for p, foci, marks in pairs if marks.any()]
         for name in papers.WINDOWED:
-            yield f"Window of {window_px} px, {name}", metrics.mean((p, own[name]) for p, own in scores)
+            yield f"Window of {window_px} px, {name}", metrics.mean((p, by_name[name]) for p, by_name in scores)
 
 
-def oedema(diagnosed: list[Reading], method: str) -> Rows:
+def oedema(diagnosed: list[ScoredBScan], method: str) -> Rows:
     counts = [(r.sample, label(r.foci[method])[0], r.b_scan.image.shape[1]) for r in diagnosed]
     cases = [(s.patient, n * 512 / width, s.row["diagnosis"]) for s, n, width in counts]
     yield (
@@ -61,26 +61,26 @@ def oedema(diagnosed: list[Reading], method: str) -> Rows:
         yield f"Foci per {title}", metrics.mean((s.patient, n) for s, n, _ in counts if s.row["diagnosis"] == diagnosis)
 
 
-def surface_errors_px(reading: Reading) -> Array:
+def surface_errors_px(reading: ScoredBScan) -> Array:
     return np.asarray(np.abs(np.subtract(reading.b_scan.layers, outlined_layers(reading.sample)[0])).mean(axis=1))
 
 
-def band_overlap(reading: Reading) -> Array:
+def band_overlap(reading: ScoredBScan) -> Array:
     band = reading.b_scan.band
     return metrics.overlap(band & (not reading.refused), outlined_layers(reading.sample)[0].band(len(band)))
 
 
-def layers(outlined: list[Reading]) -> Rows:
+def layers(outlined: list[ScoredBScan]) -> Rows:
     macular, of_disc = ([r for r in outlined if r.sample.row["region"] == region] for region in ("macula", "disc"))
     for title, readings in (("Retina Dice", macular), ("Retina Dice, through the disc", of_disc)):
         yield title, metrics.figure(((r.sample.patient, band_overlap(r)) for r in readings), metrics.f1)
     for title, wet in (("no fluid", False), ("with fluid", True)):
-        own = [r for r in macular if np.isin(r.sample.read("label"), (1, 2)).any() == wet]
+        chosen = [r for r in macular if np.isin(r.sample.read("label"), (1, 2)).any() == wet]
         for name, index in (("ILM", 0), ("Bruch's membrane", -1)):
-            if own:
+            if chosen:
                 yield (
                     f"{name}, error in px, {title}",
-                    metrics.mean((r.sample.patient, surface_errors_px(r)[index]) for r in own),
+                    metrics.mean((r.sample.patient, surface_errors_px(r)[index]) for r in chosen),
                 )
     for index, name in enumerate(("Outer retina's top", "Inner segments", "RPE"), 1):
         yield f"{name}, error in px", metrics.mean((r.sample.patient, surface_errors_px(r)[index]) for r in macular)

@@ -23,7 +23,7 @@ def outlined_layers(sample: Sample) -> tuple[Layers, Mask]:
     """And the nerve head. Bruch's membrane is carried straight across it, where the outlines run down the nerve."""
     labels = sample.read("label")
     tissue = labels > 0
-    tops = [first_row(tissue), *(first_row(np.isin(labels, own)) for own in BELOW[sample.folder.name])]
+    tops = [first_row(tissue), *(first_row(np.isin(labels, below)) for below in BELOW[sample.folder.name])]
     bruch = len(labels) - first_row(tissue[::-1])
     in_disc = np.zeros(len(bruch), bool)
     if sample.row.get("region") == "disc":

@@ -29,6 +29,6 @@ def windowed(drawn: Mask, marks: Mask, window_px: int) -> dict[str, float]:
     near_drawn, near_marks = (
         cv2.dilate(mask.astype(np.uint8), np.ones((window_px + 1,) * 2)) > 0 for mask in (drawn, marks)
     )
-    true, false, missed = (int(own.sum()) for own in (drawn & near_marks, drawn & ~near_marks, marks & ~near_drawn))
+    true, false, missed = (int(part.sum()) for part in (drawn & near_marks, drawn & ~near_marks, marks & ~near_drawn))
     totals = true + false + missed, true + (false + missed) / 2, true + false
     return {name: true / total if total else 0.0 for name, total in zip(WINDOWED, totals, strict=True)}

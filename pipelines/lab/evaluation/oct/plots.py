@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 from pipelines.imaging.regions import centres
 from pipelines.lab.evaluation import metrics
 from pipelines.lab.evaluation.oct.outlines import outlined_layers
-from pipelines.lab.evaluation.oct.readings import Reading
+from pipelines.lab.evaluation.oct.readings import ScoredBScan
 
 SHOWN = 3  # in a row
 DRAWN, MARKED = "orange", "cyan"
 
 
-def sheet(rows: dict[str, list[Reading]], method: str | None, file: Path) -> None:
+def sheet(rows: dict[str, list[ScoredBScan]], method: str | None, file: Path) -> None:
     page = Figure((7 * SHOWN, 3.6 * len(rows)), layout="constrained")
     for row, (title, shown) in zip(page.subplots(len(rows), SHOWN, squeeze=False), rows.items(), strict=True):
         row[0].set_ylabel(title)
@@ -33,7 +33,7 @@ def sheet(rows: dict[str, list[Reading]], method: str | None, file: Path) -> Non
     page.savefig(file)
 
 
-def worst_foci(marked: list[Reading], diagnosed: list[Reading], method: str, file: Path) -> None:
+def worst_foci(marked: list[ScoredBScan], diagnosed: list[ScoredBScan], method: str, file: Path) -> None:
     tallies = [metrics.matches(reading.foci[method], reading.marks) for reading in marked]
     false, missed = ([marked[k] for k in np.argsort([t[0] - t[side] for t in tallies])] for side in (1, 2))
     by_count = sorted(diagnosed, key=lambda reading: len(centres(reading.foci[method])))

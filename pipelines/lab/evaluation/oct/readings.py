@@ -12,7 +12,7 @@ from pipelines.oct.b_scan import BScan
 from pipelines.oct.pipeline import DETECTORS
 
 
-class Reading(NamedTuple):
+class ScoredBScan(NamedTuple):
     sample: Sample
     b_scan: BScan
     refused: bool
@@ -29,11 +29,11 @@ def segmented(sample: Sample, models: Models) -> BScan:
     )
 
 
-def read(sample: Sample, models: Models) -> Reading:
+def read(sample: Sample, models: Models) -> ScoredBScan:
     b_scan = segmented(sample, models)
     refused = quality.fault_of(b_scan) is not None
     nothing = np.zeros_like(b_scan.band)
     foci = {
         name: nothing if refused else next(detector.find([b_scan], models)).mask for name, detector in DETECTORS.items()
     }
-    return Reading(sample, b_scan, refused, foci)
+    return ScoredBScan(sample, b_scan, refused, foci)

@@ -24,7 +24,7 @@ def directions(x: Array, y: Array) -> Array:
 
 def sparse_map() -> Array:
     """As a 3D-coordinates instance holds it: column, row, and x, y, z from the cornea."""
-    x, y = (own.ravel() for own in np.meshgrid(*(np.linspace(0, side, MAP_POINTS) for side in SHAPE[::-1])))
+    x, y = (axis.ravel() for axis in np.meshgrid(*(np.linspace(0, side, MAP_POINTS) for side in SHAPE[::-1])))
     return np.column_stack([x, y, (directions(x, y) + np.array([0, 0, 1])) * AXIAL_LENGTH_MM / 2]).astype(np.float32)
 
 

@@ -12,7 +12,7 @@ from pipelines.lab.evaluation import metrics
 from pipelines.lab.evaluation.metrics import Evaluation, Figure, Rows
 from pipelines.lab.evaluation.threads import each
 from pipelines.lab.evaluation.uwf import caps, matching
-from pipelines.lab.evaluation.uwf.readings import RCNN, Reading, read
+from pipelines.lab.evaluation.uwf.readings import RCNN, ScoredEye, read
 from pipelines.model.pipeline import DEFAULT
 from pipelines.model.scan import Kind, Scan
 from pipelines.model.structures import HARD_EXUDATE, HEMORRHAGE, OUTLINED_LESIONS
@@ -20,7 +20,7 @@ from pipelines.uwf import rcnn
 from pipelines.uwf.findings import Proliferative
 
 METHODS = (DEFAULT, RCNN)
-Readings = list[tuple[str, Reading]]  # each with its patient
+ScoredEyes = list[tuple[str, ScoredEye]]  # each with its patient
 
 
 def unseen_by(models: Models, eyes: list[WideFieldEye]) -> set[str]:
@@ -35,44 +35,46 @@ def paired(eyes: list[WideFieldEye], folders: Sequence[Models]) -> list[tuple[Wi
     return [(eye, first[eye.patient]) for eye in eyes if eye.patient in first]
 
 
-def quality_rows(name: str, readings: Readings) -> Rows:
+def quality_rows(name: str, readings: ScoredEyes) -> Rows:
     for title, grade in {"refused": "ungradable", "limited": "limited"}.items() if readings else ():
-        yield f"{name}: {title}", metrics.mean((patient, own.quality == grade) for patient, own in readings)
+        yield f"{name}: {title}", metrics.mean((patient, reading.quality == grade) for patient, reading in readings)
 
 
-def graded_rows(name: str, eyes: list[tuple[WideFieldEye, Reading]]) -> Rows:
-    def count(reading: Reading) -> int:
+def graded_rows(name: str, eyes: list[tuple[WideFieldEye, ScoredEye]]) -> Rows:
+    def count(reading: ScoredEye) -> int:
         return sum(reading.counts.get(lesion, 0) for lesion in (HEMORRHAGE, HARD_EXUDATE))
 
     graded = [(eye.patient, eye.grade, reading) for eye, reading in eyes if eye.grade]
     aucs: dict[str, list[tuple[str, float, bool]]] = {
-        "PDR AUC, against all other eyes": [(p, own.pdr, grade == PDR) for p, grade, own in graded],
-        "PDR AUC, against NPDR": [(p, own.pdr, grade == PDR) for p, grade, own in graded if grade != NONE],
-        "retinopathy AUC, of haemorrhage plus exudate count": [(p, count(own), g != NONE) for p, g, own in graded],
+        "PDR AUC, against all other eyes": [(p, result.pdr, grade == PDR) for p, grade, result in graded],
+        "PDR AUC, against NPDR": [(p, result.pdr, grade == PDR) for p, grade, result in graded if grade != NONE],
+        "retinopathy AUC, of haemorrhage plus exudate count": [
+            (p, count(result), g != NONE) for p, g, result in graded
+        ],
     }
     for title, cases in aucs.items():
         if len({truth for *_, truth in cases}) == 2:
             yield f"{name}: {title}", metrics.auc(cases)
     for grade in (NONE, NPDR, PDR):
-        if of_grade := [(patient, own) for patient, its_grade, own in graded if its_grade == grade]:
-            drawn = metrics.mean((patient, count(own) > 0) for patient, own in of_grade)
+        if of_grade := [(patient, result) for patient, its_grade, result in graded if its_grade == grade]:
+            drawn = metrics.mean((patient, count(result) > 0) for patient, result in of_grade)
             yield f"{name}: haemorrhage or exudate drawn, {grade}", drawn
-            gated = metrics.mean((patient, Proliferative(score=own.pdr).is_possible) for patient, own in of_grade)
+            gated = metrics.mean((patient, Proliferative(score=result.pdr).is_possible) for patient, result in of_grade)
             yield f"{name}: above the gate's threshold, {grade}", gated
 
 
-def lesion_rows(name: str, readings: Readings) -> Rows:
+def lesion_rows(name: str, readings: ScoredEyes) -> Rows:
     for lesion in OUTLINED_LESIONS:
-        looked = [(patient, own) for patient, own in readings if lesion in own.drawn]
-        if not sum(own.drawn[lesion][2] for _, own in looked):
+        looked = [(patient, reading) for patient, reading in readings if lesion in reading.drawn]
+        if not sum(reading.drawn[lesion][2] for _, reading in looked):
             continue
-        drawn, curves = ([(p, getattr(own, part)[lesion]) for p, own in looked] for part in ("drawn", "curves"))
+        drawn, curves = ([(p, getattr(reading, part)[lesion]) for p, reading in looked] for part in ("drawn", "curves"))
         yield f"{name}: precision, {lesion.key}", metrics.figure(drawn, matching.precision)
         yield f"{name}: recall, {lesion.key}", metrics.figure(drawn, matching.recall)
         yield f"{name}: best precision at recall 0.5, {lesion.key}", metrics.figure(curves, matching.precision_at_half)
-        for near in looked[0][1].ways if lesion in rcnn.RED and all(own.ways for _, own in looked) else ():
+        for near in looked[0][1].ways if lesion in rcnn.RED and all(reading.ways for _, reading in looked) else ():
             rule = f"{near.key} near vessels" if near else "no vessel rule"
-            tallies = ((patient, own.ways[near][lesion]) for patient, own in looked)
+            tallies = ((patient, reading.ways[near][lesion]) for patient, reading in looked)
             yield f"{name}: best F1, {lesion.key}, with {rule}", metrics.figure(tallies, matching.best_f1)
 
 
@@ -82,7 +84,7 @@ def cap_rows() -> Rows:
         yield f"Caps, {name}: worst error of area, %", Figure(errors.max(), errors.min(), errors.max(), len(errors))
 
 
-def read_eye(pair: tuple[WideFieldEye, Models]) -> dict[str, Reading]:
+def read_eye(pair: tuple[WideFieldEye, Models]) -> dict[str, ScoredEye]:
     eye, models = pair
     scan = eye.scan()
     return read(scan, models, None if eye.boxes is None else matching.boxed(eye, scan))
@@ -91,26 +93,26 @@ def read_eye(pair: tuple[WideFieldEye, Models]) -> dict[str, Reading]:
 def wide_field_rows(name: str, pairs: list[tuple[WideFieldEye, Models]]) -> Iterator[tuple[str, Rows]]:
     readings = each(read_eye, pairs)
     for method in METHODS:
-        eyes = [(eye, own[method]) for (eye, _), own in zip(pairs, readings, strict=True)]
+        eyes = [(eye, by_method[method]) for (eye, _), by_method in zip(pairs, readings, strict=True)]
         yield method, graded_rows(name, eyes)
-        yield method, lesion_rows(name, [(eye.patient, own) for eye, own in eyes if eye.boxes is not None])
-        yield method, quality_rows(name, [(eye.patient, own) for eye, own in eyes])
+        yield method, lesion_rows(name, [(eye.patient, reading) for eye, reading in eyes if eye.boxes is not None])
+        yield method, quality_rows(name, [(eye.patient, reading) for eye, reading in eyes])
 
 
 def public_rows(data: Path, models: Models, split: Split) -> Iterator[tuple[str, Rows]]:
-    def proxy(sample: Sample) -> tuple[str, dict[str, Reading]]:
+    def proxy(sample: Sample) -> tuple[str, dict[str, ScoredEye]]:
         scan = matching.proxy_scan(sample)
         return sample.patient, read(scan, models, matching.outlined(sample, scan))
 
-    def optos(sample: Sample) -> tuple[str, dict[str, Reading]]:
+    def optos(sample: Sample) -> tuple[str, dict[str, ScoredEye]]:
         return sample.patient, read(Scan(Kind.UWF, sample.photograph()[None]), models)
 
     proxies, ungraded = each(proxy, samples(data, "fundus/idrid_seg", split)), each(optos, optos_images(data, split))
     caps_once = list(cap_rows())
     for method in METHODS:
-        yield method, lesion_rows("IDRiD proxy", [(patient, own[method]) for patient, own in proxies])
-        yield method, quality_rows("IDRiD proxy", [(patient, own[method]) for patient, own in proxies])
-        yield method, quality_rows("Optos", [(patient, own[method]) for patient, own in ungraded])
+        yield method, lesion_rows("IDRiD proxy", [(patient, by_method[method]) for patient, by_method in proxies])
+        yield method, quality_rows("IDRiD proxy", [(patient, by_method[method]) for patient, by_method in proxies])
+        yield method, quality_rows("Optos", [(patient, by_method[method]) for patient, by_method in ungraded])
         yield method, iter(caps_once)
 
 
@@ -124,7 +126,9 @@ def evaluate(data: Path | None, site: Site, models: Models, folds: Sequence[Mode
     for name, eyes in sets.items():
         pairs = paired(eyes, [models, *folds])
         # Models that a site has trained took their thresholds from its validation eyes.
-        if name == "Site" and (split == "val" or any("site" in own.data for own in models.manifest.models.values())):
+        if name == "Site" and (
+            split == "val" or any("site" in model.data for model in models.manifest.models.values())
+        ):
             eyes = [eye for eye in eyes if eye.split == split]
             pairs = [pair for pair in pairs if pair[0].split == split]
             remarks.append(f"Site: {len(eyes)} of {len(everyone)} images are in the {split} split.")
@@ -136,6 +140,6 @@ def evaluate(data: Path | None, site: Site, models: Models, folds: Sequence[Mode
         rows += wide_field_rows(name, pairs)
     rows += public_rows(data, models, split) if data else ()
     figures: dict[str, dict[str, Figure]] = {method: {} for method in METHODS}
-    for method, own in rows:
-        figures[method] |= dict(own)
+    for method, more_rows in rows:
+        figures[method] |= dict(more_rows)
     return Evaluation(figures, remarks)

@@ -56,8 +56,8 @@ def boxed(eye: WideFieldEye, scan: Scan) -> Truths:
 def tallies(labels: Array, kept: Mask, truths: list[Truth]) -> Array:
     """For each row of `kept`, which chooses among the regions' numbers: matched, drawn and true."""
     touches = np.zeros((len(truths), kept.shape[1]), bool)
-    for own, truth in zip(touches, truths, strict=True):
-        own[labels[tuple(truth.pixels)]] = True
+    for touched, truth in zip(touches, truths, strict=True):
+        touched[labels[tuple(truth.pixels)]] = True
     difficult = np.array([truth.difficult for truth in truths], bool)
     counted = touches[~difficult].any(axis=0) | ~touches[difficult].any(axis=0)
     counted[0] = False
@@ -70,17 +70,17 @@ def as_drawn(mask: Mask, truths: list[Truth]) -> Array:
     return np.asarray(tallies(labels, np.ones((1, count + 1), bool), truths)[0])
 
 
-def candidates(own: Array) -> tuple[Array, Array]:
+def candidates(lesion_map: Array) -> tuple[Array, Array]:
     """An image of the regions' numbers, and each number's peak."""
-    count, labels = label(outlined := own >= OUTLINE)
+    count, labels = label(outlined := lesion_map >= OUTLINE)
     peaks = np.zeros(count + 1, np.float32)
-    np.maximum.at(peaks, labels[outlined], own[outlined])
+    np.maximum.at(peaks, labels[outlined], lesion_map[outlined])
     return labels, peaks
 
 
-def by_threshold(own: Array, view: View, truths: list[Truth]) -> Array:
+def by_threshold(lesion_map: Array, view: View, truths: list[Truth]) -> Array:
     """A row for each of THRESHOLDS, from a map of the view."""
-    labels, peaks = candidates(own)
+    labels, peaks = candidates(lesion_map)
     rows, columns = (
         np.floor((np.arange(length) + 0.5 - side.start) * size / (side.stop - side.start)).astype(int).clip(-1, size)
         for length, side, size in zip(view.source_shape, view.box, labels.shape, strict=True)

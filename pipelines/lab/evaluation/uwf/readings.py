@@ -20,7 +20,7 @@ RCNN = "rcnn"
 WAYS = (*rcnn.RED, None)  # the class that the vessel rule takes as near, or no rule
 
 
-class Reading(NamedTuple):
+class ScoredEye(NamedTuple):
     """The paper's detector runs here whatever its gate says, so that each is measured on every eye."""
 
     quality: str
@@ -31,26 +31,31 @@ class Reading(NamedTuple):
     ways: dict[Structure | None, dict[Structure, Array]]  # the curves under each vessel rule
 
 
-def refusal(truths: Truths) -> Reading:
-    missed = {lesion: np.array([0, 0, sum(not t.difficult for t in own)]) for lesion, own in truths.items()}
+def refusal(truths: Truths) -> ScoredEye:
+    missed = {lesion: np.array([0, 0, sum(not t.difficult for t in marked)]) for lesion, marked in truths.items()}
     curves = {lesion: np.tile(tally, (len(THRESHOLDS), 1)) for lesion, tally in missed.items()}
-    return Reading("ungradable", 0, {}, missed, curves, dict.fromkeys(WAYS, curves))
+    return ScoredEye("ungradable", 0, {}, missed, curves, dict.fromkeys(WAYS, curves))
 
 
-def read(scan: Scan, models: Models, truths: Truths | None = None) -> dict[str, Reading]:
+def read(scan: Scan, models: Models, truths: Truths | None = None) -> dict[str, ScoredEye]:
     if not (seen := examined(scan, models)):
         return dict.fromkeys((DEFAULT, RCNN), refusal(truths or {}))
     placed, view = seen.placed, seen.placed.view
-    wanted = {lesion: own for lesion, own in (truths or {}).items() if lesion in lesions.visible(placed.pixel_mm)}
+    wanted = {lesion: marked for lesion, marked in (truths or {}).items() if lesion in lesions.visible(placed.pixel_mm)}
 
     def curves(maps: Maps) -> dict[Structure, Array]:
-        return {lesion: matching.by_threshold(maps[lesion], view, own) for lesion, own in wanted.items()}
+        return {lesion: matching.by_threshold(maps[lesion], view, marked) for lesion, marked in wanted.items()}
 
-    def reading(maps: Maps, model: str, task: int) -> Reading:
-        masks = {lesion: own.mask[0] for lesion, own in lesions.read(placed, maps, models.thresholds(model)).items()}
+    def reading(maps: Maps, model: str, task: int) -> ScoredEye:
+        masks = {
+            lesion: detected.mask[0]
+            for lesion, detected in lesions.read(placed, maps, models.thresholds(model)).items()
+        }
         counts = {lesion: label(mask)[0] for lesion, mask in masks.items()}
-        drawn = {lesion: matching.as_drawn(masks[lesion], own) for lesion, own in wanted.items()}
-        return Reading(seen.quality.grade, gate.verdict(seen.gate, task, models).score, counts, drawn, curves(maps), {})
+        drawn = {lesion: matching.as_drawn(masks[lesion], marked) for lesion, marked in wanted.items()}
+        return ScoredEye(
+            seen.quality.grade, gate.verdict(seen.gate, task, models).score, counts, drawn, curves(maps), {}
+        )
 
     found, near = rcnn.detect(view, models), pipeline.near_class(models.thresholds(rcnn.MODEL))
     ways = {way: curves(pipeline.rcnn_maps(seen, found, way)) for way in WAYS if wanted}

@@ -74,10 +74,10 @@ def label_retinopathy(eye: Photograph, maps: Array) -> None:
     maps[..., EXUDATE] = np.maximum(maps[..., EXUDATE], 0.5 * maps[..., DRUSEN])
     eye.target = np.zeros(maps.shape, np.int8)
     for lesion in range(DRUSEN):
-        own = maps[..., lesion]
-        eye.target[grow(own > 0.05, 2), lesion] = UNKNOWN
+        lesion_map = maps[..., lesion]
+        eye.target[grow(lesion_map > 0.05, 2), lesion] = UNKNOWN
         if lesion != COTTON_WOOL:  # in these eyes, most are laser scars
-            eye.target[touching(own > 0.4, own > 0.8), lesion] = 1
+            eye.target[touching(lesion_map > 0.4, lesion_map > 0.8), lesion] = 1
 
 
 def false_drusen(eye: Photograph, maps: Array) -> Places:

@@ -45,7 +45,7 @@ class Photograph:
         return cls(view.network_input[::step, ::step].astype(np.float16), target, step, points_in(field))
 
     def patch(self, centre: Array, shape: tuple[int, int], turn: Array) -> Patch:
-        image, target = (cut(a, centre.tolist(), shape, turn / self.step) for a in (self.image, self.target))
+        image, target = (cut(planes, centre.tolist(), shape, turn / self.step) for planes in (self.image, self.target))
         return Patch(image, target)
 
     def maps(self, predict: Predict) -> Array:
@@ -64,7 +64,7 @@ def places(photograph: Photograph, mask: Mask) -> list[Place]:
     points, numbers = np.argwhere(mask), labels[mask]
     found: list[Place] = []
     for number in range(1, count + 1):
-        own = points[numbers == number]
-        spread = [(row, column) for row, column in own[:: len(own) // 50 + 1].tolist()]
-        found += [(photograph, spread)] * (1 + int(np.sqrt(len(own)) * photograph.step / 8))
+        region = points[numbers == number]
+        spread = [(row, column) for row, column in region[:: len(region) // 50 + 1].tolist()]
+        found += [(photograph, spread)] * (1 + int(np.sqrt(len(region)) * photograph.step / 8))
     return found

@@ -44,7 +44,7 @@ class OnPatches(Recipe):
         """The paper's turn, flip and brightness, and other speckle. Half are not turned, which would blur a focus."""
         turn = cv2.getRotationMatrix2D((0, 0), pick(rng, (0, rng.uniform(-10, 10))), 1)[:, :2] * [pick(rng, (-1, 1)), 1]
         centre = np.add(place.corner, PATCH_PX // 2).tolist()
-        b_scan, marks = (cut(own, centre, (PATCH_PX, PATCH_PX), turn) for own in (place.b_scan, place.marks))
+        b_scan, marks = (cut(image, centre, (PATCH_PX, PATCH_PX), turn) for image in (place.b_scan, place.marks))
         return Patch(as_other_scanner(b_scan * rng.uniform(0.8, 1.2), rng, 0.3)[..., None], marks[..., None])
 
 

@@ -40,7 +40,7 @@ def regions(layers: Layers, rows: int) -> list[Array]:
 
 def outlined(sample: Sample, spacing: Spacing) -> Layered:
     layers, nerve_head = outlined_layers(sample)
-    target = np.dstack([respace(own, spacing, SPACING) for own in (*regions(layers, len(nerve_head)), nerve_head)])
+    target = np.dstack([respace(mask, spacing, SPACING) for mask in (*regions(layers, len(nerve_head)), nerve_head)])
     return Layered(prepared(sample.read(), spacing), target, points_in(target.max(axis=2) > 0.5))
 
 
@@ -110,7 +110,9 @@ class OctRetina(Recipe):
         self.model_labelled = []
         for b_scans in self.unlabelled:
             ranked = sorted((model_labelled(b_scan, predict) for b_scan in b_scans), key=lambda entry: entry[0])
-            self.model_labelled += [own for doubt, own in ranked[: int(SUREST_SHARE * len(ranked))] if doubt < np.inf]
+            self.model_labelled += [
+                layered for doubt, layered in ranked[: int(SUREST_SHARE * len(ranked))] if doubt < np.inf
+            ]
 
     def patch(self, rng: np.random.Generator) -> Patch:
         draw, tilt = rng.random(), any_tilt(rng, across=1.6, depth=1.25, slope=0.3)

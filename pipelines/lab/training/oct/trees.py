@@ -31,8 +31,8 @@ def described(sample: Sample, models: Models) -> tuple[Array, Mask]:
 def fit_trees(data: Path, models: Models, seed: int, report: Callable[[float], None]) -> tuple[bytes, dict[str, float]]:
     scans = foci_scans(data, "train")
     blobs = threads.each(lambda sample: described(sample, models), scans)
-    features, truth = (np.concatenate(own) for own in zip(*blobs, strict=True))
-    patients = np.repeat([sample.patient for sample in scans], [len(own) for _, own in blobs])
+    features, truth = (np.concatenate(parts) for parts in zip(*blobs, strict=True))
+    patients = np.repeat([sample.patient for sample in scans], [len(is_focus) for _, is_focus in blobs])
     report(0.4)
     tree = DecisionTreeClassifier(min_samples_leaf=SMALLEST_LEAF)
     ensemble = make_pipeline(BaggingClassifier(tree, TREES, random_state=seed))

@@ -66,7 +66,7 @@ def lesions_alone(eye: Photograph) -> Photograph:
     # A faint or very wide lesion adds next to nothing, and its outline would teach the network to guess.
     count, labels = label(lesions)
     inside = eye.target.max(axis=2) > 0.5
-    contrast, areas = (np.bincount(labels[inside], own, count + 1) for own in (np.abs(added[inside][:, 1]), None))
+    contrast, areas = (np.bincount(labels[inside], values, count + 1) for values in (np.abs(added[inside][:, 1]), None))
     shown = (contrast > FAINTEST * areas)[labels] & lesions
     added *= cv2.GaussianBlur(shown.astype(np.float32), (0, 0), 0.7)[..., None]
     return replace(eye, image=added.astype(np.float16), target=eye.target * shown[..., None])

@@ -67,7 +67,7 @@ class FasterRcnn(nn.Module):
         """With targets, the loss. Without, the first image's boxes: left, top, right, bottom, score, class from 0."""
         features = self.pyramid(dict(zip(self.levels, self.encoder(images)[1:], strict=True)))
         with torch.autocast(images.device.type, enabled=False):  # half precision cannot hold a box's corners
-            features = {level: own.float() for level, own in features.items()}
+            features = {level: planes.float() for level, planes in features.items()}
             sizes = [(int(images.shape[2]), int(images.shape[3]))] * len(images)
             self.proposals.train(targets is not None)
             self.heads.train(targets is not None)

@@ -68,13 +68,13 @@ def widened(pole: Marked, optos: Marked, rng: np.random.Generator) -> Marked:
     """As a true-colour wide-field camera might show it: a round aperture, and an Optos periphery in its own colour."""
     shape = (WIDE_APERTURE_PX, WIDE_APERTURE_PX)
     middle = (np.array(pole.target.shape[:2]) / 2 + rng.normal(0, 12, 2)).tolist()
-    image, target = (cut(own, middle, shape, np.eye(2)) for own in pole)
+    image, target = (cut(planes, middle, shape, np.eye(2)) for planes in pole)
     inside = shrink(target[..., FIELD] > 0.5, 6)
     nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
     colour = cv2.GaussianBlur(image[tuple(nearest)], (0, 0), 10)
     around_disc = np.argwhere(optos.target[..., DISC] > 0.5).mean(axis=0)
-    own_disc = np.argwhere(target[..., DISC] > 0.5).mean(axis=0)
-    donor = cut(optos.red_green, (around_disc + WIDE_APERTURE_PX / 2 - own_disc).tolist(), shape, np.eye(2)) + 10
+    pole_disc = np.argwhere(target[..., DISC] > 0.5).mean(axis=0)
+    donor = cut(optos.red_green, (around_disc + WIDE_APERTURE_PX / 2 - pole_disc).tolist(), shape, np.eye(2)) + 10
     texture = np.clip(donor / cv2.GaussianBlur(donor, (0, 0), 12), 0.6, 1.4) ** rng.uniform(0.4, 1.2)
     weight = cv2.GaussianBlur(shrink(inside, 5).astype(np.float32), (0, 0), 3)[..., None]
     aperture = circle(shape, (shape[0] / 2, shape[1] / 2), shape[0] / 2 - 1)
@@ -91,13 +91,13 @@ def any_tilt(rng: np.random.Generator) -> Array:
 def whole(eye: Marked, rng: np.random.Generator) -> Patch:
     turn = any_tilt(rng) * [around_one(rng, 1.15), around_one(rng, 1.25)]
     centre = (np.array(THUMBNAIL) / 2 + rng.normal(0, 8, 2)).tolist()
-    return Patch(*(cut(resize(own, *THUMBNAIL), centre, THUMBNAIL, turn) for own in eye))
+    return Patch(*(cut(resize(planes, *THUMBNAIL), centre, THUMBNAIL, turn) for planes in eye))
 
 
 def close_up(eye: Marked, rng: np.random.Generator) -> Patch:
     centre = (np.argwhere(eye.target[..., DISC] > 0.5).mean(axis=0) + rng.normal(0, 5, 2)).tolist()
     turn = any_tilt(rng) * around_one(rng, 1.5)
-    return Patch(*(cut(own, centre, THUMBNAIL, turn) for own in eye))
+    return Patch(*(cut(planes, centre, THUMBNAIL, turn) for planes in eye))
 
 
 class UwfField(Recipe):

@@ -81,7 +81,9 @@ class UwfGate(Recipe):
     def fit_head(self, network: AttentiveResNet) -> None:
         """Start from logistic regression, which small batches of few eyes would take long to reach."""
         kinds = [kind for kind, images in self.images.items() for _ in images]
-        images = (torch.tensor(image).float().permute(2, 0, 1)[None] for own in self.images.values() for image in own)
+        images = (
+            torch.tensor(image).float().permute(2, 0, 1)[None] for group in self.images.values() for image in group
+        )
         pooled = torch.cat([network.pooled(image) for image in images])
         network.standardise.running_mean, network.standardise.running_var = (
             pooled.mean((0, 2, 3)),

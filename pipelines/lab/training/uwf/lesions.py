@@ -97,7 +97,7 @@ class UwfLesions(Recipe):
         self.lesions = [places_of(self.outlined, lesion) for lesion in range(len(OUTLINED_LESIONS))]
         if not any(self.lesions):
             raise BadData("No training image has a lesion outlined or boxed. Give --data, or more --boxes.")
-        shares = CLASS_SHARES * [bool(own) for own in self.lesions]
+        shares = CLASS_SHARES * [bool(of_class) for of_class in self.lesions]
         self.class_shares = shares / shares.sum()
         self.alone = {id(eye): uwf_eyes.lesions_alone(eye) for eye in self.outlined}
         self.backgrounds = [*self.clear, *self.graded_none]

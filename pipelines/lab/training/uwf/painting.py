@@ -68,9 +68,9 @@ def with_lashes(patch: Patch, rng: np.random.Generator) -> Patch:
     plane: Array = np.zeros(shape, np.float32)
     angle = rng.uniform(0, 2 * np.pi)
     for _ in range(int(rng.integers(1, 5))):
-        tip, own = rng.random(2) * shape, rng.normal(angle, 0.2)
-        root = tip + 3 * shape[0] * np.array([np.cos(own), np.sin(own)])
-        side = rng.uniform(8, 45) * np.array([-np.sin(own), np.cos(own)])
+        tip, slant = rng.random(2) * shape, rng.normal(angle, 0.2)
+        root = tip + 3 * shape[0] * np.array([np.cos(slant), np.sin(slant)])
+        side = rng.uniform(8, 45) * np.array([-np.sin(slant), np.cos(slant)])
         cv2.fillConvexPoly(plane, np.array([tip, root + side, root - side], np.int32), around_one(rng, 1.4))
     plane = cv2.GaussianBlur(plane, (0, 0), rng.uniform(1.5, 6))
     plane -= rng.uniform(0.4, 0.9) * plane.mean()

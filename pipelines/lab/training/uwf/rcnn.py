@@ -51,8 +51,10 @@ class UwfRcnn(UwfLesions):
         return network
 
     def loss(self, network: nn.Module, images: Tensor, targets: Tensor, of_maps: SegmentationLoss) -> Tensor:
-        boxes = [torch.tensor(boxes_of(own), device=images.device) for own in targets.permute(0, 2, 3, 1).cpu().numpy()]
-        loss: Tensor = network(images, [{"boxes": own[:, :4].float(), "labels": own[:, 4].long()} for own in boxes])
+        boxes = [
+            torch.tensor(boxes_of(mask), device=images.device) for mask in targets.permute(0, 2, 3, 1).cpu().numpy()
+        ]
+        loss: Tensor = network(images, [{"boxes": rows[:, :4].float(), "labels": rows[:, 4].long()} for rows in boxes])
         return loss
 
     def export(self, network: nn.Module) -> bytes:
