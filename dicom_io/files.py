@@ -36,7 +36,7 @@ PLAIN_SYNTAXES: dict[object, str] = {
 
 
 class Metered(io.BufferedReader):
-    """Stops the parser, which believes any length and inflates without end."""
+    """A reader that stops the parser at our limits, since pydicom believes any length and inflates without end."""
 
     name = ""
 
@@ -46,7 +46,7 @@ class Metered(io.BufferedReader):
         self.blank_reads = 0
 
     def read(self, size: int | None = -1, /) -> bytes:
-        if size is None or size < 0:  # only to inflate the rest of the file
+        if size is None or size < 0:  # The parser reads to the end only to inflate the rest of the file.
             start, end = self.tell(), self.seek(0, io.SEEK_END)
             self.seek(start)
             return inflatable(super().read(min(end - start, MOST_INFLATED_BYTES)))
@@ -60,7 +60,7 @@ class Metered(io.BufferedReader):
 
 
 def inflatable(deflated: bytes) -> bytes:
-    """If it expands to no more than the image that its start describes, and a header."""
+    """Returns the deflated data, unless it expands to more than a header and the image that its start describes."""
     start = io.BytesIO(zlib.decompressobj(-zlib.MAX_WBITS).decompress(deflated[: STEP_BYTES * 64], STEP_BYTES * 64))
     header = read_dataset(start, False, True, stop_when=lambda tag, *_: not 0 < tag.group <= IMAGE_GROUP)
     sizes = (number(header, keyword) for keyword in ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated"))
@@ -76,29 +76,29 @@ def inflatable(deflated: bytes) -> bytes:
 
 
 def parse(file: bytes | BinaryIO | Path, header_only: bool = False) -> Dataset:
-    """Of a path, large values stay on disk until they are used, so an image can be refused from its header."""
+    """Reads a file. From a path, large values stay on disk until used, so its header can get an image refused."""
 
     def ends(tag: BaseTag, _vr: str | None, length: int) -> bool:
         may_be_used = (tag.group < DOCUMENT_GROUP and not tag.is_private) or tag.group == FRAMES_GROUP
         most = MOST_FRAME_GROUP_BYTES if tag.group == FRAMES_GROUP else MOST_HEADER_BYTES
         if may_be_used and most < length < UNDEFINED_LENGTH:
             raise Unreadable(TOO_LARGE)
-        return tag == 0 or (header_only and tag.group == PIXEL_GROUP)  # zeros are padding
+        return tag == 0 or (header_only and tag.group == PIXEL_GROUP)  # Zeros are padding.
 
     try:
         if isinstance(file, Path):
             with Metered(io.FileIO(str(file)), MOST_HEADER_BYTES) as reader:
                 dataset = read_partial(reader, ends, DEFERRED_FROM_BYTES, force=True)
-        else:  # its pixels are in memory already
+        else:  # Its pixels are in memory already.
             stream = io.BytesIO(file) if isinstance(file, bytes) else file
             reader = Metered(stream, MOST_HEADER_BYTES if header_only else 2 * UNDEFINED_LENGTH)
             dataset = read_partial(reader, ends, force=True)
             reader.detach()
     except Unreadable:
         raise
-    except Exception as error:  # the parser raises many kinds
+    except Exception as error:  # The parser raises many kinds of error.
         raise Unreadable("The DICOM file is damaged or cut short. Send or export it again.") from error
-    if not text(dataset.file_meta, "TransferSyntaxUID"):  # as in a bare data set, which is never compressed
+    if not text(dataset.file_meta, "TransferSyntaxUID"):  # A bare data set has none, and is never compressed.
         dataset.file_meta.add_new("TransferSyntaxUID", "UI", PLAIN_SYNTAXES[dataset.original_encoding])
     # Reading a value decodes it for good, and not every text survives that.
     raw = {keyword_for_tag(tag): element.value for tag, element in dataset.items() if element.is_raw}
@@ -109,12 +109,12 @@ def parse(file: bytes | BinaryIO | Path, header_only: bool = False) -> Dataset:
 
 
 def text_as_sent(dataset: Dataset) -> dict[str, bytes]:
-    """By keyword, for a dataset that came from `parse`."""
+    """Returns the undecoded bytes of each text value, by keyword. Only a dataset from `parse` has them."""
     return dict(vars(dataset).get("text_as_sent", {}))
 
 
 def pixel_bytes(dataset: Dataset) -> int:
-    """Without reading them."""
+    """Returns the size of the pixel data, without reading it."""
     element = dataset.get_item("PixelData", keep_deferred=True)
     if not isinstance(element, RawDataElement) or element.value is not None:
         return len(element.value) if element is not None and isinstance(element.value, bytes) else 0

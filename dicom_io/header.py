@@ -13,7 +13,7 @@ from pydicom.sr.coding import Code
 
 from pipelines.model.scan import Eye
 
-Frame = tuple[Dataset, int]  # An instance, and the index of one of its frames.
+Frame = tuple[Dataset, int]  # This is an instance, and the index of one of its frames.
 
 EYES = {"R": Eye.RIGHT, "L": Eye.LEFT}
 SPELLINGS = {
@@ -34,7 +34,7 @@ def value_of(dataset: Dataset, keyword: str) -> object:
     """A value is parsed only when it is read. One that cannot be parsed is as good as absent."""
     try:
         return dataset.get(keyword)
-    except Exception:  # each value representation raises its own
+    except Exception:  # Each value representation raises its own kind of error.
         return None
 
 
@@ -49,13 +49,13 @@ def text(dataset: Dataset, keyword: str) -> str:
 
 
 def uid_in(dataset: Dataset, keyword: str) -> str:
-    """Empty unless it can be cited. Devices break the standard's rules for UIDs, and archives accept that."""
+    """Returns a UID, or "" if it cannot be cited. Devices break the rules for UIDs, and archives accept that."""
     value = value_of(dataset, keyword)
     return value if isinstance(value, str) and re.fullmatch(r"[\w.-]{1,255}", value, re.ASCII) else ""
 
 
 def words(dataset: Dataset, *keywords: str) -> set[str]:
-    """Each word, and each pair of neighbours joined, so that "Red-free" and "red free" give REDFREE."""
+    """Returns each word, and each pair of neighbours joined, so that "Red-free" and "red free" give REDFREE."""
     found: set[str] = set()
     for keyword in keywords:
         single = re.findall(r"[A-Z0-9]+", text(dataset, keyword).upper())
@@ -64,7 +64,7 @@ def words(dataset: Dataset, *keywords: str) -> set[str]:
 
 
 def numbers(dataset: Dataset, keyword: str) -> list[float]:
-    """Empty where the value is absent or is not made of numbers."""
+    """Returns the numbers of a value, or none where it is absent or is not made of numbers."""
     try:
         values = [float(part) for part in text(dataset, keyword).split("\\")]
     except ValueError:
@@ -73,7 +73,7 @@ def numbers(dataset: Dataset, keyword: str) -> list[float]:
 
 
 def number(dataset: Dataset, keyword: str) -> float:
-    """Zero where it is unknown, which is also how some devices say so."""
+    """Returns the first number of a value, or zero where it is unknown, which is also how some devices say so."""
     return next(iter(numbers(dataset, keyword)), 0.0)
 
 
@@ -95,9 +95,9 @@ def frames_in(datasets: Iterable[Dataset]) -> list[Frame]:
 
 
 def functional_group(dataset: Dataset, frame: int, keyword: str) -> Dataset:
-    """A frame's own item, else the shared one, else the top level, where simpler classes keep the same values."""
-    own = items_in(dataset, "PerFrameFunctionalGroupsSequence")[frame : frame + 1]
-    for groups in (*own, *items_in(dataset, "SharedFunctionalGroupsSequence")):
+    """Returns a frame's item, else the shared one, else the top level, where simpler classes keep such values."""
+    per_frame = items_in(dataset, "PerFrameFunctionalGroupsSequence")[frame : frame + 1]
+    for groups in (*per_frame, *items_in(dataset, "SharedFunctionalGroupsSequence")):
         if items := items_in(groups, keyword):
             found: Dataset = items[0]
             return found
@@ -105,7 +105,7 @@ def functional_group(dataset: Dataset, frame: int, keyword: str) -> Dataset:
 
 
 def side_in(dataset: Dataset, keyword: str) -> str:
-    """R, L, B, or nothing."""
+    """Returns "R", "L" or "B" (both), however the value spells it, or "" if it names no side."""
     letters = re.sub(r"[\W_]", "", text(dataset, keyword).upper())
     return next((side for side, spellings in SPELLINGS.items() if letters in spellings), "")
 
@@ -117,7 +117,7 @@ def sides_of_frames(dataset: Dataset) -> set[str]:
 
 
 def stated_sides(dataset: Dataset) -> list[str]:
-    """What the header says of the eye, the most specific first."""
+    """Returns what the header says of the eye, the most specific first."""
     frames = sides_of_frames(dataset)
     of_frames = "B" if len(frames) > 1 else "".join(frames)
     return [side for side in (side_in(dataset, "ImageLaterality"), of_frames, side_in(dataset, "Laterality")) if side]
@@ -132,7 +132,7 @@ def sides_disagree(dataset: Dataset) -> bool:
 
 
 def valid_date(value: str) -> str:
-    """Only with the year first: 01/02/2024 could be either of two days."""
+    """Returns YYYYMMDD, or "" unless the year comes first: 01/02/2024 could be either of two days."""
     parts = re.fullmatch(r"([12]\d{3})(?:(\d\d)(\d\d)|[-./](\d\d?)[-./](\d\d?))(?:[T ].*)?", value, re.ASCII)
     try:
         return datetime.date(*map(int, filter(None, parts.groups()))).strftime("%Y%m%d") if parts else ""

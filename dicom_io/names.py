@@ -23,11 +23,11 @@ class Subject(NamedTuple):
     """What all the names of one result share."""
 
     eye: Eye | None
-    details: tuple[str, ...]  # these tell two images of one eye apart, and two analyses of one image
+    details: tuple[str, ...]  # These tell two images of one eye apart, and two analyses of one image.
 
     @classmethod
     def named_in(cls, dataset: Dataset) -> "Subject":
-        """The subject of one of our own objects, as its description gives it."""
+        """Reads the subject of one of our own objects, as its description gives it."""
         description = text(dataset, "SeriesDescription")
         named = NAMED_EYE.search(description)
         return cls(EYES_BY_WORDS.get(named[1].lower()) if named else None, tuple(DETAIL.findall(description)))

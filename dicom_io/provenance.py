@@ -38,15 +38,17 @@ def device_of(header: Dataset) -> str:
 
 
 def in_iso(date: str) -> str:
-    """Empty unless it is a valid date."""
+    """Returns a DICOM date as YYYY-MM-DD, or "" if it is not valid."""
     return valid_date(date) and datetime.date.fromisoformat(valid_date(date)).isoformat()
 
 
 def acquired(header: Dataset) -> str | None:
-    """In ISO 8601 and the device's local time; the date alone where no time is stated."""
+    """Returns when the image was taken, in ISO 8601 and the device's local time. It may be a date alone."""
     moment = text(header, "AcquisitionDateTime")
     stated = [(moment[:8], moment[8:14])]
-    stated += [(text(header, f"{own}Date"), text(header, f"{own}Time")) for own in ("Acquisition", "Content", "Study")]
+    stated += [
+        (text(header, f"{event}Date"), text(header, f"{event}Time")) for event in ("Acquisition", "Content", "Study")
+    ]
     for date, time in stated:
         if day := valid_date(date):
             clock = valid_time(time)[:6]
@@ -56,7 +58,7 @@ def acquired(header: Dataset) -> str | None:
 
 
 def scan_pattern(scan: Scan) -> str:
-    """Two images can be compared only if theirs `are_one_pattern`."""
+    """Describes how the image was scanned. Two images can be compared only if theirs `are_one_pattern`."""
     frames, rows, columns = scan.shape
     parts = [f"{columns} x {rows} pixels"]
     if scan.pixels.ndim == 3:
@@ -66,14 +68,15 @@ def scan_pattern(scan: Scan) -> str:
             across = np.abs(steps[:, 0]) > np.abs(steps[:, 1])
             parts.append("horizontal" if across.all() else "radial" if across.any() else "vertical")
         if isinstance(scan.geometry, tuple) and not isinstance(scan.geometry, Stereographic):
-            parts.append(f"{scan.geometry[0].column_mm * columns:.0f} mm wide")  # it varies a little with the eye
+            # The width varies a little with the eye.
+            parts.append(f"{scan.geometry[0].column_mm * columns:.0f} mm wide")
     elif scan.field_of_view_deg:
         parts.append(f"{scan.field_of_view_deg:g} degrees")
     return ", ".join(parts)
 
 
 def size_in(pattern: str) -> tuple[int, int]:
-    """The columns and rows that a `scan_pattern` states."""
+    """Returns the columns and rows that a `scan_pattern` states."""
     columns, rows = SIZE.findall(pattern)[0]
     return int(columns), int(rows)
 
@@ -86,7 +89,7 @@ def are_one_pattern(first: str, second: str) -> bool:
 
 
 def geometry_quantities(geometry: Geometry) -> list[Quantity]:
-    """A 3D map, or a spacing for each frame, stays in the image."""
+    """Returns the geometry as numbers for the report. A 3D map, or a spacing for each frame, stays in the image."""
     if geometry is None or isinstance(geometry, Surface):
         return []
     if isinstance(geometry, Stereographic):
@@ -118,7 +121,7 @@ def millimetres_from(geometry: Geometry) -> str:
 
 
 def digest_of_pixels(pixels: Array) -> str:
-    """As decoded, so that a lossless change of transfer syntax leaves it as it is."""
+    """Hashes the decoded pixels, so that a lossless change of transfer syntax leaves the digest as it is."""
     return hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()
 
 
@@ -134,14 +137,16 @@ def digest_of_content(items: Sequence[Dataset]) -> str:
 
 
 def lines_of(items: Sequence[Dataset]) -> Iterator[str]:
-    for own in items:
-        if text(own.ConceptNameCodeSequence[0], "CodeValue") != codes.CONTENT_DIGEST.value:
-            for element in own:
+    for item in items:
+        if text(item.ConceptNameCodeSequence[0], "CodeValue") != codes.CONTENT_DIGEST.value:
+            for element in item:
                 if element.VR == "SQ" and element.keyword != "ContentSequence":
-                    yield from (line_of(inner) for one in element.value for inner in one.iterall() if is_value(inner))
+                    yield from (
+                        line_of(inner) for nested in element.value for inner in nested.iterall() if is_value(inner)
+                    )
                 elif is_value(element):
                     yield line_of(element)
-            yield from lines_of(own.get("ContentSequence", ()))
+            yield from lines_of(item.get("ContentSequence", ()))
 
 
 def is_value(element: DataElement) -> bool:

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 def load_models(settings: Methods) -> Models:
-    """With the site's thresholds in place of the manifest's, so that each result records the ones in force."""
+    """Loads the models with the site's thresholds in place of the manifest's, so results record those in force."""
     models = Models(settings.models, settings.device)
     for kind, pipeline in settings.pipelines.items():
         adjustable = METHODS[kind][pipeline.method].adjustable(models)
@@ -53,7 +53,7 @@ def analyze(
     extras: Collection[str] = (),
     limits: Limits | None = None,
 ) -> Analysis:
-    """One photograph, one volume, or the single B-scans of a volume in order. Any input ends in an outcome.
+    """Analyses one photograph, one volume, or the single B-scans of a volume in order. Any input ends in an outcome.
 
     `extras` names the files that are wanted beside the SEGs and the SR.
     """
@@ -101,7 +101,7 @@ def analyze(
     except Unreadable as reason:
         log.debug("Reading %s failed", result.source_uids, exc_info=True)
         return without_findings(Status.FAILED, str(reason))
-    except Exception as error:  # one strange image must not stop the rest
+    except Exception as error:  # One strange image must not stop the rest.
         return without_findings(Status.FAILED, f"The image could not be analysed. {type(error).__name__}: {error}")
     return analysis
 

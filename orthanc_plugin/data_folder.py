@@ -23,12 +23,12 @@ class DataFolder:
         self.queue = root / "queue.sqlite"
         self.spool = root / "spool"
         self.health_url = root / "health.url"
-        self.account = root / "account.json"  # with which our other commands reach the running Orthanc
+        self.account = root / "account.json"  # Our other commands reach the running Orthanc with it.
         self.lock = root / "lock"
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
-        """From here on, all that we write is private."""
+        """Locks the folder against a second server or worker. From here on, all that we write is private."""
         os.umask(0o077)
         self.root.mkdir(parents=True, exist_ok=True)
         with open(self.lock, "a") as lock:
@@ -47,7 +47,7 @@ class DataFolder:
         return False
 
     def worker_id(self) -> str:
-        """It lasts through restarts, so that a worker takes up its own job again."""
+        """The ID lasts through restarts, so that a worker takes up its own job again."""
         path = self.root / "worker.id"
         if not (path.exists() and path.read_text()):
             path.write_text(uuid.uuid4().hex[:8])

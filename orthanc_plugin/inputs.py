@@ -38,7 +38,7 @@ class Input:
     def is_picture(self) -> bool:
         with open(self.paths[0], "rb") as file:
             looks_so = bool(SIGNATURE.match(file.read(12))) or self.paths[0].suffix.lower() in SUFFIXES
-        return looks_so and not is_dicom(self.paths[0])  # whose preamble may be a TIFF's start
+        return looks_so and not is_dicom(self.paths[0])  # A DICOM preamble may be a TIFF's start.
 
     def read(self) -> list[Dataset]:
         """Raises `Unsupported` for what is no image, and `Unreadable` for a damaged one."""
@@ -86,13 +86,13 @@ def read_dicom(path: Path, header_only: bool = False) -> Dataset:
 
 
 def walk(path: Path, seen: set[str], with_results: bool) -> Iterator[Path]:
-    """Each file once, through links, and without hidden files."""
+    """Yields each file once, through links, and without hidden files."""
     real = os.path.realpath(path)
     if real in seen:
         return
     seen.add(real)
     if not (path.is_dir() and os.access(path, os.R_OK | os.X_OK)):
-        yield path  # if it is no file, reading it gives the reason
+        yield path  # If it is no file, reading it gives the reason.
     elif with_results or not (RESULT_FOLDER.fullmatch(path.name) and (path / "result.json").exists()):
         for entry in sorted(path.iterdir()):
             if not entry.name.startswith(".") and not entry.is_fifo():
@@ -103,7 +103,7 @@ def header_of(path: Path) -> Dataset:
     try:
         return read_dicom(path, header_only=True)
     except (Unreadable, Unsupported, OSError):
-        return Dataset()  # stands alone; reading it again gives the reason
+        return Dataset()  # The file then stands alone, and reading it again gives the reason.
 
 
 def files_in(paths: Sequence[Path], out: Path | None = None) -> Iterator[Path]:

@@ -4,7 +4,7 @@ import faulthandler
 import logging
 import os
 
-TRACEBACKS = "ORTHANC_RETINA_TRACEBACKS"  # by this variable the analyser's process learns of the option
+TRACEBACKS = "ORTHANC_RETINA_TRACEBACKS"  # The analyser's process learns of the option by this variable.
 
 
 def log_to_stderr() -> None:

@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 from dicom_io.header import text, valid_date
 
-# What is typed where the patient is not known, without its punctuation.
+# These are typed where the patient is not known. Punctuation is removed first.
 PLACEHOLDER = re.compile(
     r"|0+|X+|(.)\1{3,}|0*1234?5?6?7?8?9?0?"
     r"|(UNKNOWN|UNK|ANON|ANONYMOUS|ANONYMI[SZ]ED|NONE|NULL|NIL|NA|NO|NOID|ID|NEW|TEST|TEMP|TMP|DEMO|DUMMY|DEFAULT|GUEST"
@@ -17,7 +17,7 @@ PLACEHOLDER = re.compile(
 
 def spellings_of(name: str) -> list[str]:
     """A DICOM name may be given in letters, in ideographs, and by its sound."""
-    return [words for own in name.split("=") if (words := " ".join(own.replace("^", " ").split()))]
+    return [words for spelling in name.split("=") if (words := " ".join(spelling.replace("^", " ").split()))]
 
 
 def name_in_words(name: str) -> str:

@@ -10,7 +10,7 @@ PARENT = ThreadPoolExecutor(1, "parent")
 
 
 def child(command: list[str], parting_signal: str, **options: Any) -> subprocess.Popen[str]:
-    """It gets the signal when we die, even by SIGKILL, and what it writes is private."""
+    """Starts a process that gets the signal when we die, even by SIGKILL, and what it writes is private."""
     bound = ["/usr/bin/setpriv", "--pdeathsig", parting_signal, *command]
     return PARENT.submit(lambda: subprocess.Popen(bound, text=True, umask=0o077, **options)).result()
 

@@ -14,13 +14,13 @@ from pipelines.imaging.sphere import cell_areas_mm2, centre_pixel_mm, surface_th
 from pipelines.model.scan import Kind
 
 PHOTOGRAPH_SIZE_MM = (4, 35)
-MM_PER_DEG = (0.2, 0.55)  # 0.29 in an average eye, and the image may be wider than its field
+MM_PER_DEG = (0.2, 0.55)  # An average eye has 0.29, and the image may be wider than its field.
 B_SCAN_DEPTH_MM = (0.5, 14)
 B_SCAN_WIDTH_MM = (0.9, 30)
 AXIAL_LENGTH_MM = (14, 40)
 FEWEST_MAP_POINTS = 36
-PROJECTED_SIZE_MM = (3, 140)  # the image's longer side, at its centre's scale
-MOST_MAGNIFICATION = 30  # of areas, between any two parts of a map; the corners of 200 degrees have 15
+PROJECTED_SIZE_MM = (3, 140)  # This is the image's longer side, at its centre's scale.
+MOST_MAGNIFICATION = 30  # This compares areas in any two parts of a map. The corners of 200 degrees have 15.
 
 
 def within(value: float, limits: tuple[float, float]) -> bool:
@@ -42,11 +42,11 @@ def stated_position(dataset: Dataset, frame: int) -> list[float]:
 
 def geometry_of(kind: Kind, datasets: Sequence[Dataset], as_labelled: bool = False) -> Geometry:
     first = datasets[0]
-    if kind is Kind.UWF:  # a constant spacing would overstate the periphery up to threefold
+    if kind is Kind.UWF:  # A constant spacing would overstate the periphery up to threefold.
         return stereographic(first) if text(first, "SOPClassUID") == STEREOGRAPHIC else surface(first)
     frames = frames_in(datasets)
     stated = [stated_spacing(*frame) for frame in frames]
-    plausible = tuple(s for s in stated if s and is_plausible(kind, s, first))
+    plausible = tuple(spacing for spacing in stated if spacing and is_plausible(kind, spacing, first))
     if len(plausible) < len(stated):
         return None
     is_invented = is_placeholder(plausible[0], frames) if kind is Kind.OCT else is_nominal(plausible[0], first)
@@ -54,7 +54,7 @@ def geometry_of(kind: Kind, datasets: Sequence[Dataset], as_labelled: bool = Fal
 
 
 def count_from_the_origin(frames: Sequence[Frame]) -> bool:
-    """Whether the positions step along one axis from zero, as a writer's do when it knows none."""
+    """Tells whether the positions step along one axis from zero, as a writer's do when it knows none."""
     positions = [stated_position(*frame) for frame in frames]
     return all(len(position) == 3 for position in positions) and np.any(positions, axis=0).sum() <= 1
 
@@ -86,7 +86,7 @@ def is_placeholder(spacing: Spacing, frames: Sequence[Frame]) -> bool:
 
 
 def is_nominal(spacing: Spacing, photograph: Dataset) -> bool:
-    """Whether a converter gave a photograph a round spacing that no stated field of view bears out."""
+    """Tells whether a converter gave a photograph a round spacing that no stated field of view bears out."""
     is_converted = is_secondary(photograph) or is_photograph_as_tomography(photograph)
     return is_converted and is_round(spacing, 0.005) and not field_of_view_deg(photograph)
 
@@ -116,7 +116,7 @@ def stereographic(dataset: Dataset) -> Stereographic | None:
 
 
 def surface(dataset: Dataset) -> Surface | None:
-    """From the map of a 3D-coordinates instance: column, row, x, y and z for each point."""
+    """Fits a surface to the map of a 3D-coordinates instance, which has column, row, x, y and z for each point."""
     maps = items_in(dataset, "TwoDimensionalToThreeDimensionalMapSequence") or [Dataset()]
     stored, length_mm = (
         value_of(maps[0], "TwoDimensionalToThreeDimensionalMapData"),
@@ -129,9 +129,9 @@ def surface(dataset: Dataset) -> Surface | None:
         tuples = np.frombuffer(stored, f"{order}f4").reshape(-1, 5).astype(float)
         places, points = np.hsplit(tuples[np.isfinite(tuples).all(axis=1)], [2])
         if len(places) < FEWEST_MAP_POINTS or places.min() < -1 or (places > np.add(shape[::-1], 1)).any():
-            return None  # the image was cropped or reduced after it was mapped
+            return None  # The image was cropped or reduced after it was mapped.
         fitted = surface_through(places, points, shape, length_mm)
-    except (ValueError, QhullError):  # the data is cut short, or its points lie on one line
+    except (ValueError, QhullError):  # The data is cut short, or its points lie on one line.
         return None
     cells = cell_areas_mm2(fitted.points_mm)
     plausible = (

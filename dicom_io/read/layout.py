@@ -14,7 +14,7 @@ from pipelines.imaging.arrays import Array
 
 GREY, RGB, YBR, SUBSAMPLED = "MONOCHROME2", "RGB", "YBR_FULL", "YBR_FULL_422"
 COLOUR_SPACES = {1: ("MONOCHROME1", GREY, "PALETTE COLOR"), 3: (RGB, YBR, SUBSAMPLED, "YBR_ICT", "YBR_RCT")}
-WITH_ALPHA = 4  # samples
+WITH_ALPHA = 4  # A pixel with an alpha channel has this many samples.
 CONVERTED_NEVER, CONVERTED_TWICE = (0, 128, 128), (0, 135, 0)  # Black looks so after a wrong conversion from YCbCr.
 CORNER_PX = 4
 PROBES = 50_000
@@ -23,7 +23,7 @@ CLEARLY_SMOOTHER = 0.95  # Noise is as rough in one layout as in any other, so i
 
 class Layout(NamedTuple):
     samples: int
-    bits: int  # allocated to each sample
+    bits: int  # These are allocated to each sample.
     photometric: str
     planar: bool = False
 
@@ -39,11 +39,11 @@ class Layout(NamedTuple):
 
     @property
     def bytes_per_pixel(self) -> int:
-        """Of uncompressed data."""
+        """A pixel takes this many bytes in uncompressed data."""
         return (2 if self.photometric == SUBSAMPLED else self.samples) * self.bits // 8
 
     def with_samples(self, samples: int) -> "Layout":
-        """Its colour space stays, if that can have so many."""
+        """Returns a layout with this many samples. The colour space stays, if it can have so many."""
         fits = self.photometric in COLOUR_SPACES.get(samples, ())
         return Layout(samples, self.bits, self.photometric if fits else GREY if samples == 1 else RGB)
 
@@ -57,7 +57,7 @@ def is_uncompressed(dataset: Dataset) -> bool:
 
 
 def fitting_layouts(dataset: Dataset) -> Iterator[Layout]:
-    """Those that account for every byte of uncompressed data. The data itself is not read."""
+    """Yields the layouts that account for every byte of uncompressed data. The data itself is not read."""
     stated = Layout.stated_in(dataset)
     pixels = frame_count(dataset) * int(number(dataset, "Rows")) * int(number(dataset, "Columns"))
     layouts = [stated.with_samples(samples)._replace(bits=bits) for samples in (3, 1) for bits in (8, 16)]
@@ -74,14 +74,14 @@ def fitting_layouts(dataset: Dataset) -> Iterator[Layout]:
 
 
 def may_hold_colour(dataset: Dataset) -> bool:
-    """Whether pixels that the header calls grey have room for colour, so that only decoding them can tell."""
+    """Tells whether pixels that the header calls grey have room for colour, so that only decoding them can tell."""
     if is_uncompressed(dataset):
         return any(layout.samples > 1 for layout in fitting_layouts(dataset))
     return bool(pixel_bytes(dataset))
 
 
 def layout_of(dataset: Dataset) -> Layout:
-    """The header's, unless the pixel data shows another. This reads the data, so check its size first."""
+    """Returns the header's layout, unless the pixel data shows another. It reads the data: check its size first."""
     stated = Layout.stated_in(dataset)
     if is_uncompressed(dataset):
         return smoothest_layout(dataset, stated)

@@ -3,12 +3,12 @@
 SIDE_PX = (64, 10_000)
 MOST_B_SCANS = 1024
 MOST_PIXELS = 2**30
-MOST_HEADER_BYTES = 256 * 10**6  # some devices keep a whole cube in private sequences
-MOST_HEADER_READS = 400_000  # about two for each value; 1,024 fully described B-scans need a third of this
+MOST_HEADER_BYTES = 256 * 10**6  # Some devices keep a whole cube in private sequences.
+MOST_HEADER_READS = 400_000  # A value takes about two, so 1,024 fully described B-scans need a third of this.
 MOST_FRAME_GROUP_BYTES = 16 * 10**6
 MOST_INFLATED_HEADER_BYTES = 20 * 10**6
-MOST_INFLATED_BYTES = 320 * 10**6  # holds the largest 8-bit photograph
-SLACK_BYTES = 4 * 10**6  # for a colour profile or a thumbnail inside a compressed frame
+MOST_INFLATED_BYTES = 320 * 10**6  # This holds the largest 8-bit photograph.
+SLACK_BYTES = 4 * 10**6  # A compressed frame may hold a colour profile or a thumbnail.
 
 
 class Unreadable(Exception):

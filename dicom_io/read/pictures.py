@@ -23,7 +23,7 @@ from pipelines.model.scan import Kind
 SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp"}
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
 SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|II[*+]\0|MM\0[*+]|RIFF....WEBP", re.DOTALL)
-MOST_BYTES = 2 * SIDE_PX[1] ** 2  # WebP's reader takes in the whole file to give its size
+MOST_BYTES = 2 * SIDE_PX[1] ** 2  # WebP's reader takes in the whole file to give its size.
 
 
 def read_picture(path: Path, kind: Kind) -> Dataset:
@@ -33,21 +33,21 @@ def read_picture(path: Path, kind: Kind) -> Dataset:
             raise Unreadable(f"The picture's file has over {MOST_BYTES:,} bytes. Export it again, or as TIFF.")
     try:
         with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),  # our limit is above it
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),  # Our limit is above it.
             Image.open(path, formats=FORMATS) as picture,
         ):
             size, is_tiff = picture.size, picture.format == "TIFF"
             require_size(getattr(picture, "n_frames", 1) if is_tiff else 1, picture.height, picture.width)
             pages = ImageSequence.Iterator(picture) if is_tiff else [picture]
-            if picture.mode == "RGB" and ";16" in str(picture.tile[:1]):  # Pillow would keep only the top 8 bits
+            if picture.mode == "RGB" and ";16" in str(picture.tile[:1]):  # Pillow would keep only the top 8 bits.
                 frames = deep_colour(path)
             else:
-                frames = np.stack([pixels_of(page) for page in pages if page.size == size])  # the rest are thumbnails
+                frames = np.stack([pixels_of(page) for page in pages if page.size == size])  # The rest are thumbnails.
     except Unreadable:
         raise
     except Image.DecompressionBombError as error:
         raise Unreadable(f"The picture is too large; a side may have {SIDE_PX[1]:,} pixels.") from error
-    except Exception as error:  # each format's reader raises its own
+    except Exception as error:  # Each format's reader raises its own kind of error.
         raise Unreadable("The picture is damaged or cut short. Export it again.") from error
     if frames.dtype.kind == "f":
         frames = (np.nan_to_num(frames) * 255 / (np.nanmax(frames) or 1)).clip(0, 255).astype(np.uint8)
@@ -67,7 +67,7 @@ def pixels_of(page: Image.Image) -> Array:
 
 
 def as_dicom(frames: Array, kind: Kind, description: str) -> Dataset:
-    """An instance in a study of its own, with no eye and no geometry, since a picture states neither."""
+    """Makes an instance in a study of its own, with no eye and no geometry, since a picture states neither."""
     identity = hashlib.sha256(frames.tobytes()).hexdigest(), frames.shape, str(kind), description
     device = {Kind.FUNDUS: codes.FUNDUS_CAMERA, Kind.OCT: codes.OCT_SCANNER, Kind.UWF: codes.SLO}[kind]
     colour = frames.ndim == 4

@@ -31,7 +31,7 @@ from dicom_io.read.limits import Unreadable, require_fitting, require_size
 from pipelines.imaging.arrays import Array
 from pipelines.model.scan import Unsupported
 
-RETIRED_JPEG = ("1.2.840.10008.1.2.4.53", "1.2.840.10008.1.2.4.55")  # progressive
+RETIRED_JPEG = ("1.2.840.10008.1.2.4.53", "1.2.840.10008.1.2.4.55")  # These are progressive JPEG.
 CODESTREAMS = {*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes, *RETIRED_JPEG}
 CODESTREAMS -= {uid.JPEG2000MCLossless, uid.JPEG2000MC}
 SYNTAXES = {*uid.UncompressedTransferSyntaxes, uid.RLELossless, *CODESTREAMS}
@@ -40,7 +40,7 @@ UNDECODABLE = f"The pixel data cannot be decoded: it is cut short, damaged or in
 
 
 def require_decodable(datasets: Sequence[Dataset]) -> None:
-    """From the headers alone."""
+    """Refuses, from the headers alone, pixel data that is too large or that no codec here can read."""
     frames = sum(map(frame_count, datasets))
     for dataset in datasets:
         if (syntax := syntax_of(dataset)) in uid.MPEGTransferSyntaxes:
@@ -62,13 +62,15 @@ def require_decodable(datasets: Sequence[Dataset]) -> None:
 
 
 def frames_of(*datasets: Dataset, as_labelled: bool = False) -> Array:
-    """Those of one volume are scaled together, so that they equal the same volume in one instance."""
+    """Decodes all frames. Single B-scans are scaled together, so that they equal the same volume in one instance."""
     require_decodable(datasets)
     try:
-        parts = [decoded(each, Layout.stated_in(each)) if as_labelled else as_it_is(each) for each in datasets]
+        parts = [
+            decoded(dataset, Layout.stated_in(dataset)) if as_labelled else as_it_is(dataset) for dataset in datasets
+        ]
     except (Unreadable, MemoryError):
         raise
-    except Exception as error:  # each codec raises its own
+    except Exception as error:  # Each codec raises its own kind of error.
         raise Unreadable(UNDECODABLE) from error
     if len({(part.shape[1:], bits, inverted) for part, bits, inverted in parts}) > 1:
         raise Unreadable("These B-scans differ in their size, depth or colour. Export the volume again.")
@@ -84,7 +86,7 @@ class Decoded(NamedTuple):
 
 
 def as_it_is(dataset: Dataset) -> Decoded:
-    """Whatever its label. The black around a photograph shows whether the header named the right colour space."""
+    """Decodes the pixels as they really are. The black around a photograph shows up a wrong colour space."""
     layout = layout_of(dataset)
     image = decoded(dataset, layout)
     if image.frames.ndim == 4 and image.bits == 8:
@@ -106,7 +108,7 @@ def decoded(dataset: Dataset, layout: Layout) -> Decoded:
         stream = np.frombuffer(dataset.PixelData, np.uint8)
         pixels = np.ascontiguousarray(stream.reshape(-1, rows, columns, WITH_ALPHA)[..., :3])
     else:
-        deep_ybr = photometric.startswith(YBR) and bits > 8  # which pydicom does not convert
+        deep_ybr = photometric.startswith(YBR) and bits > 8  # pydicom does not convert this.
         pixels = pixel_array(
             dataset,
             as_rgb=not deep_ybr,
@@ -155,7 +157,7 @@ def plain_jpegs(dataset: Dataset, shape: tuple[int, int], photometric: str) -> A
 def jpeg_pixels(frame: bytes, as_stored: bool) -> Array:
     picture = JpegImageFile(io.BytesIO(frame))
     if as_stored:
-        picture.draft("YCbCr", None)  # which is what the codec takes them for, so it converts nothing
+        picture.draft("YCbCr", None)  # The codec takes the samples for YCbCr, so it now converts nothing.
     return np.asarray(picture)
 
 
@@ -164,9 +166,9 @@ def to_8_bits(pixels: Array, bits: int) -> Array:
         return pixels
     least, most = int(pixels.min()), int(pixels.max())
     low = min(least, 0)
-    if (most - least).bit_length() <= bits - 4 and least > most - least:  # a sliver of the range, far above zero
+    if (most - least).bit_length() <= bits - 4 and least > most - least:  # They fill a sliver, far above zero.
         low = least
-    if (used := (most - low).bit_length()) <= bits - 2:  # such as a 14-bit sensor in a file that claims 16
+    if (used := (most - low).bit_length()) <= bits - 2:  # A file may claim 16 bits for a 14-bit sensor.
         bits = max(used, 8)
     scale = np.float32(255 / (2**bits - 1))
     scaled = np.empty(pixels.shape, np.uint8)

@@ -88,7 +88,7 @@ def is_own_result(header: Dataset) -> bool:
 
 
 def is_single_b_scan(header: Dataset) -> bool:
-    """By its class alone, so that a brief header is enough."""
+    """This goes by the class and the number of frames alone, so that a brief header is enough."""
     return text(header, "SOPClassUID") == TOMOGRAPHY and frame_count(header) == 1
 
 
@@ -212,7 +212,7 @@ def require_colour_photograph(header: Dataset) -> None:
 
 
 def volume_of(b_scan: Dataset) -> tuple[str, ...]:
-    """What the single B-scans of one volume have in common. Only `group`, which sees them all, tells takes apart."""
+    """Returns what the single B-scans of a volume share. Only `group`, which sees them all, tells takes apart."""
     shared = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "Rows", "Columns", "ImageType")
     return str(eye_of(b_scan)), *(text(b_scan, keyword) for keyword in shared)
 
@@ -222,7 +222,7 @@ def order_of(b_scan: Dataset) -> tuple[float, float, str]:
 
 
 def group(instances: Iterable[tuple[T, Dataset]]) -> list[list[T]]:
-    """What is analysed together, in order: each take of one eye's single B-scans in a series, and all else alone."""
+    """Groups what is analysed together: each take of one eye's single B-scans, in order, and all else alone."""
     volumes: dict[object, list[tuple[T, Dataset]]] = {}
     for index, (instance, header) in enumerate(instances):
         is_b_scan = is_single_b_scan(header) and not is_photograph_as_tomography(header)
@@ -245,7 +245,7 @@ def takes_among(members: list[tuple[T, Dataset]]) -> list[list[T]]:
 
 
 def lacks_b_scans(headers: Sequence[Dataset]) -> bool:
-    """Whether single B-scans are fewer than their numbers, or the size of their acquisition, imply."""
+    """Tells whether single B-scans are fewer than their numbers, or the size of their acquisition, imply."""
     if not is_single_b_scan(headers[0]):
         return False
     numbered = [number(header, "InstanceNumber") for header in headers]

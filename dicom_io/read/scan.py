@@ -16,7 +16,7 @@ from dicom_io.read.takes import takes_in
 from pipelines.imaging.arrays import Array
 from pipelines.model.scan import Kind, Scan, Unsupported
 
-COLOURED, DRAWN = 8, 80  # of 255, between a pixel's channels; the first is beyond a JPEG's noise
+COLOURED, DRAWN = 8, 80  # These are differences between a pixel's channels, out of 255. JPEG's noise is below both.
 
 
 def read_scan(kind: Kind, datasets: Sequence[Dataset], as_labelled: bool = False) -> Scan:
@@ -56,6 +56,6 @@ def as_grey(b_scans: Array) -> Array:
         colour = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
         if np.mean(colour > COLOURED) > 0.1:
             raise Unsupported("This is in colour: false-colour B-scans, or a report. Export plain B-scans in grey.")
-        if np.mean(colour.max(axis=0) > DRAWN) > 0.5:  # a line's bright pieces would pass for foci
+        if np.mean(colour.max(axis=0) > DRAWN) > 0.5:  # A line's bright pieces would pass for foci.
             raise Unsupported("Lines are drawn on these B-scans. Export them without layers or other overlays.")
     return np.ascontiguousarray(b_scans[..., 1])

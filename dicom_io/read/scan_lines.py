@@ -31,7 +31,7 @@ MOST_OBLONG = 4  # No localizer's pixels are so much higher than wide, or wider 
 
 
 def scan_lines(datasets: Sequence[Dataset]) -> tuple[Line, ...]:
-    """Empty where a frame's place is not stated or was made up, or the scan pattern's code says that it is no raster.
+    """Returns each frame's line, or none if a place is unstated or made up, or the pattern's code names no raster.
 
     A protocol's name says little: one protocol can take a cube and radial lines.
     """
@@ -52,7 +52,7 @@ def scan_lines(datasets: Sequence[Dataset]) -> tuple[Line, ...]:
 
 
 def is_aimed_elsewhere(header: Dataset) -> bool:
-    """Whether the header names the disc or the periphery, and not the macula."""
+    """Tells whether the header names the disc or the periphery, and not the macula."""
     described = words(header, *DESCRIPTIONS)
     holders = header, functional_group(header, 0, "FrameAnatomySequence")
     keywords = "AnatomicRegionSequence", "PrimaryAnatomicStructureSequence"
@@ -66,7 +66,7 @@ def on_localizer(frames: list[Frame], spacings_mm: Array, square: bool) -> Array
     stated = [numbers(location, "ReferenceCoordinates") for location in locations]
     straight = all(text(location, "OphthalmicImageOrientation") in ("LINEAR", "") for location in locations)
     localizers = {text(location, "ReferencedSOPInstanceUID") for location in locations}
-    if not straight or len(localizers) > 1 or any(len(own) != 4 for own in stated):
+    if not straight or len(localizers) > 1 or any(len(coordinates) != 4 for coordinates in stated):
         return None
     starts, ends = np.reshape(stated, (-1, 2, 2))[..., ::-1].transpose(1, 0, 2)
     if not np.linalg.norm(ends - starts, axis=1).min() > 0:
@@ -81,7 +81,7 @@ def on_localizer(frames: list[Frame], spacings_mm: Array, square: bool) -> Array
 
 
 def height_of_pixel(frames: list[Frame], starts: Array, ends: Array, lengths_mm: Array) -> float:
-    """Of the localizer, in widths: that which best gives the B-scans their stated lengths and distances apart."""
+    """Returns the height over width of a localizer's pixel that best fits the B-scans' lengths and distances."""
     spans, spans_mm = ends - starts, lengths_mm
     positions = [stated_position(*frame) for frame in frames]
     if all(len(position) == 3 for position in positions):
@@ -103,7 +103,7 @@ def in_patient(frames: list[Frame], spacings_mm: Array) -> Array | None:
     """The patient's x runs to their left, and z to their head. A-scans must run front to back."""
     positions, cosines = ([stated(*frame) for frame in frames] for stated in (stated_position, stated_orientation))
     spaces = {text(dataset, "FrameOfReferenceUID") for dataset, _ in frames}
-    if len(spaces) > 1 or any(len(own) != 3 for own in positions) or any(len(own) != 6 for own in cosines):
+    if len(spaces) > 1 or any(len(xyz) != 3 for xyz in positions) or any(len(axes) != 6 for axes in cosines):
         return None
     along, depth = np.reshape(cosines, (-1, 2, 3)).transpose(1, 0, 2)
     on_fundus = np.array([[1, 0], [0, 0], [0, -1]])

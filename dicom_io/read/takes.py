@@ -21,12 +21,12 @@ Take = list[int]  # These are the indices of its frames.
 
 
 def takes_in(datasets: Sequence[Dataset]) -> list[Take]:
-    """The passes over the same places, among frames that are analysed together."""
+    """Returns the passes over the same places, among frames that are analysed together."""
     return passes_in(frames_in(datasets))
 
 
 def separate_takes(b_scans: Sequence[Dataset]) -> list[Take]:
-    """The takes among single B-scans: passes over the same places, and other scans that share their series."""
+    """Returns the takes among single B-scans: passes over the same places, and other scans that share their series."""
     is_numbered_through = not repeats([number(b_scan, "InstanceNumber") for b_scan in b_scans])
     order = sorted(range(len(b_scans)), key=lambda index: moment_of(b_scans[index], is_numbered_through))
     return [sorted(order[at] for at in take) for take in scans_in([(b_scans[index], 0) for index in order])]
@@ -45,12 +45,12 @@ def scans_in(frames: Sequence[Frame]) -> list[Take]:
     for parts in ways_to_part(frames):
         # A device may change any of these with every B-scan, so each part must be a scan of several lines.
         if parts[1:] and all(len(passes_in([frames[index] for index in part])) < len(part) for part in parts):
-            return [[part[at] for at in take] for part in parts for take in scans_in([frames[i] for i in part])]
+            return [[part[at] for at in take] for part in parts for take in scans_in([frames[index] for index in part])]
     return passes_in(frames)
 
 
 def ways_to_part(frames: Sequence[Frame]) -> Iterator[list[Take]]:
-    """By each thing that stays the same throughout a take."""
+    """Yields the frames divided by each thing in turn that stays the same throughout a take."""
     for keyword in ("AcquisitionNumber", "AcquisitionUID", "FrameOfReferenceUID", "ProtocolName"):
         yield parted(text(dataset, keyword) for dataset, _ in frames)
     yield parted(text(location_of(frame), "ReferencedSOPInstanceUID") for frame in frames)
@@ -63,7 +63,7 @@ def ways_to_part(frames: Sequence[Frame]) -> Iterator[list[Take]]:
 
 
 def passes_in(frames: Sequence[Frame]) -> list[Take]:
-    """The frames are in the order of taking."""
+    """Divides frames, which are in the order of taking, into passes over the same places."""
     places = [(place_of(frame), orientation_of(frame)) for frame in frames]
     if not (varies(places) and all(place for place, _ in places)):
         return [[index] for index in range(len(frames))] if is_one_line(frames) else passes_by_number(frames)
@@ -105,14 +105,14 @@ def overlapping_sweeps(frames: Sequence[Frame]) -> list[Take]:
 
 
 def is_one_sweep(frames: Sequence[Frame]) -> bool:
-    """Whether the lines step evenly across the retina, which no two takes do."""
+    """Tells whether the lines step evenly across the retina, which no two takes do."""
     if (along := along_the_raster(frames)) is None or not (step := np.median(steps := np.diff(along))):
         return False
     return bool(np.all(np.abs(steps / step - 1) < EVEN_WITHIN))
 
 
 def along_the_raster(frames: Sequence[Frame]) -> Array | None:
-    """How far each line lies in the direction in which they step. None unless they are placed, and parallel."""
+    """Returns how far along the raster each line lies, or None unless the lines are placed and parallel."""
     places = [place_of(frame) for frame in frames]
     if len(places) < FEWEST_IN_A_RASTER or not all(places) or varies(map(len, places)):
         return None
@@ -124,7 +124,7 @@ def along_the_raster(frames: Sequence[Frame]) -> Array | None:
 
 
 def is_one_line(frames: Sequence[Frame]) -> bool:
-    """Whether frames of one place are repeats. One position for a whole volume is a common placeholder."""
+    """Tells whether frames of one place are repeats. One position for a whole volume is a common placeholder."""
     if varies(map(place_of, frames)) or varies(map(spacing_of, frames)) or not any(place_of(frames[0])):
         return False
     is_numbered_anew = varies(text(dataset, "AcquisitionNumber") for dataset, _ in frames)
@@ -133,13 +133,13 @@ def is_one_line(frames: Sequence[Frame]) -> bool:
 
 
 def is_coarsely_rounded(places: Sequence[Hashable]) -> bool:
-    """Whether only neighbours share a place, and not all of them alike, as in a dense cube placed by whole pixels."""
+    """Tells whether only neighbours share a place, and unevenly, as in a dense cube placed by whole pixels."""
     moves = sum(place != following for place, following in itertools.pairwise(places))
     return moves == len(set(places)) - 1 and varies(Counter(places).values())
 
 
 def pauses_before(frames: Sequence[Frame]) -> list[int]:
-    """How many times the device had stood still before each frame."""
+    """Counts how many times the device had stood still before each frame."""
     stated = [acquired(dataset) for dataset, _ in frames]
     if not all(stated):
         return [0] * len(frames)
@@ -150,7 +150,7 @@ def pauses_before(frames: Sequence[Frame]) -> list[int]:
 
 
 def direction_of(frame: Frame) -> tuple[float, float]:
-    """How far the line runs across the fundus, and how far up or down it."""
+    """Returns how far the line runs across the fundus, and how far up or down it."""
     if len(ends := on_localizer(frame)) == 4:
         return abs(ends[3] - ends[1]), abs(ends[2] - ends[0])
     cosines = orientation_of(frame)
@@ -163,7 +163,7 @@ def runs_upright(frame: Frame) -> bool:
 
 
 def turns_throughout(frames: Sequence[Frame]) -> bool:
-    """Whether the lines are radial, and not those of one level raster and one upright raster."""
+    """Tells whether the lines are radial, and not those of one level raster and one upright raster."""
     return any(min(direction) > EVEN_WITHIN * max(direction) for direction in map(direction_of, frames))
 
 
@@ -201,7 +201,7 @@ def repeats(values: Sequence[Hashable]) -> bool:
 
 
 def visits(places: Sequence[Hashable]) -> list[int]:
-    """For each frame, how often its place has been scanned so far."""
+    """Counts, for each frame, how often its place has been scanned so far."""
     seen = Counter[Hashable]()
     counts = []
     for place in places:

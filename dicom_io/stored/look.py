@@ -87,7 +87,7 @@ class Look(BaseModel):
         return bool(blocks) and max(blocks) - min(blocks) <= CODEC_NOISE
 
     def relabels(self, earlier: "Look") -> bool:
-        """Whether it names another patient or eye. An archive may drop attributes, and that contradicts nothing."""
+        """Tells whether it names another patient or eye. An attribute that an archive dropped contradicts nothing."""
         return self.person.contradicts(earlier.person) or self.eye not in (None, earlier.eye)
 
     def likeness_to(self, earlier: "Look") -> Likeness:
@@ -107,7 +107,9 @@ class Look(BaseModel):
         if self.thumbnail is None or earlier.thumbnail is None:
             return Likeness.UNSURE
         now, then = bytes.fromhex(self.thumbnail), bytes.fromhex(earlier.thumbnail)
-        is_close = all(abs(a - b) <= CODEC_NOISE for a, b in zip(now, then, strict=True))
+        is_close = all(
+            abs(block - earlier_block) <= CODEC_NOISE for block, earlier_block in zip(now, then, strict=True)
+        )
         return Likeness.SAME if is_close else Likeness.OTHER
 
 
@@ -123,7 +125,7 @@ def thumbnail_of(pixels: Array) -> bytes:
 
 
 def likeness_of(files: Sequence[Path], earlier: Look) -> Likeness:
-    """Of the files that have taken an image's place. What cannot be read is no evidence of a correction."""
+    """Compares an image with the files that took its place. What cannot be read is no evidence of a correction."""
     try:
         datasets = [parse(file) for file in files]
         if any(Look.of_header(earlier.kind, dataset).relabels(earlier) for dataset in datasets):

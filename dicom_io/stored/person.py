@@ -1,4 +1,4 @@
-"""Whether two headers can be of one patient."""
+"""Tells whether two headers can be of one patient."""
 
 import re
 import unicodedata
@@ -10,8 +10,10 @@ from dicom_io.header import text, valid_date
 
 
 def folded(words: str) -> str:
-    """Without case or accents."""
-    return "".join(c for c in unicodedata.normalize("NFKD", words.casefold()) if not unicodedata.combining(c))
+    """Returns the words without case or accents."""
+    return "".join(
+        letter for letter in unicodedata.normalize("NFKD", words.casefold()) if not unicodedata.combining(letter)
+    )
 
 
 class Person(NamedTuple):

@@ -46,7 +46,7 @@ def items_under(parent: Dataset, name: Code) -> Iterator[Dataset]:
 
 
 def identity_of(dataset: Dataset) -> list[str]:
-    """Its patient and study, as we copy them."""
+    """Returns an object's patient and study, as we copy them."""
     header = patient_and_study(dataset)
     return [text(header, keyword) for keyword in IDENTITY]
 
@@ -67,8 +67,10 @@ class Report:
 
     @property
     def digest(self) -> str:
-        """Of its content, and of whose it is, what it is called and who verified it. The audit trail records this."""
-        observers = [[text(own, key) for key in OBSERVER] for own in self.dataset.get("VerifyingObserverSequence", ())]
+        """This covers its content, its patient, its description and who verified it. The audit trail records it."""
+        observers = [
+            [text(observer, key) for key in OBSERVER] for observer in self.dataset.get("VerifyingObserverSequence", ())
+        ]
         header = (
             identity_of(self.dataset),
             text(self.dataset, "SeriesDescription"),
@@ -91,7 +93,7 @@ class Report:
 
     @property
     def triage(self) -> Triage | None:
-        """As it is coded. A report of release 0.1.0 has none."""
+        """This is the triage that the report codes. A report of release 0.1.0 has none."""
         level = self.code(codes.TRIAGE)
         reasons = tuple(reason.meaning for reason in self.codes_of(codes.TRIAGE_REASON))
         return Triage(Level[level.value], reasons) if level else None
@@ -103,7 +105,7 @@ class Report:
     @property
     def verdict(self) -> str | None:
         code = self.code(codes.VERDICT)
-        return next((name for name, own in codes.VERDICTS.items() if code and own == code), None)
+        return next((name for name, known in codes.VERDICTS.items() if code and known == code), None)
 
     @property
     def is_ungradable(self) -> bool:
@@ -119,15 +121,15 @@ class Report:
 
     @property
     def parameters(self) -> dict[str, str]:
-        return {own.partition(": ")[0]: own.partition(": ")[2] for own in self.texts(codes.PARAMETERS)}
+        return {line.partition(": ")[0]: line.partition(": ")[2] for line in self.texts(codes.PARAMETERS)}
 
     @property
     def predecessors(self) -> list[str]:
         return [instance for _, instance in cited_in(self.dataset, "PredecessorDocumentsSequence")]
 
     def evidence(self, segmentations: bool) -> list[str]:
-        """The SOP Instance UIDs of its SEGs, or of its sources."""
-        cited = (own for keyword in EVIDENCE for own in cited_in(self.dataset, keyword))
+        """Returns the SOP Instance UIDs of its SEGs, or of its sources."""
+        cited = (reference for keyword in EVIDENCE for reference in cited_in(self.dataset, keyword))
         return [instance for sop_class, instance in cited if (sop_class == uid.SegmentationStorage) is segmentations]
 
     @cached_property
@@ -150,7 +152,7 @@ class Report:
         return facts
 
     def segment_of(self, group: str) -> tuple[str, int] | None:
-        """The SEG behind a group's numbers, and the segment."""
+        """Returns the UID of the SEG behind a group's numbers, and the number of the segment."""
         for item in items_under(self.groups[group], codes.SEGMENT):
             cited = item.ReferencedSOPSequence[0]
             return text(cited, "ReferencedSOPInstanceUID"), int(cited.ReferencedSegmentNumber)
@@ -160,13 +162,13 @@ class Report:
 def cited_in(dataset: Dataset, keyword: str) -> Iterator[tuple[str, str]]:
     for study in dataset.get(keyword, ()):
         for series in study.ReferencedSeriesSequence:
-            for own in series.ReferencedSOPSequence:
-                yield text(own, "ReferencedSOPClassUID"), text(own, "ReferencedSOPInstanceUID")
+            for reference in series.ReferencedSOPSequence:
+                yield text(reference, "ReferencedSOPClassUID"), text(reference, "ReferencedSOPInstanceUID")
 
 
 def sources_of(segmentation: Dataset) -> list[str]:
-    """In the order of their frames."""
-    return [text(own, "ReferencedSOPInstanceUID") for own in segmentation.SourceImageSequence]
+    """Returns the SOP Instance UIDs of a SEG's images, in the order of their frames."""
+    return [text(source, "ReferencedSOPInstanceUID") for source in segmentation.SourceImageSequence]
 
 
 def masks_of(segmentation: Dataset, frames: int, known: Iterable[Structure]) -> dict[Structure, Mask]:
@@ -174,7 +176,7 @@ def masks_of(segmentation: Dataset, frames: int, known: Iterable[Structure]) -> 
     labelled, sources = {structure.label: structure for structure in known}, sources_of(segmentation)
     shape = frames, segmentation.Rows, segmentation.Columns
     try:
-        structures = {own.SegmentNumber: labelled[own.SegmentLabel] for own in segmentation.SegmentSequence}
+        structures = {segment.SegmentNumber: labelled[segment.SegmentLabel] for segment in segmentation.SegmentSequence}
         masks = {structure: np.zeros(shape, bool) for structure in structures.values()}
         for plane, groups in zip(iter_pixels(segmentation), segmentation.PerFrameFunctionalGroupsSequence, strict=True):
             cited = groups.DerivationImageSequence[0].SourceImageSequence[0]

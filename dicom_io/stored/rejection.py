@@ -20,11 +20,15 @@ class Rejection(NamedTuple):
 
 
 def rejection_in(key_objects: Dataset) -> Rejection | None:
-    """None for any other selection of key objects."""
+    """Returns what the note rejects, or None for any other selection of key objects."""
     names = codes_in(key_objects, "ConceptNameCodeSequence")
     title = next((TITLES.get(name.value) for name in names if name.scheme_designator == "DCM"), None)
     studies = items_in(key_objects, "CurrentRequestedProcedureEvidenceSequence")
     holders = [series for study in studies for series in items_in(study, "ReferencedSeriesSequence")]
     holders += items_in(key_objects, "ContentSequence")
-    cited = (one for holder in holders for one in items_in(holder, "ReferencedSOPSequence"))
-    return Rejection(title, sorted({text(one, "ReferencedSOPInstanceUID") for one in cited})) if title else None
+    cited = (reference for holder in holders for reference in items_in(holder, "ReferencedSOPSequence"))
+    return (
+        Rejection(title, sorted({text(reference, "ReferencedSOPInstanceUID") for reference in cited}))
+        if title
+        else None
+    )

@@ -30,7 +30,7 @@ def encapsulate(origin: Origin, pdf: bytes, report: Dataset) -> Dataset:
             DocumentTitle=codes.TITLE.meaning,
             ConceptNameCodeSequence=[CodedConcept.from_code(codes.TITLE)],
             VerificationFlag="UNVERIFIED",
-            SourceInstanceSequence=[reference(own) for own in (*origin.sources, report)],
+            SourceInstanceSequence=[reference(cited) for cited in (*origin.sources, report)],
             MIMETypeOfEncapsulatedDocument="application/pdf",
             EncapsulatedDocument=pdf + b"\0" * (len(pdf) % 2),
             EncapsulatedDocumentLength=len(pdf),

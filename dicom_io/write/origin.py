@@ -41,13 +41,15 @@ def derived_uid(*parts: object) -> UID:
 
 
 def patient_and_study(source: Dataset) -> Dataset:
-    """The source's, with values that the standard forbids repaired or emptied."""
+    """Copies the source's patient and study, with values that the standard forbids repaired or emptied."""
     header = Dataset()
-    header.SpecificCharacterSet = "ISO_IR 192"  # highdicom refuses several that are valid
+    header.SpecificCharacterSet = "ISO_IR 192"  # highdicom refuses several that are valid.
     for keyword in (*COPIED, *(keyword for keyword in COPIED_IF_PRESENT if text(source, keyword))):
-        setattr(header, keyword, text(source, keyword).replace("\\", "/"))  # highdicom needs a single value
+        setattr(header, keyword, text(source, keyword).replace("\\", "/"))  # highdicom needs one value.
     if methods := items_in(source, "DeidentificationMethodCodeSequence"):
-        header.DeidentificationMethodCodeSequence = [item(**{key: text(m, key) for key in CODE}) for m in methods]
+        header.DeidentificationMethodCodeSequence = [
+            item(**{key: text(method, key) for key in CODE}) for method in methods
+        ]
     sex = text(source, "PatientSex").upper()
     header.PatientSex = {"MALE": "M", "FEMALE": "F"}.get(sex, sex if sex in ("M", "F", "O") else "")
     header.PatientBirthDate = valid_date(text(source, "PatientBirthDate"))
@@ -65,15 +67,15 @@ def placement(source: Dataset) -> list[object]:
 class Algorithm:
     name: str
     version: str
-    parameters: dict[str, str]  # all else that shapes a result: models, thresholds, provider
+    parameters: dict[str, str]  # These are all else that shapes a result: models, thresholds and provider.
 
 
 @dataclass(frozen=True)
 class History:
     """Earlier reports of the same images, by SOP Instance UID."""
 
-    standing: Sequence[str] = ()  # of other models or settings, oldest first
-    retracted: Sequence[str] = ()  # a destination was told to disregard these, so they cannot be used again
+    standing: Sequence[str] = ()  # Other models or settings made these. The oldest comes first.
+    retracted: Sequence[str] = ()  # A destination was told to disregard these, so they cannot be used again.
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ class Origin:
         return derived_uid(self._fingerprint, *role)
 
     def series(self, role: str, number: int, kind: str, standing: str = "") -> dict[str, Any]:
-        """highdicom's arguments for an object in a series of its own: OHIF reads only a series' last instance."""
+        """Returns highdicom's arguments for a series of one object: OHIF reads only a series' last instance."""
         edition = [*self.history.standing, self.uid("report")].index(self.uid("report")) + 1
         clock = (acquired(self.sources[0]) or "").partition("T")[2]
         details = filter(None, (clock, f"analysis {edition}" * (edition > 1)))
@@ -137,7 +139,7 @@ def own_series(instance_uid: str, series_uid: str, number: int, description: str
 
 
 def character_set_of(source: Dataset) -> str:
-    """The source's, even if it is misspelt, unless our own text would not stay ASCII in it."""
+    """Returns the source's character set, even if it is misspelt, unless our own text would not stay ASCII in it."""
     stated = text(source, "SpecificCharacterSet")
     with contextlib.suppress(LookupError, ValueError):
         if stated and NOTICE.encode(convert_encodings(stated.split("\\"))[0]) == NOTICE.encode():
@@ -146,11 +148,12 @@ def character_set_of(source: Dataset) -> str:
 
 
 def writable(words: str, source: Dataset) -> str:
-    """In the source's character set, with each letter that it lacks as its number in Unicode."""
+    """Replaces each letter that the source's character set lacks by its number in Unicode."""
     # pydicom's default is Latin-1, where the standard's is ASCII.
     encodings = set(convert_encodings(character_set_of(source).split("\\"))) - {default_encoding} | {"ascii"}
     return "".join(
-        own if any(own.encode(one, "ignore") for one in encodings) else f"<U+{ord(own):04X}>" for own in words
+        letter if any(letter.encode(encoding, "ignore") for encoding in encodings) else f"<U+{ord(letter):04X}>"
+        for letter in words
     )
 
 

@@ -20,8 +20,8 @@ SERIES_NUMBER = 9006
 
 
 class Verdict(NamedTuple):
-    verdict: str  # a key of `codes.VERDICTS`
-    reason: str | None  # a key of `codes.REASONS`
+    verdict: str  # This is a key of `codes.VERDICTS`.
+    reason: str | None  # This is a key of `codes.REASONS`.
     comment: str
     reviewer: str
     organization: str
@@ -57,7 +57,7 @@ def review_report(machine: Report, earlier_reviews: Sequence[Dataset], given: Ve
     root.ContentSequence = sr.ContentSequence([review])
     number = f" ({len(earlier_reviews) + 1})" if earlier_reviews else ""
     description = Subject.named_in(source).name(f"report{number}", "accepted" if accepted else "REJECTED")
-    earlier = [as_evidence(own) for own in (source, *earlier_reviews)]
+    earlier = [as_evidence(report) for report in (source, *earlier_reviews)]
     document = sr.ComprehensiveSR(
         earlier[:1],
         root,
@@ -75,7 +75,7 @@ def review_report(machine: Report, earlier_reviews: Sequence[Dataset], given: Ve
         if keyword in source:
             document.add(copy.deepcopy(source[keyword]))
     if accepted:
-        source.decode()  # or its text would be copied as bytes, perhaps into another character set
+        source.decode()  # Otherwise its text would be copied as bytes, perhaps into another character set.
         document.update(item(ContentSequence=[*document.ContentSequence, *copy.deepcopy(source.ContentSequence)]))
     join_study(now_with_offset(document), source)
     if in_unicode:

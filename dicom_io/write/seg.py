@@ -70,8 +70,8 @@ def segmentation(origin: Origin, masks: dict[Structure, Mask], role: str) -> Dat
 def fill(segmentation: Dataset, masks: list[Mask], frames: list[int]) -> None:
     """Puts the masks in place of their tokens."""
     numbers = (
-        own.SegmentIdentificationSequence[0].ReferencedSegmentNumber
-        for own in segmentation.PerFrameFunctionalGroupsSequence
+        groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber
+        for groups in segmentation.PerFrameFunctionalGroupsSequence
     )
     planes = [masks[number - 1][frame] for number, frame in zip(numbers, frames, strict=True)]
     segmentation.Rows, segmentation.Columns = planes[0].shape

@@ -91,7 +91,7 @@ def group(origin: Origin, subject: Subject, facts: Facts, segmentations: list[Da
 
 
 def provenance_group(origin: Origin, outlines: Outlines) -> Group:
-    """With this and the SEG, the numbers can be recomputed without the image."""
+    """Records the image's geometry and digests, so that the numbers can be recomputed from the SEG alone."""
     scan, source, scale = origin.scan, origin.sources[0], outlines.scale
     frames = Quantity(PROVENANCE, FRAMES[0], scan.shape[0], FRAMES[1])
     quantities = [frames, *geometry_quantities(scale.projection if scale else outlines.geometry)]
@@ -156,9 +156,9 @@ def report(
     )
     summary = sr.ContainerContentItem(codes.EVALUATIONS, relationship_type="CONTAINS")
     summary.ContentSequence = sr.ContentSequence([eye, *triage_items(signs), *rest])
-    root.ContentSequence = [summary, measurements, *context]  # TID 1500 leaves the order free
+    root.ContentSequence = [summary, measurements, *context]  # TID 1500 leaves the order free.
     for container in (root, summary, measurements, *measurements.ContentSequence[: len(groups)]):
-        container.ContinuityOfContent = "SEPARATE"  # CONTINUOUS hides the items' names
+        container.ContinuityOfContent = "SEPARATE"  # CONTINUOUS hides the items' names.
     provenance = measurements.ContentSequence[len(groups) - 1].ContentSequence
     provenance.extend(text_items([(codes.CONTENT_DIGEST, digest_of_content(root.ContentSequence))]))
 

@@ -14,9 +14,9 @@ from dicom_io.read.recognise import TOMOGRAPHY
 from dicom_io.write.origin import Origin, patient_and_study
 from pipelines.imaging.arrays import Array
 
-# What OHIF assumes of an image that states no orientation, and of every single-frame instance.
+# OHIF assumes this of an image that states no orientation, and of every single-frame instance.
 UPRIGHT = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0]
-SIDE_PX = 8  # highdicom is slow on whole masks, so it lays the frames out on tokens, and `seg` fills them
+SIDE_PX = 8  # highdicom is slow on whole masks, so it lays the frames out on tokens, and `seg` fills them.
 
 
 def decimals(values: Array | list[float]) -> list[str]:
@@ -33,10 +33,12 @@ def orientation_of(source: Dataset) -> list[float]:
 
 
 def raster_positions(source: Dataset) -> list[list[float]] | None:
-    """The real positions of a multi-frame volume of distinct, parallel, equally sampled B-scans."""
+    """Returns the real positions, but only of a multi-frame volume of distinct, parallel, equally sampled B-scans."""
     frames, cosines, spacing = range(frame_count(source)), orientation_of(source), stated_spacing(source, 0)
     positions = [stated_position(source, frame) for frame in frames]
-    alike = all(stated_orientation(source, f) == cosines and stated_spacing(source, f) == spacing for f in frames)
+    alike = all(
+        stated_orientation(source, frame) == cosines and stated_spacing(source, frame) == spacing for frame in frames
+    )
     if len(frames) == 1 or not alike or any(len(position) != 3 for position in positions):
         return None
     distances = np.sort(np.array(positions) @ np.cross(cosines[:3], cosines[3:]))
@@ -52,7 +54,7 @@ def stand_in(origin: Origin) -> Dataset:
     real = raster_positions(source)
     positions = real or [list(index * thickness * np.cross(cosines[:3], cosines[3:])) for index in range(frames)]
     # Invented positions in the source's frame of reference would contradict its real ones.
-    own_space = uid_in(source, "FrameOfReferenceUID") if real or not stated_position(source, 0) else ""
+    source_space = uid_in(source, "FrameOfReferenceUID") if real or not stated_position(source, 0) else ""
 
     volume = patient_and_study(source)
     volume.update(
@@ -60,7 +62,7 @@ def stand_in(origin: Origin) -> Dataset:
             SOPClassUID=TOMOGRAPHY,
             SOPInstanceUID=source.SOPInstanceUID,
             SeriesInstanceUID=source.SeriesInstanceUID,
-            FrameOfReferenceUID=own_space or origin.uid("frame of reference"),
+            FrameOfReferenceUID=source_space or origin.uid("frame of reference"),
             PositionReferenceIndicator="",
             NumberOfFrames=frames,
             Rows=SIDE_PX,
@@ -91,7 +93,8 @@ def cite_sources(segmentation: Dataset, origin: Origin) -> list[int]:
     """Turn each reference to the stand-in into one to the real instance and frame. Gives the scan's frames, from 0."""
     sources = origin.sources
     citations = [
-        g.DerivationImageSequence[0].SourceImageSequence[0] for g in segmentation.PerFrameFunctionalGroupsSequence
+        groups.DerivationImageSequence[0].SourceImageSequence[0]
+        for groups in segmentation.PerFrameFunctionalGroupsSequence
     ]
     # The segments of one frame share a citation, so all are read before any is changed.
     frames = [int(cited.get("ReferencedFrameNumber", 1)) for cited in citations]

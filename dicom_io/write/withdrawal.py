@@ -51,7 +51,7 @@ class Cited(NamedTuple):
 
 
 def stub_of(report: bytes) -> bytes:
-    """All that a withdrawal needs of a report, which by then may be deleted."""
+    """Keeps all that a withdrawal needs of a report, which by then may be deleted."""
     dataset = parse(report)
     for tag in set(dataset.keys()) - set(map(Tag, KEPT)):
         del dataset[tag]
@@ -59,7 +59,7 @@ def stub_of(report: bytes) -> bytes:
 
 
 def withdrawal(stub: bytes, objects: Sequence[Cited], version: str) -> list[Dataset]:
-    """A report for people, and an IHE IOCM rejection note, on which an archive hides the objects."""
+    """Writes a report for people, and an IHE IOCM rejection note, on which an archive hides the objects."""
     report = parse(stub)
     words = (
         f'Disregard "{text(report, "SeriesDescription")}" of {text(report, "ContentDate")} at '

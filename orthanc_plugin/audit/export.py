@@ -16,7 +16,7 @@ LEFT_OUT = ("patient_name", "birth_date", "accession", "comment", "time", "file"
 RENAMED = ("patient_id", "report_uid", "study_uid", "reviewer")
 IDENTIFIERS = ("patient_id", "accession")
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")  # noqa: RUF001  (Excel takes the wide forms too)
-# What Excel would turn into a number or a date that no longer reads the same.
+# Excel would turn these into a number or a date that no longer reads the same.
 ALTERED = re.compile(r"(?!([1-9]\d{0,10}|0)$)([\d.,:/ -]+|\d+[Ee][+-]?\d+|[A-Za-z]{3,9}[ -]?\d{1,2}|TRUE|FALSE)$")
 MONTHS = re.compile("JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC|TRUE|FALSE|[^A-Z]", re.IGNORECASE)
 
@@ -29,7 +29,7 @@ def anonymised(records: Iterable[Record]) -> Iterator[Record]:
         for name in (name for name in RENAMED if kept.get(name)):
             kept[name] = "x" + hmac.new(key, kept[name].encode(), hashlib.sha256).hexdigest()[:12]
         if kept.get("status") == Status.FAILED:
-            kept["reason"] = None  # a decoder's complaint may quote the header
+            kept["reason"] = None  # A decoder's complaint may quote the header.
         yield kept | {"study_date": (kept.get("study_date") or "")[:7]}
 
 
@@ -42,10 +42,10 @@ def cell(name: str, value: object, decimal: str) -> str:
 
 
 def write_csv(records: Iterable[Record], file: TextIO, semicolons: bool) -> None:
-    file.write("\ufeff")  # or Excel takes it for the system's code page
+    file.write("\ufeff")  # Without this mark, Excel reads the file in the system's code page.
     writer = csv.writer(file, delimiter=";" if semicolons else ",", quoting=csv.QUOTE_ALL)
     writer.writerow(COLUMNS)
-    writer.writerows([cell(name, own.get(name), "," if semicolons else ".") for name in COLUMNS] for own in records)
+    writer.writerows([cell(name, row.get(name), "," if semicolons else ".") for name in COLUMNS] for row in records)
 
 
 def write_json_lines(records: Iterable[Record], file: TextIO) -> None:

@@ -22,7 +22,7 @@ from orthanc_plugin.report.results import Result
 
 class Held(NamedTuple):
     name: str
-    place: object  # its folder; copies of an object may stand in several
+    place: object  # This is its folder or study. Copies of an object may stand in several.
     header: Dataset
     read: Callable[[], Dataset]
 
@@ -35,11 +35,11 @@ class Held(NamedTuple):
 class Holdings:
     by_uid: defaultdict[str, list[Held]] = field(default_factory=lambda: defaultdict(list))
     ours: list[Held] = field(default_factory=list)
-    results: dict[Path, Result | None] = field(default_factory=dict)  # each result.json; None if it is damaged
-    is_whole: bool = False  # every source should be among them
+    results: dict[Path, Result | None] = field(default_factory=dict)  # A damaged result.json is None here.
+    is_whole: bool = False  # If so, a source that is not among them is missing.
 
     def add(self, held: Held) -> None:
-        with contextlib.suppress(Exception):  # a header's values are parsed only when they are read
+        with contextlib.suppress(Exception):  # A header's values are parsed only when they are read.
             self.by_uid[held.uid].append(held)
             if is_own_result(held.header):
                 self.ours.append(held)

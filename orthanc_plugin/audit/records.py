@@ -107,7 +107,7 @@ def readable(records: Iterator[Record], known: Record) -> list[Record]:
     """One damaged report must not cost the whole export, nor drop out of the denominator."""
     try:
         return list(records)
-    except Exception:  # it can be wrong in any way
+    except Exception:  # A damaged report can be wrong in any way.
         unread = of_triage(decide([FAILED]))
         return [unread | known | {"record": "outcome", "status": Status.FAILED, "reason": "Its report is damaged."}]
 
@@ -127,18 +127,25 @@ def from_folders(holdings: Holdings, limits: Limits) -> Iterator[Record]:
             with_its_sequels(held, following.pop(held.uid, []), limits),
             {"standing": "current", "file": held.name},
         )
-    for report_uid, later in following.items():  # their reports are elsewhere
-        for own in later:
-            image = study_of(own) | {"report_uid": report_uid}
-            yield of_review(own, image) if own.verdict else image | {"record": "withdrawal", "standing": "withdrawn"}
-    unread = (own for own in holdings.results.values() if own and own.status in (Status.SKIPPED, Status.FAILED))
+    for report_uid, later in following.items():  # The reports that these follow are elsewhere.
+        for sequel in later:
+            image = study_of(sequel) | {"report_uid": report_uid}
+            yield (
+                of_review(sequel, image)
+                if sequel.verdict
+                else image | {"record": "withdrawal", "standing": "withdrawn"}
+            )
+    unread = (
+        result for result in holdings.results.values() if result and result.status in (Status.SKIPPED, Status.FAILED)
+    )
     yield from map(
-        of_result, {tuple(filter(None, own.source_uids)) or tuple(own.files): own for own in unread}.values()
+        of_result,
+        {tuple(filter(None, result.source_uids)) or tuple(result.files): result for result in unread}.values(),
     )
 
 
 def with_its_sequels(held: Held, later: Sequence[Report], limits: Limits) -> Iterator[Record]:
-    its_reviews = sorted((own for own in later if own.verdict), key=lambda own: len(own.predecessors))
+    its_reviews = sorted((sequel for sequel in later if sequel.verdict), key=lambda sequel: len(sequel.predecessors))
     standing = "withdrawn" if len(its_reviews) < len(later) else "current"
     known = {"standing": standing, "file": held.name}
     yield from (records := list(of_report(Report(held.header), its_reviews, known, limits)))
@@ -174,7 +181,7 @@ def from_orthanc(orthanc: Orthanc, ledger: Ledger, wanted: Filter) -> Iterator[R
         for job in jobs:
             yield from of_job(job, orthanc, ledger)
         number = jobs[-1].number
-    for event in ledger.read(erased_withdrawals):  # of their studies only this is left, so they go by its date
+    for event in ledger.read(erased_withdrawals):  # Only the event is left of the study, so its date is used.
         gone = {"record": "withdrawal", "standing": "withdrawn", "reason": "The study was deleted."}
         yield gone | {"report_uid": event.details["report"], "study_date": event.at[:10], "time": event.at}
 
@@ -203,7 +210,7 @@ def of_job(job: Job, orthanc: Orthanc, ledger: Ledger) -> Iterator[Record]:
         return
     if job.state not in WITHDRAWN and (stored := ledger.read(clinical.image_of, job)):
         image |= of_triage(stored.result.triage)
-    its_reviews = [Report(parse(own.content)) for own in ledger.read(reviews.of_report, job.report_uid)]
+    its_reviews = [Report(parse(review.content)) for review in ledger.read(reviews.of_report, job.report_uid)]
     if job.state in WITHDRAWN:
         times = (event.at for event, _ in ledger.read(trail.events_of, job.id) if event.action == "withdrawn")
         yield image | {"record": "withdrawal", "time": next(times, None)}
@@ -218,5 +225,5 @@ def of_job(job: Job, orthanc: Orthanc, ledger: Ledger) -> Iterator[Record]:
 
 
 def has_a_repeat(session: Session, job: Job) -> bool:
-    """Whether a later job gave the same report."""
+    """Tells whether a later job gave the same report."""
     return max(session.scalars(select(Job.number).where(Job.report_uid == job.report_uid))) > job.number

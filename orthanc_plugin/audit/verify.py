@@ -74,7 +74,7 @@ def verify(holdings: Holdings, models: Models | None) -> Iterator[Verdict]:
                 Check(report, held, holdings, verdict).run(models)
         except Unreadable as reason:
             verdict.differences.append(str(reason))
-        except Exception as error:  # a file that was tampered with can be wrong in any way
+        except Exception as error:  # A file that was tampered with can be wrong in any way.
             verdict.differences.append(f"It is not as we write it ({type(error).__name__}: {error}).")
         yield verdict
     for held in holdings.ours:
@@ -173,12 +173,12 @@ class Check:
             yield "result.json gives another triage."
 
     def sources(self) -> list[Dataset]:
-        """None unless all are at hand."""
+        """Returns the report's images in order, or none unless all are at hand."""
         report, near = self.report, self.result_json.files if self.result_json else ()
         found = {uid: self.holdings.find(uid, self.held.place, *near) for uid in report.evidence(segmentations=False)}
         if lacking := [uid for uid, held in found.items() if not held]:
             words = f"Its image {lacking[0]}{f' (and {len(lacking) - 1} more)' * (len(lacking) > 1)}"
-            was_here = self.holdings.is_whole or any(where_it_was(own, Path(self.held.name)) for own in near)
+            was_here = self.holdings.is_whole or any(where_it_was(file, Path(self.held.name)) for file in near)
             if was_here:
                 self.differs(f"{words} is missing, or another has taken its place.")
             else:
@@ -188,7 +188,7 @@ class Check:
         return sources if self.are_as_analysed(sources) else []
 
     def are_as_analysed(self, sources: Sequence[Dataset]) -> bool:
-        """False where an archive may have compressed them with loss since, so that nothing follows from them."""
+        """Notes how the images differ. Returns False if lossy compression since may be the cause of other pixels."""
         report, image, recorded = self.report, sources[0], Look.recorded_in(self.report)
         if Person.of(image).contradicts(recorded.person) or image.StudyInstanceUID != report.dataset.StudyInstanceUID:
             self.differs("Its image is of another patient or study.")
@@ -207,7 +207,7 @@ class Check:
         return True
 
     def masks(self) -> dict[Structure, Mask]:
-        """None unless every SEG is there."""
+        """Checks the report's SEGs, and returns their masks, or none unless every SEG is there."""
         report, whole, known = self.report, True, (*findings_type(self.report).classes, *ANATOMY)
         masks: dict[Structure, Mask] = {}
         for uid in report.evidence(segmentations=True):
@@ -215,34 +215,36 @@ class Check:
                 self.differs(f"Its SEG {uid} is missing.")
                 whole = False
                 continue
-            own = masks_of(segmentation := held.read(), frames_in(report.facts), known)
+            found = masks_of(segmentation := held.read(), frames_in(report.facts), known)
             role = text(segmentation, "ContentLabel")
-            if digest_of_masks(own.values()) != report.text(codes.MASK_DIGESTS[role]):
+            if digest_of_masks(found.values()) != report.text(codes.MASK_DIGESTS[role]):
                 self.differs(f"The masks of its {role.lower()} were changed.")
             if set(sources_of(segmentation)) != set(report.evidence(segmentations=False)):
                 self.differs(f"The SEG of its {role.lower()} cites another image.")
             if identity_of(segmentation) != identity_of(report.dataset):
                 self.differs(f"The SEG of its {role.lower()} is of another patient or study.")
-            for number, structure in enumerate(own, 1):
+            for number, structure in enumerate(found, 1):
                 segment = segmentation.SegmentSequence[number - 1]
                 code = next(codes_in(segment, "SegmentedPropertyTypeCodeSequence"))
                 if code[:2] not in (structure.code, codes.FORMER.get(structure)) or code.meaning != structure.label:
                     self.differs(f"{structure.label}: its segment has another code.")
                 if structure not in ANATOMY and report.segment_of(structure.label) != (uid, number):
                     self.differs(f"{structure.label}: the report cites another segment.")
-            masks |= own
+            masks |= found
         return masks if whole else {}
 
     def geometry(self, sources: Sequence[Dataset]) -> Geometry:
-        """The image's own where it is at hand, unless the report found it unsound."""
+        """Returns the image's geometry where the image is at hand, unless the report found it unsound."""
         stated = geometry_in(self.report.facts)
         if not sources or self.report.text(codes.SCALE_FROM) not in ("", "geometry"):
             return stated
-        own = geometry_of(self.report.kind, sources, as_labelled=stated is not None)
-        values = ([round(quantity.value, 9) for quantity in geometry_quantities(one)] for one in (own, stated))
+        of_image = geometry_of(self.report.kind, sources, as_labelled=stated is not None)
+        values = (
+            [round(quantity.value, 9) for quantity in geometry_quantities(source)] for source in (of_image, stated)
+        )
         if next(values) != next(values):
             self.differs("Its image states another geometry than the report does.")
-        return own
+        return of_image
 
     def rerun(self, sources: Sequence[Dataset], models: Models) -> Report | None:
         report, was = self.report, self.report.parameters

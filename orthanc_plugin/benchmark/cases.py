@@ -18,7 +18,7 @@ from pipelines.photograph.view import FIELD_PX, PIXEL_MM
 from pipelines.uwf.place.scale import USUAL_FIELD_DEG, pixel_of_field_mm
 
 B_SCANS = 128
-FIELD_SHARE = 0.8  # of a fundus camera's frame, across
+FIELD_SHARE = 0.8  # The field takes this share of the width of a fundus camera's frame.
 
 
 class Case(NamedTuple):
@@ -26,11 +26,11 @@ class Case(NamedTuple):
     make: Callable[[], Dataset]
     baseline_shape: tuple[int, int] | None = None
     baseline_passes: int = 1
-    target: float | None = None  # times faster than the baseline
+    target: float | None = None  # The job should be this many times faster than the baseline.
 
 
 def as_jpeg(rgb: Array, kind: Kind, **attributes: object) -> Dataset:
-    """With a sensor's noise, without which a JPEG decodes too quickly."""
+    """Makes a JPEG instance with a sensor's noise, without which a JPEG decodes too quickly."""
     noisy = (
         (rgb + (rgb > 0) * np.random.default_rng(0).integers(0, 5, rgb.shape, np.int16)).clip(0, 255).astype(np.uint8)
     )
@@ -49,7 +49,7 @@ def volume() -> Dataset:
 
 
 def fundus(rows: int, columns: int) -> Dataset:
-    """A round field that is cut off above and below, as cameras frame it."""
+    """Makes a round field that is cut off above and below, as cameras frame it."""
     side, rgb = round(FIELD_SHARE * columns), np.zeros((rows, columns, 3), np.uint8)
     field = resize(synthetic.photograph((FIELD_PX, FIELD_PX), PIXEL_MM, (190, 100, 45)), side, side)
     rgb[:, (columns - side) // 2 :][:, :side] = field[(side - rows) // 2 :][:rows]
@@ -57,7 +57,7 @@ def fundus(rows: int, columns: int) -> Dataset:
 
 
 def wide_field(rows: int, columns: int) -> Dataset:
-    """Of 200 degrees, and nearly all retina: more than a real one shows."""
+    """Makes an image of 200 degrees that is nearly all retina, which is more than a real one shows."""
     half = rows // 2, columns // 2
     rgb = synthetic.photograph(half, pixel_of_field_mm(USUAL_FIELD_DEG, half), (120, 105, 0))
     return as_jpeg(resize(rgb, rows, columns), Kind.UWF, HorizontalFieldOfView=USUAL_FIELD_DEG)

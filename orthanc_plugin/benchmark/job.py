@@ -26,14 +26,14 @@ T = TypeVar("T")
 
 
 class Timing(NamedTuple):
-    seconds: float  # the median of warm runs
-    shares: dict[str, float]  # of that time, by stage
+    seconds: float  # This is the median of the warm runs.
+    shares: dict[str, float]  # Each stage takes this share of that time.
     peak_gb: float
     provider: str
 
 
 def apart(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """In a fresh process, so that its memory and its threads are its own."""
+    """Calls the function in a fresh process, so that its memory and its threads are its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), log_to_stderr) as pool:
         return pool.submit(function, *args, **kwargs).result()
 
@@ -52,7 +52,7 @@ def time_job(files: list[Path], settings: Methods, repeats: int) -> Timing:
             if (result := analysis.result).status is not Status.ANALYZED:
                 raise CannotRun(f"{files[0].name} is {result.status}, so it cannot be timed. {result.reason}")
             del analysis
-            if not run:  # it loads the networks
+            if not run:  # The first run loads the networks, and does not count.
                 stages.CLOCK.seconds.clear()
     shares = {name: spent / sum(times[1:]) for name, spent in stages.CLOCK.seconds.items()}
     peak_kb = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])

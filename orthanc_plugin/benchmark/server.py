@@ -30,14 +30,14 @@ SHAPE = (1, 1000, 1000, 3)
 
 
 class Cost(NamedTuple):
-    store_s: float  # medians
+    store_s: float  # This and the next are medians.
     bare_store_s: float
     longest_wait_s: float
 
 
 @contextlib.contextmanager
 def bare_orthanc(folder: Path, server: Server) -> Iterator[int]:
-    """With no plugin. Gives its DICOM port."""
+    """Runs an Orthanc with no plugin, and gives its DICOM port."""
     ports = {"HttpPort": unused_port(), "DicomPort": unused_port()}
     only_us = {"DicomAlwaysAllowStore": False, "DicomCheckModalityHost": True}
     sender = {"DicomModalities": {"local": [LOCAL_SENDER.aet, str(LOCAL_SENDER.host), 104]}}
@@ -55,7 +55,7 @@ def bare_orthanc(folder: Path, server: Server) -> Iterator[int]:
 
 
 def timed_store(port: int) -> float:
-    """Of a black photograph, whose job is short."""
+    """Returns the seconds that C-STORE takes for a black photograph, whose job is short."""
     dataset, sender = as_dicom(np.zeros(SHAPE, np.uint8), Kind.FUNDUS, uid.generate_uid()), AE(LOCAL_SENDER.aet)
     sender.add_requested_context(dataset.SOPClassUID, uid.ExplicitVRLittleEndian)
     association = sender.associate("127.0.0.1", port, ae_title=Server().aet)
@@ -69,9 +69,9 @@ def timed_store(port: int) -> float:
 def measure(folder: Path, settings: Settings) -> Cost:
     """The two Orthancs take turns, and each image is sent once the worker is idle."""
     server = Server(http_port=unused_port(), dicom_port=unused_port(), plugins=settings.server.plugins)
-    own = Settings(device=settings.device, models=settings.models, server=server)
+    trial = Settings(device=settings.device, models=settings.models, server=server)
     ours, bare, waits = [], [], []
-    with bare_orthanc(folder, server) as bare_port, serving(folder / "data", own) as service:
+    with bare_orthanc(folder, server) as bare_port, serving(folder / "data", trial) as service:
         for count in range(1, IMAGES + 1):
             bare.append(timed_store(bare_port))
             ours.append(timed_store(server.dicom_port))

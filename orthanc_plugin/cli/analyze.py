@@ -1,4 +1,4 @@
-"""`analyze`."""
+"""The `analyze` command, which turns files into folders of results."""
 
 import contextlib
 import hashlib
@@ -33,7 +33,7 @@ def run(paths: list[Path], out: Path, pictures: Kind | None, settings: Settings)
             analysis = analyze_input(source, models, settings)
             analysis.result.files = [printable(path) for path in source.paths]
             analysis.save(out / folder_name(source.paths[0]))
-            for path in source.paths[1:]:  # an earlier run may have had only these B-scans of the volume
+            for path in source.paths[1:]:  # An earlier run may have had only these B-scans of the volume.
                 remove_result(out / folder_name(path))
             results.append((source.name, analysis.result))
     print_summary(results)
@@ -52,14 +52,14 @@ def analyze_input(source: Input, models: Models, settings: Settings) -> Analysis
     extras = ["overlay.png", "report.pdf", *settings.report.extras]
     analysis = analyze(datasets, models, settings.methods, way.vouched, extras=extras, limits=settings.limits)
     if analysis.objects and source.is_picture:
-        analysis.objects["source.dcm"] = datasets[0]  # what the SEG and the SR cite
+        analysis.objects["source.dcm"] = datasets[0]  # The SEG and the SR cite this instance.
     return analysis
 
 
 def remove_result(folder: Path) -> None:
     for name in FILES:
         (folder / name).unlink(missing_ok=True)
-    with contextlib.suppress(OSError):  # it is not there, or holds someone's own files
+    with contextlib.suppress(OSError):  # The folder is not there, or holds someone's own files.
         folder.rmdir()
 
 

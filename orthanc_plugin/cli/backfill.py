@@ -1,4 +1,4 @@
-"""`backfill`."""
+"""The `backfill` command, which queues the images that Orthanc held before a worker attached."""
 
 import datetime
 from pathlib import Path

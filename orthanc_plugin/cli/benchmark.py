@@ -1,4 +1,4 @@
-"""`benchmark`."""
+"""The `benchmark` command, which times jobs and the server."""
 
 import logging
 import statistics
@@ -64,7 +64,7 @@ def help_seconds() -> float:
 
 
 def print_server_figures(folder: Path, settings: Settings) -> None:
-    logging.getLogger("orthanc_plugin").setLevel(logging.WARNING)  # not a line for each job
+    logging.getLogger("orthanc_plugin").setLevel(logging.WARNING)  # Otherwise each job would log a line.
     try:
         cost = server.measure(folder, settings)
     except CannotRun as error:
@@ -93,7 +93,7 @@ def run(paths: list[Path], repeats: int, settings: Settings) -> None:
                 judged(f"{timing.peak_gb:.2f} GB", timing.peak_gb < MOST_GB),
                 timing.provider.removesuffix("ExecutionProvider"),
             )
-            shares = sorted(timing.shares.items(), key=lambda own: -own[1])
+            shares = sorted(timing.shares.items(), key=lambda entry: -entry[1])
             by_stage.append(f"{name}: " + ", ".join(f"{stage} {share:.0%}" for stage, share in shares))
         table.title = f"Warm, the median of {repeats}, on {CORES} cores"
         console.print(table)

@@ -1,4 +1,4 @@
-"""`demo`."""
+"""The `demo` command, which sends images to a temporary server."""
 
 import tempfile
 from collections.abc import Callable, Iterable
@@ -25,7 +25,7 @@ from orthanc_plugin.report.results import Result, refused
 from orthanc_plugin.web.ohif import link_to
 from pipelines.model.scan import Kind, Unsupported
 
-QUIET_SECONDS = 3  # we send each volume without a pause
+QUIET_SECONDS = 3  # We send each volume without a pause.
 Source = tuple[str, Callable[[], list[Dataset]]]
 
 
@@ -33,7 +33,7 @@ def run(paths: list[Path], pictures: Kind | None, once: bool, settings: Settings
     sources = (
         [(source.name, source.read) for source in find_inputs(paths, pictures)] if paths else list(SAMPLES.items())
     )
-    status = 2  # if it is stopped before the findings
+    status = 2  # This stands if the demo is stopped before the findings.
     scratch = tempfile.TemporaryDirectory(prefix="orthanc-retina-", ignore_cleanup_errors=True)
     with scratch as folder, interruptible(), serving(Path(folder), harmless(settings)) as service:
         announce(service)
@@ -50,10 +50,10 @@ def run(paths: list[Path], pictures: Kind | None, once: bool, settings: Settings
 
 def harmless(settings: Settings) -> Settings:
     """A site's own file must not have samples forwarded to its PACS, or entered in its database."""
-    own = settings.server
+    site = settings.server
     return Settings(
         **{key: getattr(settings, key) for key in (*Methods.model_fields, "rule")},
-        server=Server(http_port=own.http_port, dicom_port=own.dicom_port, plugins=own.plugins),
+        server=Server(http_port=site.http_port, dicom_port=site.dicom_port, plugins=site.plugins),
         jobs=Jobs(quiet_seconds=QUIET_SECONDS),
     )
 
@@ -72,7 +72,7 @@ def send_and_wait(sources: Iterable[Source], service: Service) -> list[tuple[str
             except (Unsupported, Unreadable) as reason:
                 results.append((name, refused(reason)))
                 continue
-            stored = (held(uid, orthanc) - before).pop()  # one UID can stand under two patients
+            stored = (held(uid, orthanc) - before).pop()  # One UID can stand under two patients.
             while not (result := ledger.read(jobs.result_of, stored.id, stored.file_uuid)):
                 service.supervise(0.25)
             results.append((name, result))

@@ -1,4 +1,4 @@
-"""`doctor`: of an installation, or of what would become of some files."""
+"""The `doctor` command, which checks an installation, or says what would become of some files."""
 
 from collections import Counter
 from pathlib import Path
@@ -47,7 +47,7 @@ def check_files(paths: list[Path], calling_aet: str | None, settings: Settings) 
             words += f", at {way.priority} priority" * (way.priority is not Priority.NORMAL)
         except Unsupported as reason:
             fate, words = SKIPPED, f"{SKIPPED}. {reason}"
-        except Exception as error:  # a header's values are parsed only when they are read
+        except Exception as error:  # A header's values are parsed only when they are read.
             fate, words = (
                 FAILED,
                 f"{FAILED}. {error if isinstance(error, Unreadable | OSError) else 'The header is damaged.'}",

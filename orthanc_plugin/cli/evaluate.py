@@ -1,4 +1,4 @@
-"""`evaluate`."""
+"""The `evaluate` command, which measures a pipeline's accuracy."""
 
 from pathlib import Path
 
@@ -59,9 +59,11 @@ def run(
 def show(subject: str, evaluation: Evaluation, validation: bool) -> None:
     heading = f"{subject}, {'validation' if validation else 'test'} data, with 95% intervals"
     table = Table("Measure", *(Column(method, no_wrap=True) for method in evaluation.figures), "Of", title=heading)
-    for title, figure in {title: one for own in evaluation.figures.values() for title, one in own.items()}.items():
+    for title, figure in {
+        title: figure for by_title in evaluation.figures.values() for title, figure in by_title.items()
+    }.items():
         table.add_row(
-            title, *(with_interval(own.get(title)) for own in evaluation.figures.values()), str(figure.images)
+            title, *(with_interval(by_title.get(title)) for by_title in evaluation.figures.values()), str(figure.images)
         )
     console.print(table)
     for remark in evaluation.remarks:

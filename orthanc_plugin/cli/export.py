@@ -1,4 +1,4 @@
-"""`export`."""
+"""The `export` command, which writes results as a table."""
 
 import datetime
 import os

@@ -1,4 +1,4 @@
-"""`install`."""
+"""The `install` command, which adds our pages to an existing Orthanc."""
 
 from pathlib import Path
 

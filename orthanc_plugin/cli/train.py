@@ -1,4 +1,4 @@
-"""`train`."""
+"""The `train` command, which trains models and sets their thresholds."""
 
 from orthanc_plugin.cli.console import console, errors, progress_bar
 from orthanc_plugin.errors import CannotRun
@@ -26,7 +26,7 @@ def run(target: str, wanted: Run) -> None:
 
 
 def trainable(names: list[str], site: Site) -> list[str]:
-    """Those for which a site's own data is enough. This is said before any long run."""
+    """Returns the models for which a site's own data is enough, and names the others before any long run."""
     eyes = site.eyes("train")
     boxes = "" if any(eye.boxes for eye in eyes) else "--boxes on a training image"
     grades = "" if {PDR, NPDR} <= {eye.grade for eye in eyes} else "--grades with training eyes of both pdr and npdr"

@@ -1,4 +1,4 @@
-"""`verify`."""
+"""The `verify` command, which checks stored results and the audit trail."""
 
 from collections.abc import Iterator
 from pathlib import Path

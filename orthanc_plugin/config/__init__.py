@@ -44,7 +44,7 @@ class Settings(Methods):
 
     @property
     def passwords(self) -> dict[str, str]:
-        return {own.name: own.password for own in (*self.user, self.proxy) if own and own.password}
+        return {account.name: account.password for account in (*self.user, self.proxy) if account and account.password}
 
     def senders_called(self, aet: str) -> list[Sender]:
         """Orthanc compares titles without regard to case."""
@@ -67,8 +67,8 @@ class Settings(Methods):
         for number, sender in enumerate(self.sender, 1):
             if self.server.check_sender_hosts and not sender.host:
                 raise fault(f"sender[{number}].host", "missing; expected the IPv4 address that it sends from")
-        for number, own in enumerate(self.forward, 1):
-            if "objects" in own.model_fields_set and "PDF" in own.objects and not self.report.pdf:
+        for number, destination in enumerate(self.forward, 1):
+            if "objects" in destination.model_fields_set and "PDF" in destination.objects and not self.report.pdf:
                 raise fault(f"forward[{number}].objects", "expected report.pdf = true, since it lists PDF")
         require_distinct("user", [*(user.name for user in self.user), *([self.proxy.name] if self.proxy else [])])
         require_distinct("forward", [destination.label for destination in self.forward])
@@ -100,9 +100,9 @@ def load_settings(path: Path | None, secrets: bool = True) -> Settings:
 def in_words(error: ErrorDetails) -> str:
     """Repeated sections count from 1. The value is never shown, since it may be a secret."""
     parts = (*error["loc"], error.get("ctx", {}).get("key"))
-    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in parts if p not in (None, "[key]")).lstrip(
-        "."
-    )
+    key = "".join(
+        f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in parts if part not in (None, "[key]")
+    ).lstrip(".")
     if error["type"] == "tuple_type":
         return f"{key}: expected " + (f"[[{key}]], in double brackets" if len(error["loc"]) == 1 else "text or a list")
     return f"{key}: {error['msg'].removeprefix('Value error, ').replace('Input should be', 'expected')}"

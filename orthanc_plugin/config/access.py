@@ -25,7 +25,7 @@ Header = Annotated[str, matching(r"[A-Za-z0-9-]+", "the name of an HTTP header")
 
 
 class Role(StrEnum):
-    """Each may do all that the one before may."""
+    """Each role may do all that the one before may."""
 
     VIEWER = "viewer"
     REVIEWER = "reviewer"
@@ -43,7 +43,7 @@ class Server(Section):
 
 class Sender(Section):
     aet: AeTitle
-    host: IPv4Address | None = None  # Orthanc compares it as text, so a name would never match
+    host: IPv4Address | None = None  # Orthanc compares it as text, so a name would never match.
 
 
 LOCAL_SENDER = Sender(aet="STORESCU", host=IPv4Address("127.0.0.1"))
@@ -52,12 +52,12 @@ LOCAL_SENDER = Sender(aet="STORESCU", host=IPv4Address("127.0.0.1"))
 class User(Section):
     name: UserName
     role: Role = Field(description='"viewer", "reviewer" or "administrator"')
-    full_name: UserName | None = None  # in which they verify reports
-    password: Secret | None = None  # none where a proxy, or the hospital's Orthanc, signs them in
+    full_name: UserName | None = None  # They verify reports in this name.
+    password: Secret | None = None  # There is none where a proxy, or the hospital's Orthanc, signs them in.
 
 
 class Proxy(Section):
-    """It signs in to Orthanc with an account of its own, and names the real user in a header."""
+    """A proxy signs in to Orthanc with an account of its own, and names the real user in a header."""
 
     name: UserName
     password: Secret
@@ -98,9 +98,9 @@ class Attached(Section):
     url: Url
     user: UserName | None = None
     password: Secret | None = None
-    token: Secret | None = None  # for the authorization plugin
+    token: Secret | None = None  # This is for the authorization plugin.
     token_header: Header = "api-key"
-    groups: dict[Role, Words] = Field(default_factory=dict)  # of that plugin's user profiles
+    groups: dict[Role, Words] = Field(default_factory=dict)  # That plugin's user profiles name these.
     page_host: Annotated[str, matching(r"[\w.-]+", "a host's name or IPv4 address")] = "127.0.0.1"
     page_port: Port = 8043
     auto_routing: AutoRouting = AutoRouting.EXCLUDE

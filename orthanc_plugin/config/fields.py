@@ -12,7 +12,7 @@ VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def fault(key: str, message: str) -> PydanticCustomError:
-    """For a check of a whole section, which would otherwise name only the section."""
+    """Makes an error that names a key. A check of a whole section would otherwise name only the section."""
     return PydanticCustomError("key", "{message}", {"key": key, "message": message})
 
 

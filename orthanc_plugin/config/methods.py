@@ -59,7 +59,7 @@ class Methods(Section):
         return {kind: pipeline.method for kind, pipeline in self.pipelines.items()}
 
     def with_method(self, method: str | None) -> Self:
-        """For each kind of image that has a method of this name. The thresholds of another method do not apply."""
+        """Chooses the method for each kind of image that has it. The thresholds of another method do not apply."""
         if method and not any(method in names for names in METHODS.values()):
             choices = "; ".join(f"for {kind}, {' or '.join(names)}" for kind, names in METHODS.items())
             raise CannotRun(f"--method: nothing is called {method}. Choose, {choices}.")

@@ -30,7 +30,7 @@ def sample(frames: Array, kind: Kind, description: str, **attributes: object) ->
 
 
 def real_photograph() -> list[Dataset]:
-    """A normal left eye, by Mikael Haggstrom (CC0)."""
+    """This is a normal left eye, by Mikael Haggstrom (CC0)."""
     return sample(skimage.data.retina()[None], Kind.FUNDUS, "Photograph from scikit-image", ImageLaterality="L")
 
 
@@ -41,7 +41,7 @@ def fundus() -> list[Dataset]:
 
 
 def placed_on(lines: Sequence[Line]) -> dict[str, object]:
-    """The attributes that place parallel B-scans in the patient."""
+    """Returns the attributes that place parallel B-scans in the patient."""
     across, down = (round(step / phantom.SPACING.column_mm, 6) for step in lines[0].step_mm)
     shared = item(
         PixelMeasuresSequence=[item(PixelSpacing=list(phantom.SPACING), SliceThickness=phantom.B_SCAN_DISTANCE_MM)],

@@ -6,9 +6,9 @@ import numpy as np
 from pipelines.imaging.arrays import Array
 from pipelines.lab.data.phantom import Phantom, raster
 
-DISC_FROM_FOVEA_MM = (4.6, -0.3)  # x and y, in a right eye
+DISC_FROM_FOVEA_MM = (4.6, -0.3)  # These are x and y, in a right eye.
 DISC_RADIUS_MM = 0.95
-# From nasal: the way in which a vessel leaves the disc, and the one that it bends to.
+# Each pair is the angle from nasal at which a vessel leaves the disc, and the angle that it bends to.
 TRUNKS_DEG = ((115, 195), (95, 185), (90, 165), (85, 140), (70, 100), (35, 30))
 
 
@@ -18,7 +18,7 @@ def clouds(rng: np.random.Generator, shape: tuple[int, ...], size_px: float) -> 
 
 
 def vessel_tree(rng: np.random.Generator, shape: tuple[int, int], pixel_mm: float) -> Array:
-    """Arcades that leave the disc, bend around the macula and branch."""
+    """Draws arcades that leave the disc, bend around the macula and branch."""
     canvas = np.zeros(shape, np.uint8)
     centre = np.array(shape[::-1]) / 2
     trunks = [side * np.radians(trunk) for trunk in TRUNKS_DEG for side in (-1, 1)]
@@ -44,7 +44,7 @@ def vessel_tree(rng: np.random.Generator, shape: tuple[int, int], pixel_mm: floa
 def spots(
     rng: np.random.Generator, shape: tuple[int, int], pixel_mm: float, around: Array, count: int, size_mm: float
 ) -> Array:
-    """Ragged spots, each made of a few overlapping discs."""
+    """Draws ragged spots, each made of a few overlapping discs."""
     canvas = np.zeros(shape, np.uint8)
     for middle in around + rng.normal(0, 0.9, (count, 2)):
         size = size_mm * rng.uniform(0.5, 1.5)
@@ -55,21 +55,22 @@ def spots(
 
 
 def ragged(smooth: Array, pixel_mm: float) -> Array:
-    """As exudates are. Smooth, even spots are drusen."""
+    """Makes spots grainy, as exudates are. Smooth, even spots would be drusen."""
     grain = clouds(np.random.default_rng(1), smooth.shape, 0.05 / pixel_mm)
     return cv2.GaussianBlur(smooth * np.clip(0.7 + 0.4 * grain, 0, 1.3), (0, 0), 0.012 / pixel_mm)
 
 
 def photograph(shape: tuple[int, int], pixel_mm: float, colour: tuple[int, int, int], seed: int = 0) -> Array:
-    """A right eye with exudates above and haemorrhages below its temporal macula."""
+    """Draws a right eye with exudates above and haemorrhages below its temporal macula."""
     rng = np.random.default_rng(seed)
     y, x = ((axis - size / 2) * pixel_mm for axis, size in zip(np.indices(shape, np.float32), shape, strict=True))
     edge = np.hypot(x / shape[1], y / shape[0]) / (0.49 * pixel_mm)
     from_disc = np.hypot(x - DISC_FROM_FOVEA_MM[0], y - DISC_FROM_FOVEA_MM[1]) / DISC_RADIUS_MM
-    effects = [  # where, and by how much it changes red, green and blue
+    effects = [  # Each says where it acts, and by how much it changes red, green and blue.
         (edge**2, (-0.3, -0.3, -0.2)),
         (clouds(rng, shape, 1.2 / pixel_mm) + clouds(rng, shape, 0.25 / pixel_mm) / 2, (0.015, 0.015, 0.012)),
-        (np.exp(-12 * clouds(rng, shape, 0.5 / pixel_mm) ** 2), (0.05, 0.025, 0.01)),  # the choroid's vessels
+        # These are the choroid's vessels.
+        (np.exp(-12 * clouds(rng, shape, 0.5 / pixel_mm) ** 2), (0.05, 0.025, 0.01)),
         (clouds(rng, shape, 0.04 / pixel_mm), (0.008, 0.018, 0.018)),
         (np.exp(-(x**2 + y**2)), (-0.2, -0.35, -0.3)),
         (1 / (1 + np.minimum(from_disc, 3) ** 16) + np.exp(-6 * from_disc**2) / 2, (0.25, 0.5, 0.6)),
@@ -85,7 +86,7 @@ def photograph(shape: tuple[int, int], pixel_mm: float, colour: tuple[int, int, 
 
 
 def volume(b_scans: int = 9) -> Array:
-    """A macular raster along `raster(b_scans)`, with foci to one side of the fovea."""
+    """Draws a macular raster along `raster(b_scans)`, with foci to one side of the fovea."""
     rng, lines = np.random.default_rng(0), raster(b_scans)
     foci = [
         (x, line.start_mm[1], rng.uniform(0.3, 0.65))

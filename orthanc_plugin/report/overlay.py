@@ -29,7 +29,7 @@ def ringed(scan: Scan, findings: Findings, width_px: int) -> Image.Image:
     frame = frames // 2 if frame is None else frame
     zoom = width_px / max(rows, columns)
     shape = max(round(rows * zoom), 1), max(round(columns * zoom), 1)
-    if scan.kind is Kind.OCT:  # its pixels are not square, and their number says nothing of its shape
+    if scan.kind is Kind.OCT:  # Its pixels are not square, and their number says nothing of its shape.
         shape = B_SCAN_PX
     picture = np.array(Image.fromarray(resize(halved(scan.pixels[frame], max(shape)), *shape)).convert("RGB"))
 
@@ -43,7 +43,8 @@ def ringed(scan: Scan, findings: Findings, width_px: int) -> Image.Image:
     for lesion, found in outlines.lesions.items():
         if found.mask[frame].any():
             mask, (x, y) = shown(found.mask), places_in(found.mask[frame]).T
-            mask[(2 * y + 1) * shape[0] // (2 * rows), (2 * x + 1) * shape[1] // (2 * columns)] = True  # no dot is lost
+            # Reducing the mask must lose no dot.
+            mask[(2 * y + 1) * shape[0] // (2 * rows), (2 * x + 1) * shape[1] // (2 * columns)] = True
             picture[grow(mask, 3) & ~grow(mask, 1)] = lesion.colour
     page = Image.fromarray(picture)
     if outlines.panel:
@@ -52,13 +53,13 @@ def ringed(scan: Scan, findings: Findings, width_px: int) -> Image.Image:
         page.paste(panel, (shape[1], 0))
     if findings.landmarks and (fovea := findings.landmarks.fovea):
         x, y = (fovea.x + 0.5) * zoom, (fovea.y + 0.5) * zoom
-        for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1)):  # a cross with an open middle, which hides nothing there
+        for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1)):  # The cross has an open middle, so it hides nothing.
             ImageDraw.Draw(page).line((x + 10 * dx, y + 10 * dy, x + 22 * dx, y + 22 * dy), WHITE)
     return page
 
 
 def draw_picture(scan: Scan, result: Result) -> bytes:
-    """For the pages and the PDF, which bring their own legend."""
+    """Draws the small JPEG for the pages and the PDF, which bring their own legend."""
     ringed(scan, result.findings, PICTURE_PX).save(stream := io.BytesIO(), "JPEG", quality=80, subsampling=0)
     return stream.getvalue()
 

@@ -50,7 +50,10 @@ class Standing(NamedTuple):
 def legible(words: str) -> str:
     """A letter that no font has would be left blank, so it is given by its number in Unicode."""
     font = pymupdf.Font("helv")
-    return "".join(c if c.isspace() or font.has_glyph(ord(c), fallback=True) else f"<U+{ord(c):04X}>" for c in words)
+    return "".join(
+        letter if letter.isspace() or font.has_glyph(ord(letter), fallback=True) else f"<U+{ord(letter):04X}>"
+        for letter in words
+    )
 
 
 TEMPLATES = jinja2.Environment(

@@ -48,7 +48,7 @@ class Result(BaseModel):
     provider: str | None = None
     models: dict[str, str] = {}
     thresholds: dict[str, float] = {}
-    model: str | None = None  # a short name that changes with the method, its weights and its thresholds
+    model: str | None = None  # This short name changes with the method, its weights and its thresholds.
     repeatability: dict[str, float] = {}
     device: str | None = None
     acquired: str | None = None
@@ -56,7 +56,7 @@ class Result(BaseModel):
     study_uid: str | None = None
     series_uid: str | None = None
     source_uids: list[str] = []
-    series: dict[str, str] = {}  # of each object, by file name
+    series: dict[str, str] = {}  # This is each object's Series Instance UID, by file name.
 
     @model_validator(mode="before")
     @classmethod

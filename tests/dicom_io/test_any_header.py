@@ -83,7 +83,7 @@ RULES = [Rule(sop_class=["Secondary Capture*"], manufacturer=["?*"], pipeline=Ki
 
 
 def elements_of(dataset):
-    """As {tag: (VR, bytes or items)}, since pydicom would refuse to write most odd values."""
+    """Returns {tag: (VR, bytes or items)}, since pydicom would refuse to write most odd values."""
     return {
         int(tag): ("SQ", [elements_of(entry) for entry in dataset[tag].value])
         if (raw := dataset.get_item(tag)).VR == "SQ"
@@ -96,7 +96,9 @@ def bytes_of(elements):
     parts = []
     for tag, (vr, value) in sorted(elements.items()):
         if isinstance(value, list):
-            value = b"".join(struct.pack("<HHI", 0xFFFE, 0xE000, len(own)) + own for own in map(bytes_of, value))
+            value = b"".join(
+                struct.pack("<HHI", 0xFFFE, 0xE000, len(content)) + content for content in map(bytes_of, value)
+            )
         layout = "<HH2s2xI" if vr in ("OB", "SQ", "UN") else "<HH2sH"
         parts += [struct.pack(layout, tag >> 16, tag & 0xFFFF, vr.encode(), len(value)), value]
     return b"".join(parts)
@@ -130,7 +132,7 @@ def files_with_changed_bytes(draw):
 
 
 def go_through(path):
-    """All that `analyze`, `doctor` and the worker do with a header, without the catch-alls around it."""
+    """Does all that `analyze`, `doctor` and the worker do with a header, without the catch-alls around it."""
     (source,) = find_inputs([path], None)
     datasets = source.read()
     way = route(RULES, datasets[0], written_by(datasets[0]))

@@ -26,7 +26,7 @@ def table(heading):
 
 
 def named(uids):
-    return sorted([UID(own).name, own] for own in uids)
+    return sorted([UID(uid).name, uid] for uid in uids)
 
 
 def codes_within(value):
@@ -37,8 +37,8 @@ def codes_within(value):
     elif isinstance(value, Flag):
         yield from codes_within((value.name, value.value))
     elif isinstance(value, dict | tuple):
-        for own in value.values() if isinstance(value, dict) else value:
-            yield from codes_within(own)
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from codes_within(part)
 
 
 def test_the_classes_that_are_analysed():
@@ -54,7 +54,7 @@ def test_the_objects_that_are_created():
     assert {(name, uid) for _, name, uid, _ in rows} == set(map(tuple, named(recognise.RESULTS)))
     numbers = *seg.SERIES_NUMBERS.values(), *withdrawal.SERIES_NUMBERS.values()
     assert [int(row[0]) for row in rows] == sorted(
-        [*numbers, *(own.SERIES_NUMBER for own in (sr, review, encapsulated))]
+        [*numbers, *(module.SERIES_NUMBER for module in (sr, review, encapsulated))]
     )
 
 
@@ -70,7 +70,7 @@ def test_what_each_status_leads_to():
     assert len(rows) == 3
     for action, statuses, _ in rows:
         assert {
-            action_on(int(own.replace("x", "0"), 16)) for own in re.findall(r"\b[0-9A-C][0-9x]{3}\b", statuses)
+            action_on(int(status.replace("x", "0"), 16)) for status in re.findall(r"\b[0-9A-C][0-9x]{3}\b", statuses)
         } == {action}
 
 
@@ -83,7 +83,7 @@ def test_every_code_is_listed():
     used |= {codes.code_of(structure)[:3] for structure in (*ANATOMY, *classes)}
     listed = {
         (value, scheme, meaning)
-        for scheme, own in table("Codes")
-        for value, meaning in re.findall(r"`?([^`]+)` ([^;]+)(?:; |$)", own)
+        for scheme, entries in table("Codes")
+        for value, meaning in re.findall(r"`?([^`]+)` ([^;]+)(?:; |$)", entries)
     }
     assert listed == used

@@ -54,7 +54,7 @@ def light(value):
 
 
 def results_of(*sources):
-    """A SEG whose frames differ, checked against them, and an SR."""
+    """Writes a SEG whose frames differ, checks it against them, and returns it with an SR."""
     sources = [sent(source) for source in sources]
     origin = Origin(sources, read_scan(recognise(sources[0]), sources), ALGORITHM)
     mask = np.random.default_rng(0).random(origin.scan.shape) < 0.1
@@ -64,11 +64,11 @@ def results_of(*sources):
 
 
 def frames(positions=(None,) * 3, cosines=(FLAT,) * 3, column_mm=(0.09,) * 3):
-    groups = [spaced(0.03, own)[0] for own in column_mm]
-    for own, position, orientation in zip(groups, positions, cosines, strict=True):
-        own.PlaneOrientationSequence = [item(ImageOrientationPatient=orientation)]
+    groups = [spaced(0.03, mm)[0] for mm in column_mm]
+    for frame, position, orientation in zip(groups, positions, cosines, strict=True):
+        frame.PlaneOrientationSequence = [item(ImageOrientationPatient=orientation)]
         if position is not None:
-            own.PlanePositionSequence = [item(ImagePositionPatient=position)]
+            frame.PlanePositionSequence = [item(ImagePositionPatient=position)]
     return {"FrameOfReferenceUID": "1.2.3", "PerFrameFunctionalGroupsSequence": groups}
 
 
@@ -100,8 +100,8 @@ def test_quirk_4_zero_spacing_and_3d_wide():
 
 def test_quirk_5_empty_positions_and_a_misspelt_scheme():
     placement = frames([""] * 3)
-    for row, own in enumerate(placement["PerFrameFunctionalGroupsSequence"]):
-        own.OphthalmicFrameLocationSequence = [item(ReferenceCoordinates=[row * 2, 0, row * 2, 64])]
+    for row, frame in enumerate(placement["PerFrameFunctionalGroupsSequence"]):
+        frame.OphthalmicFrameLocationSequence = [item(ReferenceCoordinates=[row * 2, 0, row * 2, 64])]
     assert Raster.of(scan_of(tomography(BLANK, **placement)).lines, 64)
     assert "anterior" in reason_for(tomography(BLANK, AnatomicRegionSequence=coded("T-AA200", "1C SRT", "")))
 
@@ -196,8 +196,8 @@ def test_quirk_19_absurd_spacing_is_unknown(spacing):
 
 
 def test_spacing_at_any_level_and_on_only_some_frames():
-    shared, own = {"SharedFunctionalGroupsSequence": spaced(0.03, 0.09)}, frames()
-    for level in ({"PixelSpacing": [0.03, 0.09]}, shared, own, own | {"PixelSpacing": [1, 1]}):
+    shared, per_frame = {"SharedFunctionalGroupsSequence": spaced(0.03, 0.09)}, frames()
+    for level in ({"PixelSpacing": [0.03, 0.09]}, shared, per_frame, per_frame | {"PixelSpacing": [1, 1]}):
         assert scan_of(tomography(BLANK, **level)).geometry == (Spacing(0.03, 0.09),) * 3
     assert scan_of(tomography(BLANK, PerFrameFunctionalGroupsSequence=spaced(0.03, 0.09))).geometry is None
 

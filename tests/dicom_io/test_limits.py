@@ -27,7 +27,7 @@ ENDLESS_SEQUENCE = encoded(photograph(PixelData=None)) + struct.pack("<HH2s2xi",
 
 
 def refusal_of(path):
-    """Fails if it takes memory."""
+    """Returns why the file is refused, and fails if refusing it takes much memory."""
     tracemalloc.start()
     try:
         (source,) = find_inputs([path], Kind.FUNDUS)

@@ -13,8 +13,10 @@ FRAMES = np.zeros((3, 64, 512), np.uint8)
 def in_patient(cosines, positions):
     shared = spaced(0.004, 0.01)
     shared[0].PlaneOrientationSequence = [item(ImageOrientationPatient=cosines)]
-    own = [item(PlanePositionSequence=[item(ImagePositionPatient=position)]) for position in positions]
-    return tomography(FRAMES[: len(own)], SharedFunctionalGroupsSequence=shared, PerFrameFunctionalGroupsSequence=own)
+    groups = [item(PlanePositionSequence=[item(ImagePositionPatient=position)]) for position in positions]
+    return tomography(
+        FRAMES[: len(groups)], SharedFunctionalGroupsSequence=shared, PerFrameFunctionalGroupsSequence=groups
+    )
 
 
 def test_the_patients_left_is_right_on_the_fundus_and_the_head_is_up():

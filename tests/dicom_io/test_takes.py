@@ -37,7 +37,7 @@ def at(seconds):
 
 
 def grouped(b_scans):
-    """Their indices in each take. They are numbered through unless they say otherwise, and arrive in any order."""
+    """Returns each take's indices. B-scans are numbered through unless they say otherwise, and arrive in any order."""
     for index, dataset in enumerate(b_scans):
         dataset.SOPInstanceUID = f"1.2.{index}"
         dataset.InstanceNumber = dataset.get("ImageIndex", index + 1)

@@ -44,7 +44,7 @@ def analysed(tmp_path_factory, sample_photograph):
         "wide": SAMPLES["Synthetic ultra-widefield image"]()[0],
         "dark": photograph(StudyDate="20240401"),
         "angiogram": photograph(SeriesDescription="FA", StudyDate="20240402"),
-        **{f"single{n}": own for n, own in enumerate(single_b_scans(synthetic.volume(2)[:, :-1, :-1]))},
+        **{f"single{n}": b_scan for n, b_scan in enumerate(single_b_scans(synthetic.volume(2)[:, :-1, :-1]))},
     }
     for name, source in sources.items():
         source.save_as(folder / f"in/{name}.dcm", enforce_file_format=True)
@@ -54,7 +54,7 @@ def analysed(tmp_path_factory, sample_photograph):
 
 @pytest.fixture
 def case(analysed, tmp_path):
-    """A copy of the photograph and its results."""
+    """Copies the photograph and its results."""
     (tmp_path / "in").mkdir()
     shutil.copy(analysed / "in/fundus.dcm", tmp_path / "in")
     return shutil.copytree(next(analysed.glob("out/in_fundus*")), tmp_path / "out/one")
@@ -70,7 +70,7 @@ def setting(name, part, **attributes):
 
 
 def forge(name, value):
-    """With the report's own digest written anew, so that only recomputing can tell."""
+    """Changes a number and writes the report's own digest anew, so that only recomputing can tell."""
 
     def change(report):
         measured = next(items_named(report, name)).MeasuredValueSequence[0]
@@ -115,8 +115,8 @@ def test_untouched_results_agree_and_what_was_not_recomputed_is_listed(analysed)
 def test_the_numbers_can_be_recomputed_without_the_images(analysed, tmp_path):
     shutil.copytree(analysed / "out", tmp_path / "out")
     alone, beside = (list(verify(in_folders([folder / "out"]), None)) for folder in (tmp_path, analysed))
-    assert [(own.agreed, own.differences) for own in alone] == [(own.agreed, []) for own in beside]
-    assert all("not at hand" in own.unchecked[0] for own in alone)
+    assert [(verdict.agreed, verdict.differences) for verdict in alone] == [(verdict.agreed, []) for verdict in beside]
+    assert all("not at hand" in verdict.unchecked[0] for verdict in alone)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,9 @@ def test_the_numbers_can_be_recomputed_without_the_images(analysed, tmp_path):
 )
 def test_tampering_is_caught(case, tamper, difference):
     tamper(case)
-    assert difference in " ".join(own for verdict in verify(in_folders([case]), None) for own in verdict.differences)
+    assert difference in " ".join(
+        words for verdict in verify(in_folders([case]), None) for words in verdict.differences
+    )
 
 
 def test_only_a_rerun_catches_a_score_that_was_forged_with_care(case, models):
@@ -180,7 +182,7 @@ def test_only_a_rerun_catches_a_score_that_was_forged_with_care(case, models):
     result = json.loads((case / "result.json").read_text())
     result["lesions"]["hard_exudate"]["score"] = 0.123
     (case / "result.json").write_text(json.dumps(result))
-    assert [own.differences for own in verify(in_folders([case]), None)] == [[]]
+    assert [verdict.differences for verdict in verify(in_folders([case]), None)] == [[]]
     done = run("verify", case, "--rerun")
     assert (done.returncode, "says 0.123, and a rerun gives" in done.stdout) == (1, True)
     (case / "other.toml").write_text("[fundus.thresholds]\nhemorrhage = 0.11")
@@ -208,9 +210,9 @@ def twin_of(path, with_segments):
     twin.ConceptNameCodeSequence = coded("126000", "DCM", "Imaging Measurement Report")
     measurements = next(items_named(twin, "Imaging Measurements"))
     measurements.ContentSequence = [
-        own
-        for own in measurements.ContentSequence
-        if own.ValueType != "CONTAINER" or any(items_named(own, "Referenced Segment")) == with_segments
+        group
+        for group in measurements.ContentSequence
+        if group.ValueType != "CONTAINER" or any(items_named(group, "Referenced Segment")) == with_segments
     ]
     return twin
 
@@ -225,7 +227,7 @@ def test_reports_pass_pixelmeds_validator(analysed, tmp_path):
     command = ["java", *JAVA_OPTIONS, "-cp", "/usr/share/java/pixelmed.jar", driver, *sorted(tmp_path.iterdir())]
     *sound, faulty, _ = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split("\f")
     faults = re.compile("^(?:Error|Parent content item).*", re.MULTILINE)
-    assert [("Found Root Template TID_1500" in own, faults.findall(own)) for own in sound] == [(True, [])] * 5
+    assert [("Found Root Template TID_1500" in output, faults.findall(output)) for output in sound] == [(True, [])] * 5
     assert faults.findall(faulty)
 
 
@@ -238,8 +240,10 @@ def test_export_from_folders(analysed, tmp_path):
         "ungradable",
     ]
     areas = sorted(row["value"] for row in rows if (row["measurement"], row["unit"]) == ("Area", "mm2"))
-    stated = [own["area_mm2"] for result in results_in(analysed / "out").values() for own in result["lesions"].values()]
-    assert areas == sorted(own for own in stated if own is not None)
+    stated = [
+        lesion["area_mm2"] for result in results_in(analysed / "out").values() for lesion in result["lesions"].values()
+    ]
+    assert areas == sorted(area for area in stated if area is not None)
 
     done = run(
         "export",
@@ -264,14 +268,14 @@ def test_copies_count_once_and_a_damaged_report_still_counts(analysed, tmp_path)
     for copy in ("a", "b"):
         shutil.copytree(analysed / "out", tmp_path / copy)
         edit(next(tmp_path.glob(f"{copy}/in_dark*/sr.dcm")), lambda sr: sr.pop("ContentSequence"))
-    statuses = sorted(own["status"] for own in from_folders(in_folders([tmp_path]), {}) if own["record"] == "outcome")
+    statuses = sorted(row["status"] for row in from_folders(in_folders([tmp_path]), {}) if row["record"] == "outcome")
     assert statuses == [*["analyzed"] * 4, "failed", "skipped"]
 
 
 def test_a_report_that_an_archive_has_recoded_still_agrees(case):
     for name in ("sr.dcm", "seg.dcm"):
         subprocess.run([DCMTK / "dcmconv", "+ti", "+g", case / name, case / name], check=True)
-    assert [own.differences for own in verify(in_folders([case]), None)] == [[]]
+    assert [verdict.differences for verdict in verify(in_folders([case]), None)] == [[]]
 
 
 @pytest.mark.parametrize(
@@ -285,7 +289,9 @@ def test_a_reviewers_letters_survive_and_a_changed_review_is_caught(case, charac
     assert (pydicom.dcmread(path).PatientID, texts(pydicom.dcmread(path), "Comment")) == (patient_id, [comment])
 
     def differences():
-        return next(own.differences for own in verify(in_folders([case]), None) if own.name.endswith("review.dcm"))
+        return next(
+            verdict.differences for verdict in verify(in_folders([case]), None) if verdict.name.endswith("review.dcm")
+        )
 
     assert differences() == []
     setting("review.dcm", lambda sr: next(items_named(sr, "Summary")), TextValue="Normal.")(case)

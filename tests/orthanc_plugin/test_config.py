@@ -30,7 +30,9 @@ def test_the_documented_file_holds_the_defaults(tmp_path):
 
 def test_every_example_in_the_docs_is_valid(tmp_path):
     examples = [
-        own for page in DOCS.glob("*.md") for own in re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)
+        example
+        for page in DOCS.glob("*.md")
+        for example in re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)
     ]
     assert len(examples) > 5
     for example in (*examples, (DOCS.parent / "docker/retina.toml").read_text()):

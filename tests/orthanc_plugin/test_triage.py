@@ -133,7 +133,7 @@ def test_with_no_birth_date_the_name_must_agree():
 
 def test_a_visit_with_no_study_date_goes_by_its_image_and_one_with_no_date_is_not_linked():
     taken, undated = (
-        label_of(item(PatientID="17", **own), "", "") for own in ({"AcquisitionDateTime": "20200505101500"}, {})
+        label_of(item(PatientID="17", **stated), "", "") for stated in ({"AcquisitionDateTime": "20200505101500"}, {})
     )
     assert (taken.study_date, bool(taken.patient), undated.patient) == ("20200505", True, None)
 

@@ -75,7 +75,9 @@ def test_a_macula_with_no_pit_warns(models):
     report = analyze([tomography(frames, **placed_on(raster(5)))], models, Settings().methods).objects["sr.dcm"]
     assert "The fovea is uncertain" in texts(report, "Warning")[0]
     assert "Fovea uncertain" in texts(report, "Summary")[0]
-    assert [own.ConceptCodeSequence[0].CodeValue for own in items_named(report, "Place of the fovea")] == ["UNCERTAIN"]
+    assert [place.ConceptCodeSequence[0].CodeValue for place in items_named(report, "Place of the fovea")] == [
+        "UNCERTAIN"
+    ]
 
 
 def result_of(frames, lines, models):
