@@ -68,7 +68,7 @@ def rows_of(n, outcomes, job):
 
 
 def fill(path, outcomes):
-    """By SQLite alone, which is several times quicker."""
+    """Writes the rows by SQLite alone, which is several times quicker."""
     ledger = Ledger(path)
     ada = ledger.write(trail.actor_of, "ada")
     ledger.engine.dispose()
@@ -117,7 +117,7 @@ def many_outcomes(folder, outcomes):
 
 
 def long_queue(folder, waiting):
-    """Black photographs of low priority, and then one of normal priority."""
+    """Sends black photographs of low priority, and then one of normal priority."""
     with Server(folder, '[[rule]]\nseries_description = "backlog"\npriority = "low"') as server:
         server.upload(*(photograph(SeriesDescription="backlog") for _ in range(10)))
         server.settle()

@@ -25,17 +25,17 @@ def attached(settings: Settings) -> Attached:
 
 
 def client_of(settings: Settings) -> Orthanc:
-    to = attached(settings)
+    target = attached(settings)
     require_usable(settings.tls)
-    account = (to.user, to.password) if to.user and to.password else None
-    orthanc = Orthanc(to.url, account, client_context(settings.tls))
-    if to.token:
-        orthanc.http.headers[to.token_header] = to.token
+    account = (target.user, target.password) if target.user and target.password else None
+    orthanc = Orthanc(target.url, account, client_context(settings.tls))
+    if target.token:
+        orthanc.http.headers[target.token_header] = target.token
     return orthanc
 
 
 def probe(orthanc: Orthanc, method: str, path: str, without: str = "") -> httpx.Response:
-    """A call to which a refusal is an answer like any other, `without` a header that we usually send."""
+    """Makes a call to which a refusal is an answer like any other, `without` a header that we usually send."""
     request = orthanc.http.build_request(method, path)
     request.headers.pop(without, None)
     try:
@@ -61,7 +61,7 @@ def existing_ledger(folder: DataFolder | None, settings: Settings) -> Ledger | N
 
 
 def running_orthanc(folder: DataFolder | None, settings: Settings) -> Orthanc:
-    """That of the server in `folder`, or else the one that the settings name."""
+    """Connects to the Orthanc of the server in `folder`, or else to the one that the settings name."""
     if folder and folder.account.exists():
         if not folder.is_claimed():
             raise CannotRun(f"The server of {folder.root} is not running. Start it first.")

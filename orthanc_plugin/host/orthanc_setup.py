@@ -102,6 +102,6 @@ def dicom_tls(tls: Tls) -> dict[str, object]:
         "DicomTlsEnabled": True,
         "DicomTlsCertificate": str(tls.certificate),
         "DicomTlsPrivateKey": str(tls.key),
-        "DicomTlsTrustedCertificates": str(tls.trusted or tls.certificate),  # 1.10 needs some
+        "DicomTlsTrustedCertificates": str(tls.trusted or tls.certificate),  # Orthanc 1.10 needs at least one.
         "DicomTlsRemoteCertificateRequired": tls.client_certificates,
     }

@@ -38,8 +38,8 @@ class OwnOrthanc:
 
     def configure(self, viewer: Path, page_port: int) -> None:
         (name, password), folder = self.account, self.folder
-        to = Attached(url=self.client.url, page_port=page_port)
-        write_script(folder.script, self.settings, to, viewer, own_account=name)
+        target = Attached(url=self.client.url, page_port=page_port)
+        write_script(folder.script, self.settings, target, viewer, own_account=name)
         text = as_json(configuration(self.settings, folder, self.account, self.plain_port))
         folder.orthanc_config.write_text(text, encoding="utf-8")
         folder.account.write_text(json.dumps({"url": self.client.url, "user": name, "password": password}))
@@ -66,7 +66,7 @@ class OwnOrthanc:
         raise CannotRun(f"Orthanc stopped ({cause}). Its log is {self.folder.orthanc_log}.")
 
     def keep_up(self) -> None:
-        """Starts it again if it was killed. If it ends by itself, it would do so again."""
+        """Starts Orthanc again if it was killed. If it ended by itself, it would do so again, so that is an error."""
         if (status := self.process.poll()) is not None:
             if status >= 0:
                 self.await_ready()

@@ -19,7 +19,7 @@ HIDING_LUA = f"{PACKAGE}/hide_results.lua"
 def write_script(
     folder: Path,
     settings: Settings,
-    to: Attached,
+    target: Attached,
     viewer: Path,
     existing_script: str | None = None,
     own_account: str | None = None,
@@ -27,19 +27,19 @@ def write_script(
 ) -> None:
     """With `own_account` the Orthanc is ours, and the script guards all of it."""
     roles = {user.name: user.role.value for user in settings.user}
-    told = {
+    script_settings = {
         "guards_orthanc": bool(own_account),
         "roles": roles | ({own_account: "administrator"} if own_account and settings.passwords else {}),
         "proxy": settings.proxy and settings.proxy.model_dump(mode="json", exclude={"password"}),
-        "groups": to.groups,
+        "groups": target.groups,
         # It shows the pages that a request came through Orthanc. Nothing but the script ever reads it.
         "secret": secrets.token_hex(),
-        "page_host": to.page_host,
-        "page_port": to.page_port,
+        "page_host": target.page_host,
+        "page_port": target.page_port,
         "viewer": str(viewer),
         "has_ohif": has_ohif,
         "existing_script": existing_script,
-        "hides_results": to.auto_routing is not AutoRouting.ALLOW,
+        "hides_results": target.auto_routing is not AutoRouting.ALLOW,
         "manufacturer": PRODUCT,
         "for_doctor": [*RISKS, "LuaScripts"],
     }
@@ -47,4 +47,4 @@ def write_script(
     for source in filter(Path.is_file, SCRIPT.parent.iterdir()):
         (folder / ("" if source == SCRIPT else PACKAGE) / source.name).write_bytes(source.read_bytes())
     (folder / SCRIPT_SETTINGS).touch(0o600)
-    (folder / SCRIPT_SETTINGS).write_text(json.dumps(told, indent=2))
+    (folder / SCRIPT_SETTINGS).write_text(json.dumps(script_settings, indent=2))

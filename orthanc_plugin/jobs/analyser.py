@@ -18,7 +18,7 @@ from pipelines.model.scan import Kind
 
 log = logging.getLogger(__name__)
 
-START_S = 600  # CUDA's first start can take minutes
+START_S = 600  # CUDA's first start can take minutes.
 PARTING_S = 0.5
 
 
@@ -33,7 +33,7 @@ class Request(BaseModel):
 class Answer(BaseModel):
     provider: str | None = None
     likeness: Likeness | None = None
-    trouble: str | None = None  # not the image's fault
+    trouble: str | None = None  # This is a fault of the installation, and not of the image.
     gpu_failed: bool = False  # The CPU took over, and the results are saved.
 
 
@@ -55,7 +55,7 @@ class Analyser:
         self.is_ready = False
 
     def await_ready(self) -> None:
-        """Starts it again if it has died."""
+        """Waits until the process has loaded its models, and first starts it again if it has died."""
         if self.is_ready and self.process.poll() is not None:
             self.restart()
         if not self.is_ready:
@@ -72,7 +72,7 @@ class Analyser:
         except BrokenPipeError:
             raise Outage("The analyser is starting again.") from None
         if (answer := self.answer_within(self.timeout_seconds)) is None:
-            time.sleep(PARTING_S)  # if the whole server is going down, the image is not to blame
+            time.sleep(PARTING_S)  # If the whole server is going down, the image is not to blame.
             status = self.process.poll()
             self.restart()
             if status is None:

@@ -61,10 +61,10 @@ def serve(settings: Methods, answers: TextIO) -> None:
 
 
 def main() -> None:
-    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # these reach the parent too, which ends us
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # These reach the parent too, which ends us.
         signal.signal(signal_number, signal.SIG_IGN)
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # libraries print
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What libraries print must not pass for an answer.
     log_to_stderr()
     share_memory()
     serve(Methods.model_validate_json(sys.argv[1]), answers)

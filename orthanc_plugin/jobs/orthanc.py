@@ -123,7 +123,7 @@ class Orthanc:
         return answer.text if answer.is_success else None  # an Orthanc may be set to keep none
 
     def brief_header(self, instance_id: str) -> Dataset:
-        """Enough to name an instance and to route it. It is empty if Orthanc cannot read the file."""
+        """Fetches enough tags to name an instance and to route it. There are none if Orthanc cannot read the file."""
         answer = self.request("GET", f"/instances/{instance_id}/simplified-tags")
         tags = json_in(answer) if answer.is_success else {}
         values = {key: str(tags[key]).replace("\0", "") for key in BRIEF_HEADER if tags.get(key)}
@@ -135,7 +135,7 @@ class Orthanc:
         return answer.content if answer else None
 
     def download(self, instance_id: str, path: Path) -> None:
-        """The file is empty if the instance has gone."""
+        """Saves an instance's file, which is empty if the instance has gone."""
         with self._stream("GET", f"/instances/{instance_id}/file") as answer, open(path, "wb") as file:
             if answer.status_code != httpx.codes.NOT_FOUND:
                 file.writelines(answer.raise_for_status().iter_bytes())

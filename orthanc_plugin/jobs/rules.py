@@ -26,8 +26,8 @@ WORD_BETWEEN_STARS = re.compile(r"\*[^*?].*\*")
 
 @dataclass(frozen=True)
 class Route:
-    name: str | None  # of the rule that was met
-    why: tuple[str, ...]  # of each rule that was tried
+    name: str | None  # This names the rule that was met.
+    why: tuple[str, ...]  # For each rule that was tried, this says why it was met or not.
     vouched: Kind | None = None
     priority: Priority = Priority.NORMAL
     skip: bool = False
@@ -78,6 +78,6 @@ def is_inside_word(words: str, index: int) -> bool:
 
 
 def written_by(dataset: Dataset) -> str:
-    """Of a file, the AE title that it came from, as a receiver such as storescp notes it."""
+    """Returns the AE title that a file came from, as a receiver such as storescp notes it."""
     meta = getattr(dataset, "file_meta", Dataset())
     return text(meta, "SendingApplicationEntityTitle") or text(meta, "SourceApplicationEntityTitle")

@@ -28,7 +28,7 @@ class Made:
 
 
 def upload(orthanc: Orthanc, made: Made, job: Job) -> str:
-    """One that is there already stays as it is: it may have been reviewed or forwarded."""
+    """Returns the object's identifier in Orthanc. One that is there already stays: it may have been forwarded."""
     if instance_id := orthanc.find_in(job.study_id, made.cited.instance_uid):
         return instance_id
     stored = orthanc.upload(made.content)

@@ -19,7 +19,7 @@ def is_due(by: float) -> ColumnElement[bool]:
 
 
 def next_due(session: Session, destination: str) -> tuple[Delivery, Job | None] | None:
-    """With the job whose results it holds. A withdrawal has none, nor has the review of an image that was deleted."""
+    """Returns the next delivery with its job. A withdrawal has no job, nor has the review of a deleted image."""
     waiting = select(Delivery).where(Delivery.destination == destination, Delivery.progress == Progress.WAITING)
     due = waiting.where(is_due(time.time())).order_by(Delivery.due_at, Delivery.number)
     for delivery in session.scalars(due.execution_options(yield_per=20)):
@@ -42,7 +42,7 @@ def is_sendable(session: Session, delivery: Delivery) -> bool:
 
 
 def set_out(session: Session, number: int) -> bool:
-    """Noted before anything is sent, so that a withdrawal follows even a delivery that a crash cut short."""
+    """Marks a delivery as dispatched before it is sent, so that a withdrawal follows even one cut short by a crash."""
     if not ((delivery := session.get(Delivery, number)) and is_sendable(session, delivery)):
         return False
     delivery.left = True
@@ -54,10 +54,10 @@ def back_off(delivery: Delivery, reason: str) -> None:
     delivery.tries, delivery.reason = delivery.tries + 1, reason
 
 
-def unreachable(session: Session, number: int, left: bool, reason: str) -> None:
+def unreachable(session: Session, number: int, was_dispatched: bool, reason: str) -> None:
     """All that waits for the destination waits as long, so it is asked once and not once for each result."""
     if delivery := session.get(Delivery, number):
-        delivery.left = left
+        delivery.left = was_dispatched
         back_off(delivery, reason)
         others = Delivery.destination == delivery.destination, Delivery.progress == Progress.WAITING
         later = {"due_at": delivery.due_at, "tries": delivery.tries, "reason": reason}
@@ -75,13 +75,13 @@ def conclude(session: Session, number: int, job_id: str | None, items: list[dict
     delivery.progress, delivery.reason = Progress.REFUSED if refusals else Progress.SENT, " ".join(refusals) or None
     sent, refused = (sorted({item["kind"] for item in items if item["sent"] is was}) for was in (True, False))
     delivery.is_enough = bool(sent) and set(refused) <= {"SEG", "KO"}
-    what: dict[str, Any] = {
+    details: dict[str, Any] = {
         "report": delivery.report_uid,
         "purpose": delivery.purpose,
         "sent": sent,
         "refused": refused,
     }
-    trail.record(session, "forwarded", job_id, destination=delivery.destination, **what)
+    trail.record(session, "forwarded", job_id, destination=delivery.destination, **details)
     if delivery.purpose is Purpose.WITHDRAWAL and not refused:  # its stub names the patient, whose study may be gone
         delivery.stub, delivery.due_at = None, time.time()
     return None

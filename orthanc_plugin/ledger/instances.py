@@ -13,7 +13,7 @@ CHANGES, LAGGING_COUNTER, SERVER = "changes", "lagging counter", "server"
 
 
 def cursor(session: Session, name: str = CHANGES) -> int | None:
-    """None until the ledger has been attached to an Orthanc."""
+    """Returns a saved position, or None until the ledger has been attached to an Orthanc."""
     return session.scalar(select(Cursor.position).where(Cursor.name == name))
 
 
@@ -22,7 +22,7 @@ def save_cursor(session: Session, position: int, name: str = CHANGES) -> None:
 
 
 def note_earlier(session: Session, ids: Sequence[str]) -> None:
-    """Of one page of the instances that Orthanc holds as we attach, unless another worker has attached meanwhile."""
+    """Notes a page of the instances that Orthanc holds as we attach, unless another worker has attached meanwhile."""
     if cursor(session) is None and (unknown := set(ids).difference(known(session, ids))):
         session.execute(insert(Instance), [{"id": instance_id, "role": Role.EARLIER} for instance_id in unknown])
 
@@ -51,7 +51,7 @@ def asked_for(session: Session, limit: int) -> Sequence[str]:
 
 
 def ask_again(session: Session, job_id: str, user: str | None = None) -> bool:
-    """The watcher then routes its instances anew, by the present rules. False if the job is no longer current."""
+    """Asks the watcher to route a job's instances anew. Returns False if the job is no longer current."""
     if session.scalar(select(Job.state).where(Job.id == job_id)) not in CURRENT:
         return False
     sources = select(Source.instance_id).where(Source.job_id == job_id)

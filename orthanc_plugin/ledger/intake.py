@@ -14,7 +14,7 @@ from orthanc_plugin.ledger.tables import CURRENT, STANDING, Instance, Job, Outco
 from orthanc_plugin.report.results import Status
 from pipelines.model.scan import Kind
 
-REST_SECONDS = 2  # the B-scans of a deleted volume go one by one
+REST_SECONDS = 2  # The B-scans of a deleted volume go one by one.
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Arrival:
     digest: str
     uid: str
     label: Label
-    plan: Plan | None  # None for a result of ours
+    plan: Plan | None  # A result of ours has none.
     quiet_seconds: float = 0
     user: str | None = None  # who uploaded it by HTTP
     modified_from: str | None = None
@@ -69,29 +69,33 @@ def searchable(text: str) -> str:
 def notice(session: Session, arrival: Arrival) -> None:
     known = session.get(Instance, arrival.id)
     instance = known or Instance(id=arrival.id)
-    same, resent, asked = instance.digest == arrival.digest, instance.file_uuid != arrival.file_uuid, instance.asked
+    is_same_content, is_new_file, asked = (
+        instance.digest == arrival.digest,
+        instance.file_uuid != arrival.file_uuid,
+        instance.asked,
+    )
     instance.role = Role.SOURCE if arrival.plan else Role.RESULT
     instance.file_uuid, instance.digest, instance.asked = arrival.file_uuid, arrival.digest, False
     instance.uid, instance.study_id = arrival.uid, arrival.label.study_id
     instance.modified_from = arrival.modified_from or instance.modified_from
-    if resent:
+    if is_new_file:
         instance.noticed_at = clock.now(session)
     session.add(instance)
     if not arrival.plan:
         return
-    if not same:
+    if not is_same_content:
         doubt(session, arrival)
     job = next(iter(jobs_of(session, [arrival.id], CURRENT)), None)
     if job and job.report_uid and asked and arrival.plan.reason:
         keep_result(session, job, arrival.plan.reason)
-    elif not job or asked or (resent and job.status in (Status.FAILED, Status.SKIPPED)):
+    elif not job or asked or (is_new_file and job.status in (Status.FAILED, Status.SKIPPED)):
         received_at = job.received_at if job else time.time()
         if job:
             set_aside(session, job, arrival.id, asked)
         job = place(session, arrival, arrival.plan, received_at)
-    elif same:
-        return  # the very same file again
-    if resent:
+    elif is_same_content:
+        return  # The very same file has come again.
+    if is_new_file:
         trail.record(
             session, "received", job.id, arrival.user, instance=arrival.id, calling_aet=arrival.label.calling_aet
         )
@@ -114,7 +118,7 @@ def keep_result(session: Session, job: Job, why_skipped: str | None) -> None:
 
 
 def remark(session: Session, job: Job, words: str | None) -> bool:
-    """Shows the words beside a finished job's own reason, in place of any earlier ones. False if they stood there."""
+    """Shows the words beside a finished job's reason, in place of any earlier ones. Returns whether that changed it."""
     before, stated = job.reason, session.get_one(Outcome, job.id).result["reason"]
     job.reason = " ".join(filter(None, (stated, words))) or None
     return job.reason != before
@@ -136,9 +140,9 @@ def is_unread(job: Job) -> bool:
 
 
 def set_aside(session: Session, job: Job, instance_id: str, asked: bool) -> None:
-    """The file is unchanged, so a finished job's results remain true of it."""
+    """Takes an instance from its job to analyse it again. The file is unchanged, so finished results remain true."""
     if asked and job.state is State.DONE and not is_unread(job):
-        job.state = State.SUPERSEDED  # its other instances were asked for too
+        job.state = State.SUPERSEDED  # Its other instances were asked for too.
     else:
         leave(session, job, instance_id)
 
@@ -161,7 +165,7 @@ def leave(session: Session, job: Job, instance_id: str) -> None:
 
 
 def replace(session: Session, job: Job, instance_ids: Sequence[str]) -> Job:
-    """A new job for an image that was corrected, or a volume that has gained or lost a B-scan."""
+    """Opens a new job for an image that was corrected, or for a volume that has gained or lost a B-scan."""
     job.state = State.STALE
     now, columns = time.time(), (*Label.__annotations__, *Plan.__annotations__, "words", "received_at")
     kept = {column: getattr(job, column) for column in columns} | {"reason": None, "twin": job.twin}
@@ -193,7 +197,7 @@ def place(session: Session, arrival: Arrival, plan: Plan, received_at: float) ->
         job.state, job.status, job.finished_at = State.DONE, Status.SKIPPED, now
     elif job.size > 1 and not jobs_of(session, [arrival.id], [State.SUPERSEDED]):
         for earlier in jobs_of(session, sources_of(session, job.id), [State.SUPERSEDED]):
-            earlier.state = State.STALE  # It is of a part of the volume.
+            earlier.state = State.STALE  # It analysed only a part of the volume.
     return job
 
 

@@ -45,7 +45,7 @@ class Task:
 class Ending:
     result: Result
     report_uid: str | None = None
-    digest: str | None = None  # of the report
+    digest: str | None = None  # This is the report's digest.
     objects: Sequence[str] = ()
     report: bytes = b""
     picture: bytes | None = None
@@ -58,7 +58,7 @@ def by_id(session: Session, job_id: str) -> Job | None:
 
 
 def due(session: Session, limit: int) -> dict[str, int]:
-    """The next jobs, with their priorities."""
+    """Returns the identifiers of the next jobs, with their priorities."""
     query = select(Job.id, Job.priority).where(Job.state == State.OPEN, Job.due_at <= time.time())
     return dict(session.execute(query.order_by(Job.priority, Job.due_at).limit(limit)).all())
 
@@ -90,7 +90,7 @@ def held_by(session: Session, job_id: str, worker: str) -> Job | None:
 
 
 def count_try(session: Session, job_id: str, worker: str, cause: str) -> Job | None:
-    """Gives the job if that was its last. Until then, it goes to the back of the queue."""
+    """Counts a failed try. Returns the job if that was its last; until then, it goes to the back of the queue."""
     if not (job := held_by(session, job_id, worker)):
         return None
     job.tries, job.due_at, job.reason = job.tries + 1, time.time(), cause
@@ -161,7 +161,7 @@ def plan_deliveries(session: Session, report_uid: str, planned: Sequence[Deliver
 
 
 def result_of(session: Session, instance_id: str, file_uuid: str) -> Result | None:
-    """What the job that read this very file found; nothing until it is done."""
+    """Returns the result of the job that read this very file, or None until that job is done."""
     instance = session.get(Instance, instance_id)
     if not (instance and instance.file_uuid == file_uuid and (done := jobs_of(session, [instance_id], [State.DONE]))):
         return None

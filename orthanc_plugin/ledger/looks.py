@@ -16,7 +16,7 @@ def of_job(session: Session, job_id: str) -> Look | None:
 
 
 def without_pixels(job: Job) -> Look:
-    """All that is known of a job from before format 3, once its report has gone."""
+    """Returns all that is known of the image of a job from before format 3, once its report has gone."""
     person = Person(job.patient_id, "", job.patient_name, job.birth_date)
     return Look.model_validate({"kind": job.pipeline, "person": person, "eye": job.eye})
 

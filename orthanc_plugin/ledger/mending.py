@@ -26,7 +26,7 @@ def analyze_again(session: Session, job_ids: Sequence[str], user: str | None) ->
 
 
 def retry(session: Session, user: str | None, destination: str | None = None, job: Job | None = None) -> int:
-    """Sends at once what waits or was refused, of one destination or of one job; of a job, also what was dismissed."""
+    """Sends at once what waits or was refused, for one destination or one job; for a job, also what was dismissed."""
     trail.record(session, "retried", job.id if job else None, user, destination=destination or "all")
     if job:
         return try_again(session, Delivery.report_uid == job.report_uid, (*OWED, Progress.DISMISSED))
@@ -60,7 +60,7 @@ def dismiss_withdrawal(session: Session, user: str | None, number: int) -> int:
 
 
 def dismiss_refusals(session: Session, user: str | None, destination: str, seen: int) -> int | None:
-    """None, and no change, if there are more than the administrator has `seen`."""
+    """Changes nothing, and returns None, if there are more refusals than the administrator has `seen`."""
     query = select(Delivery).where(Delivery.destination == destination, Delivery.progress == Progress.REFUSED)
     refused = session.scalars(query).all()
     return dismiss(session, user, destination, refused) if len(refused) <= seen else None
@@ -85,7 +85,7 @@ def unsettled(destination: str) -> ColumnElement[bool]:
 def rename(session: Session, user: str | None, old: str, new: str, only_accepted: bool) -> int | None:
     """What was sent moves too, so that its reviews and withdrawals follow it to the new name.
 
-    None, and no change, if a destination that takes `only_accepted` results would get others.
+    Changes nothing, and returns None, if a destination that takes `only_accepted` results would get others.
     """
     unchecked = unsettled(old), Delivery.purpose == Purpose.RESULT, ~Delivery.needs_acceptance
     if only_accepted and session.scalar(select(Delivery.number).where(*unchecked).limit(1)):

@@ -10,7 +10,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from pipelines.model.scan import Kind
 
 Serial = BigInteger().with_variant(Integer, "sqlite")  # SQLite counts up only its own INTEGER
-NEVER_REUSED = {"sqlite_autoincrement": True}  # a number is held across transactions, while its row may go
+NEVER_REUSED = {"sqlite_autoincrement": True}  # A number is held across transactions, while its row may go.
 
 
 class Table(DeclarativeBase):
@@ -27,7 +27,7 @@ class Table(DeclarativeBase):
 
 class Role(StrEnum):
     SOURCE = "source"  # anything that gets an outcome
-    RESULT = "result"  # ours
+    RESULT = "result"  # an object that we made
     EARLIER = "earlier"  # there before we attached, and left alone
     EXPIRED = "expired"  # past its retention, and about to be deleted
 
@@ -105,8 +105,8 @@ class Job(Table):
     urgency: Mapped[int | None]  # the rank of its triage level; None keeps it off the worklist
     severity: Mapped[float | None]  # orders the worklist
     positive: Mapped[bool | None]
-    score: Mapped[float | None]  # for retinopathy
-    verdict: Mapped[str | None]  # of the last review
+    score: Mapped[float | None]  # This is the retinopathy score.
+    verdict: Mapped[str | None]  # This is the last review's.
     verdict_reason: Mapped[str | None]
 
     study_id: Mapped[str] = mapped_column(index=True)
@@ -119,7 +119,7 @@ class Job(Table):
     patient_id: Mapped[str]
     patient_name: Mapped[str]
     accession: Mapped[str]
-    words: Mapped[str]  # those last three, as they are searched
+    words: Mapped[str]  # This holds the last three columns as they are searched.
     description: Mapped[str]
     device: Mapped[str]
     calling_aet: Mapped[str]
@@ -159,7 +159,7 @@ class StoredLook(Table):
 
 
 class Review(Table):
-    """It is of a report and not of a job, since a repeat of an analysis gives the same report."""
+    """A clinician's verdict. It belongs to a report and not to a job, since a repeat gives the same report."""
 
     __tablename__ = "reviews"
     __table_args__ = NEVER_REUSED
@@ -172,8 +172,8 @@ class Review(Table):
     verdict: Mapped[str]
     reason: Mapped[str | None]
     comment: Mapped[str]
-    content: Mapped[bytes]  # its SR
-    is_stored: Mapped[bool] = mapped_column(default=False, index=True)  # in Orthanc
+    content: Mapped[bytes]  # This is the review's SR file.
+    is_stored: Mapped[bool] = mapped_column(default=False, index=True)  # Its SR is in Orthanc.
 
 
 class LastVerdict(Table):
@@ -264,7 +264,7 @@ class Deletion(Table):
     source_uids: Mapped[list[str]]
     look: Mapped[str | None]
 
-    # These are as in its job.
+    # These are copied from its job.
     pipeline: Mapped[str | None]
     eye: Mapped[str | None]
     study_id: Mapped[str]
@@ -304,7 +304,7 @@ class Worker(Table):
     version: Mapped[str]
     settings: Mapped[str]  # a digest of those that all workers should share
     trouble: Mapped[str | None]
-    # By the database's clock, since the hosts' own may differ.
+    # These are by the database's clock, since the hosts' clocks may differ.
     joined_at: Mapped[float]
     alive_until: Mapped[float]
 

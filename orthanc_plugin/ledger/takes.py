@@ -18,7 +18,7 @@ def sources_by_job(session: Session, batch: str) -> dict[str, set[str]]:
 
 
 def regroup(session: Session, batch: str, seen: Mapping[str, set[str]], takes: Sequence[set[str]]) -> bool:
-    """A job that holds exactly one take stands, with its result. False if the batch has changed since it was `seen`."""
+    """Gives each take a job; one that holds exactly a take stands. Returns False if the batch is not as `seen`."""
     if sources_by_job(session, batch) != seen:
         return False
     jobs = current_jobs(session, batch)

@@ -52,7 +52,7 @@ def events_of(session: Session, *job_ids: str) -> Sequence[tuple[Event, str | No
 
 
 def objects_of(session: Session, study_id: str) -> dict[str, str | None]:
-    """Those that a study should hold, and of each SR the digest that was recorded."""
+    """Returns the UIDs of the objects that a study should hold, each SR with the digest that was recorded."""
     jobs = session.scalars(select(Job).where(Job.study_id == study_id)).all()
     standing = {job.report_uid for job in jobs if job.state in STANDING and job.report_uid}
     found: dict[str, str | None] = {}
@@ -71,13 +71,13 @@ def reviews_given(session: Session, report_uid: str) -> dict[str, str]:
 
 
 def reviewer_of(session: Session, review_uid: str) -> str | None:
-    """The account's name. A review's SR has the full name."""
+    """Returns the name of the account that gave a review. The review's SR has only the full name."""
     given = Event.action.in_([REVIEWED, CARRIED_OVER]), Event.details["review"].as_string() == review_uid
     return session.scalar(select(Actor.name).join(Event, Event.actor == Actor.id).where(*given))
 
 
 def check(session: Session, earlier_head: str | None) -> tuple[int, str, list[str]]:
-    """The number of events, the last hash, and what is wrong. Only a head noted elsewhere shows a rewritten chain."""
+    """Returns the number of events, the last hash, and the faults. Only an `earlier_head` shows a rewritten chain."""
     faults, previous, count = [], "", 0
     for event in session.execute(select(*Event.__table__.c).order_by(Event.number).execution_options(yield_per=10_000)):
         if event.number != count + 1:

@@ -15,7 +15,7 @@ def uploads_of(session: Session, job_id: str) -> Sequence[str]:
 
 
 def results_of(session: Session, instance_id: str) -> list[tuple[Job, str]]:
-    """The objects that should stand beside it, each with its job."""
+    """Returns the UIDs of the objects that should stand beside an instance, each with its job."""
     done = jobs_of(session, [instance_id], [State.DONE])
     wanted = select(Upload.uid).where(Upload.wanted)
     return [(job, uid) for job in done for uid in session.scalars(wanted.where(Upload.job_id == job.id))]
@@ -38,7 +38,7 @@ def is_stray(session: Session, uid: str, study_id: str) -> bool:
 
 
 def mend(session: Session, uid: str, study_id: str) -> None:
-    """After a deletion. Another worker's job may have come to want that very object meanwhile."""
+    """Follows our deletion of an object: if another job has come to want it meanwhile, that job is run again."""
     for job in owners(session, uid):
         if job.study_id == study_id:
             ask_again(session, job.id)

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from orthanc_plugin.ledger.tables import Worker
 
-LISTED_FOR_S = 7 * 86400  # after its death
+LISTED_FOR_S = 7 * 86400  # A dead worker stays on the status page for so long.
 
 
 def now(session: Session) -> float:
@@ -18,7 +18,7 @@ def now(session: Session) -> float:
 
 
 def beat(session: Session, worker: Worker, seconds: float) -> Sequence[str]:
-    """Gives the living, the leader first."""
+    """Notes that a worker lives for so many more seconds. Returns the living workers, the leader first."""
     at, known = now(session), session.get(Worker, worker.id)
     worker.joined_at = known.joined_at if known and known.alive_until > at else at
     worker.alive_until = at + seconds

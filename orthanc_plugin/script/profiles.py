@@ -50,7 +50,7 @@ def needs_fresh_token(headers: dict[str, str]) -> bool:
 
 
 def profile_of(tokens: dict[str, str]) -> dict[str, Any]:
-    """It is empty if there is no answer. The call is by HTTP, since the `orthanc` module cannot send headers."""
+    """Returns the tokens' profile, or an empty one. It asks by HTTP, since the `orthanc` module cannot send headers."""
     connection = Connection("127.0.0.1", ORTHANC.get("HttpPort", 8042), timeout=20)
     with contextlib.suppress(OSError, ValueError, http.client.HTTPException), contextlib.closing(connection):
         connection.request("GET", "/auth/user/profile", headers=tokens)

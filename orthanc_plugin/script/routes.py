@@ -88,7 +88,7 @@ orthanc.ExtendOrthancExplorer("\n;".join([EXPLORER_LINK, *explorer_scripts]))
 @route(r"/retina/deleted/(\w+)/([0-9]+)")
 @for_users
 def list_deletions(output: orthanc.RestOutput, uri: str, user: User, request: Request) -> None:
-    """Since a position in one run of Orthanc. `whole` is false if some may have been missed."""
+    """Lists the deletions since a position in one run of Orthanc. `whole` is false if some may have been missed."""
     run, since = request["groups"][0], int(request["groups"][1])
     with deletions_lock:
         position, whole = deletions[-1][0], run == RUN and since >= deletions[0][0]
@@ -99,7 +99,7 @@ def list_deletions(output: orthanc.RestOutput, uri: str, user: User, request: Re
 @route("/retina/orthanc")
 @for_users
 def list_settings(output: orthanc.RestOutput, uri: str, user: User, request: Request) -> None:
-    """For `doctor`, and for the pages, which check the secret against its digest."""
+    """Tells Orthanc's settings to `doctor`, and the secret's digest to the pages, which check the secret by it."""
     stated = {key: ORTHANC[key] for key in SETTINGS["for_doctor"] if key in ORTHANC}
     digest = hashlib.sha256(SETTINGS["secret"].encode()).hexdigest()
     answer_json(output, stated | {"AuthenticationEnabled": SIGNS_IN, "SecretDigest": digest})
@@ -108,7 +108,7 @@ def list_settings(output: orthanc.RestOutput, uri: str, user: User, request: Req
 @route("/retina/study/([0-9a-f-]+)")
 @for_users
 def open_patient(output: orthanc.RestOutput, uri: str, user: User, request: Request) -> None:
-    """For a button in Orthanc Explorer 2, which would put a patient's ID into an address without escaping it."""
+    """Serves a button in Orthanc Explorer 2, which would put a patient's ID into an address without escaping it."""
     try:
         study = orthanc.RestApiGet(f"/studies/{request['groups'][0]}").decode(errors="replace")
     except Exception:  # What is raised differs between versions.
@@ -120,7 +120,7 @@ def open_patient(output: orthanc.RestOutput, uri: str, user: User, request: Requ
 
 @route("/retina/viewer(/.*|)")
 def serve_viewer(output: orthanc.RestOutput, uri: str, request: Request) -> None:
-    """Its files hold nothing of a patient, so it does not matter who asks."""
+    """The viewer's files hold nothing of a patient, so it does not matter who asks."""
     if request["method"] != "GET":
         output.SendMethodNotAllowed("GET")
         return

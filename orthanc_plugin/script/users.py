@@ -65,7 +65,7 @@ def user_by_profile(headers: dict[str, str]) -> User:
 
 
 def role_of(name: str, groups: Iterable[str], groups_by_role: dict[str, list[str]]) -> str | None:
-    """The highest that the name or any of the groups has."""
+    """Returns the highest role that the name or any of the groups has."""
     memberships = {*groups, "*"}
     roles = [role for role, listed in groups_by_role.items() if memberships.intersection(listed)]
     return max(filter(None, [*roles, SETTINGS["roles"].get(name)]), key=ROLES.index, default=None)
@@ -90,7 +90,7 @@ def is_from_own_page(headers: dict[str, str], reads: bool) -> bool:
 
 
 def allow(uri: str, **request: Any) -> bool:
-    """The filter on all of an Orthanc that is ours."""
+    """Filters every request to the Orthanc that `serve` runs."""
     reads, posts = request["method"] == orthanc.HttpMethod.GET, request["method"] == orthanc.HttpMethod.POST
     try:
         require_own_page(request["headers"], reads)

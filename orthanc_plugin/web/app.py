@@ -27,7 +27,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-OPEN = "/retina/health"  # for a container's health check; it names no patient
+OPEN = "/retina/health"  # A container's health check needs no secret for it, since it names no patient.
 NOT_FROM_ORTHANC = (
     "Open /retina/ on Orthanc. If you did, run `orthanc-retina install` again, restart Orthanc, and run `doctor`."
 )
@@ -67,7 +67,7 @@ def application(site: Site) -> FastAPI:
 
     @app.exception_handler(Exception)
     def apologise(request: Request, _: Exception) -> Response:
-        """This one runs outside the guard, and uvicorn logs the traceback afterwards."""
+        """This handler runs outside the guard, and uvicorn logs the traceback afterwards."""
         response = error_answer(request, 500, "The page could not be made. The server's log says why.")
         response.headers.update(HEADERS)
         return response
@@ -76,6 +76,6 @@ def application(site: Site) -> FastAPI:
 
 
 def serve_pages(site: Site, listener: socket.socket) -> None:
-    # No access log: a search holds a name.
+    # There is no access log, since a search holds a patient's name.
     config = uvicorn.Config(application(site), log_config=None, access_log=False, lifespan="off", ws="none")
     threading.Thread(target=uvicorn.Server(config).run, args=([listener],), name="pages", daemon=True).start()

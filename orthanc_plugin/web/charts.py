@@ -17,8 +17,8 @@ class Value(NamedTuple):
 
 class Line(NamedTuple):
     name: str
-    points: list[tuple[float, float, str]]  # each with its words
-    band: list[tuple[float, float]]  # its outline
+    points: list[tuple[float, float, str]]  # Each has x, y and the words of its tooltip.
+    band: list[tuple[float, float]]  # These are the corners of the band around the line.
 
 
 class Chart(NamedTuple):
@@ -34,10 +34,10 @@ def figure(value: float) -> str:
 
 def chart(title: str, series: dict[str, Sequence[Value]]) -> Chart:
     """The y axis starts at zero."""
-    values = sorted((value for own in series.values() for value in own), key=lambda value: value.x)
+    values = sorted((value for course in series.values() for value in course), key=lambda value: value.x)
     highest = max(value.band[1] if value.band else value.y for value in values) or 1
     power = 10 ** math.floor(math.log10(highest / 4))
-    step: float = next(own * power for own in (1, 2, 5, 10) if 4 * own * power >= highest)
+    step: float = next(factor * power for factor in (1, 2, 5, 10) if 4 * factor * power >= highest)
     steps, first, span = math.ceil(highest / step), values[0].x, values[-1].x - values[0].x
 
     def across(x: float) -> float:
@@ -46,14 +46,16 @@ def chart(title: str, series: dict[str, Sequence[Value]]) -> Chart:
     def down(y: float) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * y / (step * steps), 1)
 
-    def line(name: str, own: Sequence[Value]) -> Line:
-        edges = [(across(v.x) + side, v.band) for v in own if v.band for side in (-5, 5)]
+    def line(name: str, course: Sequence[Value]) -> Line:
+        edges = [(across(value.x) + side, value.band) for value in course if value.band for side in (-5, 5)]
         band = [(x, down(high)) for x, (_, high) in edges] + [(x, down(low)) for x, (low, _) in reversed(edges)]
-        return Line(name, [(across(v.x), down(v.y), f"{v.label}: {figure(v.y)}") for v in own], band)
+        return Line(
+            name, [(across(value.x), down(value.y), f"{value.label}: {figure(value.y)}") for value in course], band
+        )
 
     x_ticks: list[tuple[float, str]] = []
     for value in reversed(values):
         if not x_ticks or x_ticks[-1][0] - across(value.x) >= LABEL_WIDTH:
             x_ticks.append((across(value.x), value.label))
     y_ticks = [(down(step * number), figure(step * number)) for number in range(steps + 1)]
-    return Chart(title, [line(name, own) for name, own in series.items() if own], x_ticks, y_ticks)
+    return Chart(title, [line(name, course) for name, course in series.items() if course], x_ticks, y_ticks)

@@ -124,7 +124,7 @@ def write(path: Path, content: bytes) -> None:
 
 
 def link_to(result: Result, b_scan: int | None = None) -> str | None:
-    """To the overlay, or else the report. A volume opens on `b_scan`, from 0, or on the one with most foci."""
+    """Links to the overlay, or else the report. A volume opens on `b_scan`, from 0, or on the one with most foci."""
     series = result.series.get("seg.dcm") or result.series.get("sr.dcm")
     if not (result.study_uid and series):
         return None

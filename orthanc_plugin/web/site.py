@@ -32,7 +32,7 @@ def counted(count: int, one: str, many: str | None = None) -> str:
 
 
 def moment(seconds: float | None) -> str | None:
-    """In the server's time zone."""
+    """Writes a time as ISO 8601, in the server's time zone."""
     return None if seconds is None else datetime.datetime.fromtimestamp(seconds).astimezone().isoformat("T", "seconds")
 
 
@@ -79,7 +79,7 @@ def site_of(request: Request) -> Site:
 
 
 def user_of(x_retina_role: Annotated[Role, Header()], x_retina_user: Annotated[str, Header()] = "") -> User:
-    """As our script in Orthanc tells it."""
+    """Reads the user from the headers that our script in Orthanc adds."""
     return User(unquote(x_retina_user) or None, x_retina_role)
 
 
@@ -106,7 +106,7 @@ TheJob = Annotated[Job, Depends(job_at)]
 
 
 def query_as(model: type[M]) -> Callable[[Request], M]:
-    """A form sends its empty fields too."""
+    """Makes a dependency that reads the query into a model. It drops empty fields, which a form sends too."""
 
     def parse(request: Request) -> M:
         try:

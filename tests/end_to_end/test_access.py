@@ -44,7 +44,9 @@ def elsewhere():
             f"-n {name} link set far up",
         ):
             subprocess.run(["ip", *command.split()], check=True)
-        yield lambda *own: subprocess.run(["ip", "netns", "exec", name, *map(str, own)], capture_output=True, text=True)
+        yield lambda *words: subprocess.run(
+            ["ip", "netns", "exec", name, *map(str, words)], capture_output=True, text=True
+        )
     finally:
         subprocess.run(["ip", "netns", "delete", name], check=True)
 

@@ -27,7 +27,7 @@ CAUSES = {
 
 @pytest.fixture(scope="module")
 def outcomes(cases, tmp_path_factory):
-    """By case: what is expected, the result, and its folder."""
+    """Maps each case to what is expected, its result, and its folder."""
     with open(cases / "expected.csv") as file:
         expected = {row["case"]: row for row in csv.DictReader(file)}
     out = tmp_path_factory.mktemp("out")

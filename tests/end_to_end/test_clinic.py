@@ -102,7 +102,7 @@ def review(site, dataset, account=REVIEWER, **form):
 
 
 def reviews_in(datasets):
-    return [own for own in datasets if own.get("VerificationFlag") == "VERIFIED"]
+    return [dataset for dataset in datasets if dataset.get("VerificationFlag") == "VERIFIED"]
 
 
 def test_the_worklist_orders_by_urgency_or_by_date(site, images, page):
@@ -152,8 +152,8 @@ def test_from_the_worklist_to_the_overlay_the_follow_up_and_the_review(site, ima
     assert "Ungradable" in page.inner_text("#worklist")  # what is left of that visit
 
     (verified,) = until(lambda: reviews_in(site.objects(source)))
-    assert [own for own in site.objects(source) if own != verified] == machine
-    report = next(own for own in machine if own.SeriesDescription == "Left eye AI report")
+    assert [stored for stored in site.objects(source) if stored != verified] == machine
+    report = next(stored for stored in machine if stored.SeriesDescription == "Left eye AI report")
     assert report.VerificationFlag == "UNVERIFIED"
     (observer,), (predecessor,) = verified.VerifyingObserverSequence, verified.PredecessorDocumentsSequence
     assert (observer.VerifyingObserverName, observer.VerifyingOrganization) == ("Nováková^Růžena", "Eye Clinic")
@@ -163,8 +163,8 @@ def test_from_the_worklist_to_the_overlay_the_follow_up_and_the_review(site, ima
     )
     assert (verified.PatientName, values_in(verified)) == (source.PatientName, values_in(report))
     until(lambda: reviews_in(site.everything.held(source)) and len(site.accepted.held()) == 2)
-    assert [own.Modality for own in site.accepted.held()] == ["SR", "DOC"]
-    assert not any(conformance_errors(own.filename) for own in site.accepted.held())
+    assert [received.Modality for received in site.accepted.held()] == ["SR", "DOC"]
+    assert not any(conformance_errors(received.filename) for received in site.accepted.held())
 
 
 @pytest.mark.parametrize("form", ["one instance", "single B-scans"])
@@ -214,7 +214,7 @@ def test_a_rejection_needs_a_reviewer_and_a_reason_and_follows_the_result(site, 
     assert (rejection.SeriesDescription, values_in(rejection)) == ("Right eye REJECTED AI report", {})
     assert next(items_named(rejection, "Reason")).ConceptCodeSequence[0].CodeValue == "WRONGEYE"
     assert not conformance_errors(rejection.filename)
-    assert {own["destination"]: own["progress"] for own in site.row(source)["deliveries"]} == {
+    assert {delivery["destination"]: delivery["progress"] for delivery in site.row(source)["deliveries"]} == {
         "PACS": "sent",
         "EPR": "withheld",
     }
@@ -252,14 +252,15 @@ def test_with_no_users_there_is_no_review(server):
 )
 def test_the_pdf_is_one_page(site, images, name, words):
     series = site.outcome(images[name])["series"]["pdf.dcm"]
-    (encapsulated,) = [own for own in site.objects(images[name]) if own.SeriesInstanceUID == series]
+    (encapsulated,) = [stored for stored in site.objects(images[name]) if stored.SeriesInstanceUID == series]
     for pdf in (
         encapsulated.EncapsulatedDocument,
         site.http.get(f"/retina/results/{site.row(images[name])['id']}/report.pdf").content,
     ):
         text = text_of(pdf)
         assert text.count("\f") == 1
-        assert all(own in text for own in (words, images[name].PatientID, "not a diagnosis", "Intended use", "SHA-256"))
+        phrases = words, images[name].PatientID, "not a diagnosis", "Intended use", "SHA-256"
+        assert all(phrase in text for phrase in phrases)
     draw(pdf, SCREENSHOTS / f"pdf-{name}")
 
 
@@ -293,7 +294,8 @@ def test_export_from_orthanc(site, images, tmp_path):
 
     run("export", "--data-dir", site.data, "--anonymous", "--out", tmp_path / "a.jsonl")
     text = (tmp_path / "a.jsonl").read_text()
-    assert not [own for own in ("Kim", "K-1", "1960", "2025-03-01", "1.2.826", "2.25.", "=1+1", "Nov") if own in text]
+    identifiers = "Kim", "K-1", "1960", "2025-03-01", "1.2.826", "2.25.", "=1+1", "Nov"
+    assert not [identifier for identifier in identifiers if identifier in text]
     assert (
         len(
             {

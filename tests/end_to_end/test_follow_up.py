@@ -24,7 +24,7 @@ B_SCANS = 5
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """With a copy of the models, in which a test can record a check."""
+    """The server has a copy of the models, in which a test can record a check."""
     folder = tmp_path_factory.mktemp("site")
     models = shutil.copytree(SHIPPED, folder / "models")
     with Server(folder, f'models = "{models}"') as server:
@@ -190,7 +190,7 @@ def test_an_image_that_also_stands_under_another_patient_is_not_charted(site, pa
 
 
 def test_a_tenfold_fall_in_a_stored_result_is_not_within_repeatability(site, page, macula):
-    """With the widest limit that a stored result holds, that of haemorrhages on a wide field."""
+    """This uses the widest limit that a stored result holds, that of haemorrhages on a wide field."""
     earlier, chosen = send(site, volume(macula, "F-1", 2024), volume(macula, "F-1", 2025))
     result = site.outcome(chosen)
     result["repeatability"]["hyperreflective_focus area"] = 18.57

@@ -55,11 +55,11 @@ def site(tmp_path_factory, pki):
 
 
 def progress(site, dataset):
-    return {own["destination"]: own["progress"] for own in site.row(dataset)["deliveries"]}
+    return {delivery["destination"]: delivery["progress"] for delivery in site.row(dataset)["deliveries"]}
 
 
 def descriptions(datasets):
-    return [str(own.SeriesDescription) for own in datasets]
+    return [str(dataset.SeriesDescription) for dataset in datasets]
 
 
 def test_only_tls_gets_in(site, pki):
@@ -87,7 +87,7 @@ def test_each_destination_gets_what_it_asked_for_and_a_refusal_shows(site, pki):
     assert lesions.file_meta.TransferSyntaxUID == uid.RLELossless
     assert site.no_seg.held == site.fickle.held == site.archive.objects(source) == [report]
     assert len(site.archive.ids(source)) == 2
-    assert [str(own.PatientName) for own in site.pacs.held(source)] == ["测试^眼"] * 3
+    assert [str(received.PatientName) for received in site.pacs.held(source)] == ["测试^眼"] * 3
     assert "SEG: It does not accept Segmentation Storage." in site.http.get("/retina/?show=undelivered").text
 
     site.fickle.verdicts.clear()
@@ -110,16 +110,16 @@ def test_a_correction_follows_a_result_to_the_pacs(site, tmp_path):
     assert 'Disregard "Right eye AI report"' in texts(notice, "Summary")[0]
     (predecessor,) = notice.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
     assert predecessor.ReferencedSOPInstanceUID == first[1].SOPInstanceUID
-    cited = [own.ReferencedSOPSequence[0] for own in rejection.ContentSequence if "ReferencedSOPSequence" in own]
-    assert {own.ReferencedSOPInstanceUID for own in cited} == {own.SOPInstanceUID for own in first}
-    for own in (notice, rejection):
-        assert (own.PatientName, own.PatientID) == (wrong.PatientName, wrong.PatientID)
-        assert not conformance_errors(own.filename)
+    cited = [item.ReferencedSOPSequence[0] for item in rejection.ContentSequence if "ReferencedSOPSequence" in item]
+    assert {item.ReferencedSOPInstanceUID for item in cited} == {received.SOPInstanceUID for received in first}
+    for document in (notice, rejection):
+        assert (document.PatientName, document.PatientID) == (wrong.PatientName, wrong.PatientID)
+        assert not conformance_errors(document.filename)
 
     site.upload(wrong)  # an archive would refuse the UIDs that it was told to reject
     until(lambda: len(site.pacs.held(wrong)) == 13)
-    assert not {own.SOPInstanceUID for own in site.objects(wrong)} & {own.SOPInstanceUID for own in held}
-    assert not [own for own in site.fickle.held if "WITHDRAWN" in own.SeriesDescription]
+    assert not {new.SOPInstanceUID for new in site.objects(wrong)} & {old.SOPInstanceUID for old in held}
+    assert not [received for received in site.fickle.held if "WITHDRAWN" in received.SeriesDescription]
 
 
 def test_the_viewer_draws_over_https(site, browser):

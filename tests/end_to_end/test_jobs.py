@@ -130,7 +130,7 @@ def test_retention_deletes_old_studies_once_they_are_delivered(tmp_path):
         with pacs:
             until(lambda: not server.ids(owed))
             assert server.settle()["destinations"][0]["waiting"] == 0
-        assert [own.SeriesDescription for own in pacs.held()] == ["Right eye ungradable AI report"]
+        assert [received.SeriesDescription for received in pacs.held()] == ["Right eye ungradable AI report"]
         assert server.rows() == server.rows(show="withdrawn") == []
 
 

@@ -23,7 +23,7 @@ CAUSES = {
 
 @pytest.fixture(scope="module")
 def expected(data, tmp_path_factory):
-    """By the folder of each case."""
+    """Maps the folder of each case to what is expected of it."""
     folder = tmp_path_factory.mktemp("reported")
     subprocess.run([sys.executable, "-B", data.parent / "cases/reported.py", folder], check=True)
     with open(folder / "expected.csv") as file:
@@ -51,7 +51,7 @@ def by_server(expected, server):
 
 @pytest.fixture(params=["by_analyze", "by_server"])
 def results(request):
-    """Those of each case."""
+    """Gives the results of each case."""
     return request.getfixturevalue(request.param)
 
 
@@ -86,7 +86,7 @@ def test_only_a_raster_with_true_positions_has_a_grid(results):
 
 
 def test_what_an_earlier_release_made_of_such_files_still_verifies(expected, sample_photograph, tmp_path):
-    """It believed the placeholder, and read planes where there were none."""
+    """That release believed the placeholder, and read planes where there were none."""
     (release := tmp_path / "release").mkdir()
     photograph(sample_photograph.pixel_array, PlanarConfiguration=1).save_as(
         tmp_path / "planar.dcm", enforce_file_format=True

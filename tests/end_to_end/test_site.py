@@ -77,7 +77,7 @@ def site(tmp_path_factory, pacs):
 
 @pytest.fixture(scope="module")
 def sent(site, sample_photograph):
-    """By name, once each has its outcome. The PACS has been down all along."""
+    """The sent images by name, once each has its outcome. The PACS has been down all along."""
     capture = {"SOPClassUID": uid.SecondaryCaptureImageStorage, "Modality": "OT"}
     named = {"PatientName": "Müller^Jörg", "PatientID": "A-17", "AccessionNumber": "ACC_9", "StudyDate": "20240305"}
     sent = {
@@ -117,8 +117,8 @@ def test_a_threshold_is_used_and_recorded(site, sent):
 
 def test_every_instance_is_accounted_for(site, sent):
     state = site.settle()
-    own = {"analyzed": 4, "ungradable": 1, "skipped": 3, "failed": 1, "waiting": 0, "results": 7, "earlier": 0}
-    assert (state["instances"], state["in_orthanc"]) == (own, 16)
+    expected = {"analyzed": 4, "ungradable": 1, "skipped": 3, "failed": 1, "waiting": 0, "results": 7, "earlier": 0}
+    assert (state["instances"], state["in_orthanc"]) == (expected, 16)
     assert state["throughput"]["last_hour"] == 4
     assert [worker["provider"] for worker in state["workers"]] == [site.row(sent["volume"])["provider"]]
 
@@ -135,9 +135,9 @@ def test_results_wait_for_the_pacs_and_all_reach_it(site, sent, pacs):
     with pacs:
         until(lambda: site.status()["destinations"][0]["sent"] == 3)
         assert run("doctor", *options, env={"ADA": PASSWORD}).returncode == 0
-    ours = [own for dataset in sent.values() for own in site.objects(dataset)]
-    assert {own.SOPInstanceUID: own for own in pacs.held()} == {own.SOPInstanceUID: own for own in ours}
-    assert {own.file_meta.SourceApplicationEntityTitle for own in pacs.held()} == {"EYE_AI"}
+    ours = [stored for dataset in sent.values() for stored in site.objects(dataset)]
+    assert {copy.SOPInstanceUID: copy for copy in pacs.held()} == {stored.SOPInstanceUID: stored for stored in ours}
+    assert {copy.file_meta.SourceApplicationEntityTitle for copy in pacs.held()} == {"EYE_AI"}
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,9 @@ def test_a_bad_search_is_explained(site):
 def test_metrics(site, sent):
     text = site.http.get("/retina/metrics").text
     samples = {
-        (s.name, *s.labels.values()): s.value for own in text_string_to_metric_families(text) for s in own.samples
+        (sample.name, *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
     }
     assert samples["retina_healthy",] == samples["retina_outcomes", "oct", "analyzed"] == 1
     assert samples["retina_events_total", "received"] == 9

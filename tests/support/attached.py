@@ -6,7 +6,7 @@ from tests.support.server import run
 
 
 def try_to_install(orthanc, folder, *options, **how):
-    """With the settings of the worker in `folder`/worker."""
+    """Runs the command with the settings of the worker in `folder`/worker."""
     places = "--orthanc-config", orthanc.configuration, "--into", folder / "ours", "--orthanc-user", getpass.getuser()
     return run("install", "--config", folder / "worker/retina.toml", *places, *options, **how)
 

@@ -36,7 +36,7 @@ PROPOSED = {uid.JPEGBaseline8Bit: "--propose-jpeg8", uid.JPEGLosslessSV1: "--pro
 
 
 class Clock:
-    """That of the processes which get its `env`. Orthanc keeps the true time."""
+    """The clock of the processes that get its `env`. Orthanc keeps the true time."""
 
     def __init__(self, folder):
         self.file = folder / "clock"
@@ -57,7 +57,7 @@ def restart(server, meanwhile=lambda: None):
 
 
 def let_days_pass(server, clock, days):
-    """As if the server had run for so long."""
+    """Moves time on, as if the server had run for so long."""
     clock.set(clock.offset_s + days * 86400)
     server.query(f"update cursors set position = position + {round(days * 86400_000)} where name = 'steady clock'")
 
@@ -69,7 +69,7 @@ def restore_ledger(server, backup):
 
 
 def store(server, dataset, sender):
-    """In the encoding that it has. Whether it was acknowledged."""
+    """Sends an instance in the encoding that it has, and returns whether it was acknowledged."""
     proposed = PROPOSED.get(dataset.file_meta.TransferSyntaxUID, "--propose-little")
     return storescu(server.dicom_port, sender, [dataset], proposed)
 
@@ -86,7 +86,7 @@ def scan(**attributes):
 
 
 def reencoded(dataset, *options):
-    """By DCMTK, under the same UID; to JPEG without loss, unless the options say otherwise."""
+    """Re-encodes an image with DCMTK under the same UID: to lossless JPEG, unless the options say otherwise."""
     with tempfile.TemporaryDirectory() as folder:
         dataset.save_as(f"{folder}/in", enforce_file_format=True)
         subprocess.run([DCMTK / "dcmcjpeg", "--uid-never", *options, "in", "out"], cwd=folder, check=True)
@@ -102,7 +102,7 @@ def rejection_note(images, title="113038"):
 
 
 def review(server, dataset, verdict, reason="", comment=""):
-    """Once it is stored and sent. Gives its SR."""
+    """Reviews an image's result, waits until the review is stored and sent, and returns its SR."""
     before, job = reviews_in(server.objects(dataset)), server.row(dataset)["id"]
     ((seen,),) = server.query(f"select count(*) from reviews join jobs using (report_uid) where id = '{job}'")
     form = {"verdict": verdict, "reason": reason, "comment": comment, "seen": seen}

@@ -11,7 +11,7 @@ def key_of(label):
 
 
 def masks_in(seg, sources):
-    """By class, with the frames of `sources` in order."""
+    """Returns the mask of each class, with the frames of `sources` in order."""
     frames = [(s.SOPInstanceUID, number + 1) for s in sources for number in range(int(s.get("NumberOfFrames", 1)))]
     keys = {segment.SegmentNumber: key_of(segment.SegmentLabel) for segment in seg.SegmentSequence}
     masks = {key: np.zeros((len(frames), seg.Rows, seg.Columns), bool) for key in keys.values()}
@@ -39,7 +39,7 @@ def texts(sr, name):
 
 
 def values_in(sr):
-    """By measurement group, and then by name and unit."""
+    """Returns a report's numbers by measurement group, and then by name and unit."""
     return {
         key_of(texts(group, "Tracking Identifier")[0]): {
             (entry.ConceptNameCodeSequence[0].CodeMeaning, value.MeasurementUnitsCodeSequence[0].CodeValue): float(
@@ -53,7 +53,7 @@ def values_in(sr):
 
 
 def numbers_in(sr):
-    """Counts and areas: by class, and then by unit."""
+    """Returns the counts and areas by class, and then by unit."""
     return {
         key: {unit: value for (name, unit), value in values.items() if name in ("Number of lesions", "Area")}
         for key, values in values_in(sr).items()

@@ -27,7 +27,7 @@ def is_listening(port):
 
 
 def storescu(port, calling_aet, datasets, *options, called_aet="RETINA"):
-    """Whether all were stored."""
+    """Sends by C-STORE, and returns whether all were stored."""
     with tempfile.TemporaryDirectory() as folder:
         files = [f"{folder}/{number}.dcm" for number in range(len(datasets))]
         for dataset, file in zip(datasets, files, strict=True):
@@ -38,7 +38,7 @@ def storescu(port, calling_aet, datasets, *options, called_aet="RETINA"):
 
 
 class Pacs(Process):
-    """`storescp`."""
+    """An archive, played by DCMTK's `storescp`."""
 
     def __init__(self, folder, *options):
         self.port = free_port()
@@ -56,10 +56,10 @@ class Pacs(Process):
         found = []
         for path in self.folder.glob("store/*"):
             with contextlib.suppress(Exception):  # still being written
-                own = pydicom.dcmread(path)
-                if own.SeriesNumber and (dataset is None or own.StudyInstanceUID == dataset.StudyInstanceUID):
-                    found.append(own)
-        return sorted(found, key=lambda own: own.SeriesNumber)
+                received = pydicom.dcmread(path)
+                if received.SeriesNumber and (dataset is None or received.StudyInstanceUID == dataset.StudyInstanceUID):
+                    found.append(received)
+        return sorted(found, key=lambda received: received.SeriesNumber)
 
 
 class Choosy:
@@ -121,7 +121,7 @@ class WebArchive(ThreadingHTTPServer):
 
 @contextlib.contextmanager
 def postgresql():
-    """Debian's, in a folder of its own. Gives the URL."""
+    """Runs Debian's PostgreSQL in a folder of its own, and gives its URL."""
     programs, port = max(Path("/usr/lib/postgresql").glob("*/bin")), free_port()
     owner = pwd.getpwnam("postgres") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())  # it refuses root
     with tempfile.TemporaryDirectory() as folder:
@@ -139,7 +139,7 @@ def postgresql():
 
 
 def certificates(folder, *names):
-    """ca.pem, and NAME.pem and NAME.key for 127.0.0.1."""
+    """Writes ca.pem, and NAME.pem and NAME.key for 127.0.0.1."""
     folder.mkdir(exist_ok=True)
     authority = trustme.CA(key_type=trustme.KeyType.RSA)
     authority.cert_pem.write_to_path(folder / "ca.pem")

@@ -41,7 +41,7 @@ def results_in(out):
 
 
 def free_port(given=set()):  # noqa: B006
-    """Below those that the system hands out, and from this test process's own share, so that it stays free."""
+    """Picks a port that stays free: below those that the system hands out, and from this test process's share."""
     share = 20000 + 2000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 6)
     for port in random.SystemRandom().sample(range(share, share + 2000), 2000):
         with contextlib.suppress(OSError), socket.create_server(("", port)):
@@ -70,7 +70,7 @@ def is_alive(pid):
 
 
 class Process:
-    """One that runs until it is killed, with all its children."""
+    """A command that runs until it is killed, with all its children."""
 
     def __init__(self, folder, command, ready, env=None):
         self.folder, self.command, self.ready, self.env = folder, command, ready, env
@@ -152,12 +152,12 @@ class Archive:
         return self.http.get("/retina/api/status").raise_for_status().json()
 
     def rows(self, dataset=None, **search):
-        """As the status page lists them."""
+        """Returns the outcomes as the status page lists them."""
         rows = self.http.get("/retina/api/outcomes", params=search).raise_for_status().json()["outcomes"]
         return [row for row in rows if dataset is None or row["series_uid"] == dataset.SeriesInstanceUID]
 
     def row(self, dataset):
-        """Once it has its outcome."""
+        """Waits until an image has its outcome, and returns its row."""
         (row,) = until(lambda: [row for row in self.rows(dataset) if row["finished"]])
         return row
 
@@ -172,7 +172,7 @@ class Archive:
 
 
 class Server(Archive, Process):
-    """`serve`. Top-level keys in `settings` come first, and `jobs` are that section's."""
+    """A running `serve`. Top-level keys in `settings` come first, and `jobs` are that section's."""
 
     def __init__(
         self,
@@ -204,7 +204,7 @@ class Server(Archive, Process):
             return ledger.execute(sql).fetchall()
 
     def outcomes(self, dataset):
-        """The current ones of its series, as in result.json."""
+        """Returns the current results of an image's series, as in result.json."""
         rows = self.query(
             "select result from outcomes join jobs on id = job_id "
             f"where state = 'DONE' and series_uid = '{dataset.SeriesInstanceUID}'"
@@ -223,7 +223,7 @@ class Worker(Process):
 
 
 class StockOrthanc(Archive, Process):
-    """As a hospital runs it: a folder of configuration, with comments."""
+    """An Orthanc as a hospital runs it, with a folder of configuration, with comments."""
 
     def __init__(self, folder, plugins=(), **settings):
         self.listen(account := ("retina", "a password"))

@@ -40,7 +40,7 @@ def persist(attempt):
 
 
 def send(server, sender, datasets):
-    """As a device does: again and again until it is acknowledged."""
+    """Sends as a device does: again and again until it is acknowledged."""
     for dataset in datasets:
         persist(lambda dataset=dataset: store(server, dataset, sender))
 
@@ -67,7 +67,7 @@ class Story:
         getattr(self, step)()
 
     def job(self, columns):
-        """These columns of its current job, if it has one with a report."""
+        """Returns these columns of the image's current job, if it has one with a report."""
         image = self.images[0]
         return self.server.query(
             f"select {columns} from jobs where state = 'DONE' and report_uid is not null "

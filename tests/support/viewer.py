@@ -61,7 +61,7 @@ class Viewer:
         self.page.locator("[data-cy=all-segments-visibility-toggle]").click()
 
     def check_drawn(self, frames, masks, index, name):
-        """That this frame is shown with its own masks, which the open panel switches off. Gives the tinted area."""
+        """Checks that a frame has its own masks, by switching them off in the open panel. Gives the tinted area."""
         drawn = self.canvas()
         self.screenshot(name)
         self.switch_overlay()

@@ -15,7 +15,7 @@ INSTALL = "Run `orthanc-retina install`, and restart Orthanc."
 
 
 def attached_orthanc(settings: Settings) -> Findings:
-    to, system = attached(settings), require_orthanc(orthanc := client_of(settings))
+    target, system = attached(settings), require_orthanc(orthanc := client_of(settings))
     orthanc.find("2.25.0")  # a POST, which a read-only account is refused
     if forbidden := authorization.forbidden_calls(orthanc):
         yield failed(f"Our account may not {', or '.join(forbidden)}.")
@@ -36,7 +36,7 @@ def attached_orthanc(settings: Settings) -> Findings:
     answer = probe(orthanc, "GET", "/retina/orthanc")
     stated = answer.json() if answer.is_success else None
     if stated:
-        yield from script(orthanc, to, stated)
+        yield from script(orthanc, target, stated)
     elif answer.text.startswith(authorization.OUR_REFUSAL):
         words = answer.text.removeprefix(authorization.OUR_REFUSAL).strip()
         yield failed(f"Our script refuses our account, so there are no pages: {words}")
@@ -55,16 +55,16 @@ def attached_orthanc(settings: Settings) -> Findings:
 
 
 def plugin_rules(orthanc: Orthanc, settings: Settings) -> Findings:
-    to = attached(settings)
-    if routes := list(authorization.forbidden_routes(orthanc, to.token_header)):
+    target = attached(settings)
+    if routes := list(authorization.forbidden_routes(orthanc, target.token_header)):
         yield failed(f"The authorization plugin refuses {', '.join(routes)}. {authorization.RULES_TO_ADD}")
     else:
         yield ok("The authorization plugin lets our routes through.")
-    if not (settings.user or settings.proxy or to.groups):
+    if not (settings.user or settings.proxy or target.groups):
         yield warning("Everyone is a viewer. To review or retry, add a [[user]] or orthanc.groups, and `install`.")
 
 
-def script(orthanc: Orthanc, to: Attached, stated: dict[str, Any]) -> Findings:
+def script(orthanc: Orthanc, target: Attached, stated: dict[str, Any]) -> Findings:
     if "SecretDigest" not in stated:
         yield failed(f"Our script is of an older release, so there are no pages. {INSTALL}")
     elif has_pages(orthanc):
@@ -72,10 +72,11 @@ def script(orthanc: Orthanc, to: Attached, stated: dict[str, Any]) -> Findings:
     else:
         yield warning(
             f"Our script is loaded, but the pages do not answer. Start a worker that Orthanc reaches at "
-            f"{to.page_host}:{to.page_port}. If orthanc.page_host or page_port has changed, run `install` again."
+            f"{target.page_host}:{target.page_port}. If orthanc.page_host or page_port has changed, "
+            "run `install` again."
         )
     lua_scripts = stated.get("LuaScripts")
-    if to.auto_routing is AutoRouting.ALLOW:
+    if target.auto_routing is AutoRouting.ALLOW:
         yield warning("orthanc.auto_routing lets this Orthanc's scripts pass our results on, unreviewed.")
     elif lua_scripts and not lua_scripts[-1].endswith(HIDING_LUA):
         yield failed(f"LuaScripts: {lua_scripts[-1]} sees our results, and may pass them on unreviewed. {INSTALL}")

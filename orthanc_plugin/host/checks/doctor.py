@@ -108,11 +108,11 @@ def certificates(settings: Settings) -> Findings:
     require_usable(tls := settings.tls)
     if tls.certificate and tls.key:
         ends = x509.load_pem_x509_certificates(tls.certificate.read_bytes())[0].not_valid_after_utc
-        left = ends - datetime.datetime.now(datetime.UTC)
-        if left > EXPIRY_WARNING:
+        remaining = ends - datetime.datetime.now(datetime.UTC)
+        if remaining > EXPIRY_WARNING:
             yield ok(f"The certificate matches its key, and lasts until {ends:%Y-%m-%d}.")
         else:
-            level = Level.WARNING if left.days >= 0 else Level.FAILED
+            level = Level.WARNING if remaining.days >= 0 else Level.FAILED
             yield Finding(level, f"The certificate lasts only until {ends:%Y-%m-%d}. Renew it, and restart.")
         if tls.key.stat().st_mode & 0o007:
             yield warning(f"Anyone on this host can read the key: chmod o= {tls.key}")

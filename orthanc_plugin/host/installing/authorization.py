@@ -31,7 +31,7 @@ def has_plugin(orthanc: Orthanc) -> bool:
 
 
 def is_refused(answer: httpx.Response) -> bool:
-    """By Orthanc or a plugin, that is, before our script was asked."""
+    """Whether Orthanc or a plugin refused the request before our script was asked."""
     return answer.status_code == httpx.codes.FORBIDDEN and not answer.text.startswith(OUR_REFUSAL)
 
 
@@ -40,7 +40,7 @@ def forbidden_calls(orthanc: Orthanc) -> list[str]:
 
 
 def forbidden_routes(orthanc: Orthanc, token_header: str) -> Iterator[str]:
-    """Those that `RULES` open. A browser's first request has no token, so the pages are tried without ours."""
+    """Yields the routes of `RULES` that are closed. The pages are tried without a token, as a browser first does."""
     for method, path in (("GET", "/retina/orthanc"), ("POST", "/retina/orthanc"), ("GET", "/auth/user/profile")):
         answer = probe(orthanc, method, path, without=token_header)
         if is_refused(answer):

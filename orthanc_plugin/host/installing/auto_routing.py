@@ -42,7 +42,7 @@ def doubt_in(code: str) -> str | None:
 
 
 def python_code(script: Path) -> str:
-    """Without comments, and with the modules beside it that it imports. None of it is run."""
+    """Returns a script's code without comments, with the modules beside it that it imports. None of it is run."""
     trees, pending = {}, [script]
     while pending:
         if (file := pending.pop()) not in trees:

@@ -35,12 +35,12 @@ def read(file: Path) -> str:
 
 
 def rewrite(file: Path, text: str) -> None:
-    """In place, so that its owner and mode stay."""
+    """Writes the file in place, so that its owner and mode stay."""
     file.write_bytes(text.encode(errors="surrogateescape"))
 
 
 def without_comments(text: str) -> str:
-    """Blanks stand in their place, so that each offset still holds."""
+    """Puts blanks in place of the comments, so that each offset still holds."""
     return re.sub(rf"({TEXT})|//[^\n]*|/\*.*?\*/", lambda found: found[1] or " " * len(found[0]), text, flags=re.DOTALL)
 
 
@@ -98,7 +98,7 @@ def lua_list(text: str) -> list[re.Match[str]]:
 
 
 def lua_scripts(configuration: Path) -> list[Path]:
-    """The hospital's own. Orthanc takes a relative path from the folder of its configuration."""
+    """Lists the hospital's own Lua scripts. Orthanc takes a relative path from the folder of its configuration."""
     return [
         file.parent / json.loads(entry[0])
         for file in files_of(configuration)

@@ -39,7 +39,7 @@ Nothing was changed. Choose under [orthanc] in our configuration, and run `insta
 
 
 def existing_script(named: Named) -> str | None:
-    """The hospital's own. Once we are installed, only our settings still name it."""
+    """Returns the hospital's own script. Once we are installed, only our settings still name it."""
     if Path(named.script).name == SCRIPT.name:
         existing: str | None = json.loads(Path(named.script).with_name(SCRIPT_SETTINGS).read_bytes())["existing_script"]
         return existing
@@ -64,7 +64,7 @@ def user_id(user: str) -> int:
 def copy_viewer(target: Path) -> None:
     source = viewer_folder()
     shutil.rmtree(target, ignore_errors=True)
-    for path in filter(Path.is_file, source.rglob("*")):  # not its modes, which may be private
+    for path in filter(Path.is_file, source.rglob("*")):  # The modes are not copied, as they may be private.
         (copy := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)
 
@@ -73,20 +73,20 @@ def installation(
     settings: Settings, orthanc: Orthanc, configuration: Path, folder: Path, orthanc_user: str
 ) -> Iterator[Change]:
     require_scripts_in_files()
-    to, named, owner = attached(settings), named_script(configuration), user_id(orthanc_user)
+    target, named, owner = attached(settings), named_script(configuration), user_id(orthanc_user)
     existing, script = existing_script(named) if named else script_in_section(configuration), str(folder / SCRIPT.name)
     if "python" not in orthanc.get("/plugins"):
         raise CannotRun(f"This Orthanc has no Python plugin. {how_to_enable('orthanc-python', 'PYTHON')}")
     if existing and "${" in existing:
         raise CannotRun(f"PythonScript is {existing!r}. Write the path itself there first.")
     doubts = list(doubts_about(Path(existing) if existing else None, lua_scripts(configuration)))
-    if doubts and to.auto_routing is AutoRouting.EXCLUDE:
+    if doubts and target.auto_routing is AutoRouting.EXCLUDE:
         raise CannotRun(CHOOSE_ROUTING.format(doubts="\n".join(f"- {doubt}" for doubt in doubts)))
-    viewer, hides_results = folder / "ohif", to.auto_routing is not AutoRouting.ALLOW
+    viewer, hides_results = folder / "ohif", target.auto_routing is not AutoRouting.ALLOW
 
     def write() -> None:
         os.umask(0o022)
-        write_script(folder, settings, to, viewer, existing, has_ohif=has_ohif(orthanc))
+        write_script(folder, settings, target, viewer, existing, has_ohif=has_ohif(orthanc))
         os.chown(folder / SCRIPT_SETTINGS, owner, -1)
 
     hidden = ", with our results hidden from it" * hides_results

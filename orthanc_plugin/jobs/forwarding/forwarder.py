@@ -28,7 +28,7 @@ class Forwarder:
         self.watcher, self.orthanc, self.ledger = watcher, watcher.orthanc, watcher.ledger
 
     def send_next(self) -> bool:
-        """Whether anything was due."""
+        """Sends the next delivery that is due, and returns whether there was one."""
         if not (due := self.ledger.read(deliveries.next_due, self.name)):
             return False
         delivery, job = due

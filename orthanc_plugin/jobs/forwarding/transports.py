@@ -72,7 +72,7 @@ def failure_with(status: int) -> Delayed | Refused:
 
 
 class Store:
-    """Objects of one kind share an association."""
+    """Sends by C-STORE. Objects of one kind share an association."""
 
     def __init__(self, destination: Destination, settings: Settings) -> None:
         self.destination, self.calling_aet = destination, settings.server.aet
@@ -84,23 +84,23 @@ class Store:
         if self.association and self.association.is_established and self.proposed == (sop_class, syntax):
             return self.association
         self.close()
-        to, sender = self.destination, AE(self.calling_aet)
+        peer, sender = self.destination, AE(self.calling_aet)
         sender.connection_timeout, sender.acse_timeout = CONNECT_S, CONNECT_S
         sender.dimse_timeout = sender.network_timeout = ANSWER_S
         for proposal in dict.fromkeys((syntax, *UNCOMPRESSED)):
             sender.add_requested_context(sop_class, proposal)
-        assert to.host and to.port and to.aet
-        tls = (self.context, to.host) if self.context else None
+        assert peer.host and peer.port and peer.aet
+        tls = (self.context, peer.host) if self.context else None
         try:
-            association = sender.associate(to.host, to.port, ae_title=to.aet, tls_args=tls)
+            association = sender.associate(peer.host, peer.port, ae_title=peer.aet, tls_args=tls)
         except OSError as error:
-            raise Unreachable(f"{to.host} cannot be reached ({error.strerror}).") from None
+            raise Unreachable(f"{peer.host} cannot be reached ({error.strerror}).") from None
         if association.is_rejected:
-            raise Unreachable(f"It rejects the association. It must know us as {self.calling_aet}, and be {to.aet}.")
+            raise Unreachable(f"It rejects the association. It must know us as {self.calling_aet}, and be {peer.aet}.")
         if not association.is_established:
             if association.rejected_contexts:
                 raise Refused(f"It does not accept {uid.UID(sop_class).name}.")
-            raise Unreachable(f"No DICOM{' TLS' * to.tls} association could be made with {to.host}:{to.port}.")
+            raise Unreachable(f"No DICOM{' TLS' * peer.tls} association could be made with {peer.host}:{peer.port}.")
         self.association, self.proposed = association, (sop_class, syntax)
         return association
 
@@ -185,12 +185,12 @@ class Stow:
         raise Delayed(f"It answered with HTTP {answer.status_code}, and did not confirm that it stored the object.")
 
     def holds(self, header: Dataset) -> bool:
-        """Some servers answer with a bare status, as a sign-on page or a proxy may too. A search tells them apart."""
+        """Searches for the instance, since some servers answer with a bare status, as a sign-on page may too."""
         study, series, instance = (text(header, f"{level}InstanceUID") for level in ("Study", "Series", "SOP"))
         path = f"/{quote(study, safe='')}/series/{quote(series, safe='')}/instances"
         try:
             found = self.request("GET", {}, path, params={"SOPInstanceUID": instance})
-        except Unreachable:  # it would claim that nothing was sent
+        except Unreachable:  # Passing this on would claim that nothing was sent.
             return False
         return found.is_success and instance in instances_in(found.content)
 

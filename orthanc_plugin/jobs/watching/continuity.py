@@ -10,7 +10,7 @@ SAMPLE = 100  # identifiers are hashes, so the first are a fair sample
 
 
 def went_back(orthanc: Orthanc, ledger: Ledger) -> int | None:
-    """Where the change log now ends, if that is before what we have read.
+    """Returns where the change log now ends, if that is before what we have read.
 
     With no entry to give, Orthanc reports a counter as the end. In the PostgreSQL index, the transaction that commits
     last sets that counter, so it can stay below the last entry. `?last` reads the entries themselves. These go when
@@ -27,13 +27,13 @@ def went_back(orthanc: Orthanc, ledger: Ledger) -> int | None:
 
 
 def server_of(orthanc: Orthanc) -> int:
-    """A digest of what it is called and where it listens. These may be changed, so alone it proves nothing."""
+    """Digests what Orthanc is called and where it listens. These may be changed, so alone this proves nothing."""
     system = orthanc.get("/system")
     return zlib.crc32(repr([system[key] for key in ("Name", "DicomAet", "DicomPort", "HttpPort")]).encode())
 
 
 def is_another(orthanc: Orthanc, ledger: Ledger) -> bool:
-    """The right one may hold none of our images too, if all were deleted. Its change log then names all it holds."""
+    """The right Orthanc may hold none of our images too, if all were deleted. Its log then names all it holds."""
     sample, cursor = ledger.read(instances.ids_after, "", SAMPLE), ledger.read(instances.cursor) or 0
     if not sample or any(map(orthanc.instance, sample)):
         return False

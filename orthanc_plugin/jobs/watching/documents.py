@@ -28,7 +28,7 @@ def rejection_of(orthanc: Orthanc, instance_id: str, header: Dataset) -> Rejecti
 
 
 def is_our_withdrawal(orthanc: Orthanc, ledger: Ledger, instance_id: str, header: Dataset) -> bool:
-    """Ours are only for destinations. This Orthanc may be the destination of another installation, whose own stay."""
+    """Whether a destination has sent one of our withdrawals back. Those of another installation are to stay."""
     if number(header, "SeriesNumber") not in withdrawal.SERIES_NUMBERS.values():
         return False
     try:
@@ -40,7 +40,7 @@ def is_our_withdrawal(orthanc: Orthanc, ledger: Ledger, instance_id: str, header
 
 
 def recover_review(orthanc: Orthanc, ledger: Ledger, result: Arrival, header: Dataset, stays: bool) -> None:
-    """If this result of ours is a review that the ledger does not have."""
+    """Takes a result of ours into the ledger, if it is a review that the ledger does not have."""
     if number(header, "SeriesNumber") != review.SERIES_NUMBER or ledger.read(verdicts.is_known, result.uid):
         return
     study_id, file = result.label.study_id, orthanc.file(result.id)

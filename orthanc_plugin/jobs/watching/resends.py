@@ -42,7 +42,7 @@ def compare(resend: Resend, watcher: Watcher, analyser: Analyser, scratch: Path)
 
 
 def recorded_look(orthanc: Orthanc, job: Job) -> Look:
-    """Of a job from before format 3. Without a readable report, only its patient and eye are known."""
+    """Reads the look of a job from before format 3 from its report. Without one, only patient and eye are known."""
     try:
         return Look.recorded_in(Report(parse(orthanc.file_in(job.study_id, str(job.report_uid)) or b"")))
     except Outage:
@@ -52,6 +52,6 @@ def recorded_look(orthanc: Orthanc, job: Job) -> Look:
 
 
 def read_old_looks(orthanc: Orthanc, ledger: Ledger) -> None:
-    """A few at a time, before a deletion takes their reports along."""
+    """Saves the looks of a few jobs from before format 3, before a deletion takes their reports along."""
     if jobs := ledger.read(looks.lacking, READ_AT_ONCE):
         ledger.write(looks.save, {job.id: recorded_look(orthanc, job) for job in jobs})

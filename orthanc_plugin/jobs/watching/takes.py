@@ -27,7 +27,7 @@ def settle_takes(job: Job, orthanc: Orthanc, ledger: Ledger) -> bool:
 
 
 def header_of(instance_id: str, orthanc: Orthanc) -> Dataset:
-    """A B-scan that is gone or damaged has an empty one, so that it stands alone."""
+    """A B-scan that is gone or damaged gets an empty header, so that it stands alone."""
     with contextlib.suppress(Unreadable):
         return parse(orthanc.file(instance_id) or b"", header_only=True)
     return Dataset()

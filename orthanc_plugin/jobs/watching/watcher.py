@@ -47,7 +47,7 @@ class Watcher:
         self.deletions_read, self.deletions_due_at = ("", 0), 0.0
 
     def attach(self, is_ours: bool, is_new: bool) -> None:
-        """What another's Orthanc holds the first time is left alone. What arrives meanwhile is in the change log."""
+        """Leaves alone what a hospital's Orthanc holds the first time. What arrives meanwhile is in the change log."""
         if is_new:
             self.forget_lost()
             self.ledger.write(instances.detach)
@@ -105,7 +105,7 @@ class Watcher:
         return None
 
     def follow_deletions(self) -> None:
-        """The change log leaves them out, so our script lists them. Without it, they wait for `reconcile`."""
+        """The change log leaves deletions out, so our script lists them. Without it, they wait for `reconcile`."""
         if answer := self.listed_deletions():
             if not answer["whole"]:
                 self.in_doubt.set()
@@ -115,7 +115,7 @@ class Watcher:
             self.deletions_read = answer["run"], answer["position"]
 
     def listed_deletions(self) -> Any:
-        """None without the script, and where our account may not use it, as under the authorization plugin."""
+        """Asks our script. Returns None if it is not loaded, or if the authorization plugin refuses our account."""
         run, position = self.deletions_read
         if time.monotonic() >= self.deletions_due_at:
             try:
@@ -125,7 +125,7 @@ class Watcher:
         return None
 
     def follow_requests(self) -> bool:
-        """Whether any was met. One that Orthanc cannot serve stays, and must not be asked for without a pause."""
+        """Returns whether any request was met. One that Orthanc cannot serve stays, and is retried after a pause."""
         self.look_at_each(asked := self.ledger.read(instances.asked_for, ASKED_AT_ONCE))
         return bool(asked) and asked != self.ledger.read(instances.asked_for, ASKED_AT_ONCE)
 
@@ -148,7 +148,7 @@ class Watcher:
         for instance_id in instance_ids:
             try:
                 self.look_at(instance_id, arrived)
-            except httpx.HTTPStatusError as error:  # it must not hold up the rest
+            except httpx.HTTPStatusError as error:  # One instance must not hold up the rest.
                 log.warning("Orthanc answers %d of instance %s", error.response.status_code, instance_id)
                 self.in_doubt.set()
 
@@ -204,7 +204,7 @@ class Watcher:
         )
 
     def describe(self, stored: Stored, known: Instance | None, header: Dataset) -> Arrival | None:
-        """None if it has gone meanwhile."""
+        """Routes an instance and plans its job. Returns None if the instance has gone meanwhile."""
         digest = self.orthanc.md5(stored.id) or stored.file_uuid
         metadata = self.orthanc.resource(f"/instances/{stored.id}/metadata?expand")
         if metadata is None or not (series := self.orthanc.resource(f"/series/{stored.series_id}")):
@@ -214,17 +214,19 @@ class Watcher:
         arrival = Arrival(stored.id, stored.file_uuid, digest, text(header, "SOPInstanceUID"), label, None)
         if is_own_result(header):
             return arrival
-        way = route(self.settings.rule, header, calling_aet)
-        reason = way.refusal(header) if "SOPInstanceUID" in header else None  # or the job finds out what is wrong
+        routing = route(self.settings.rule, header, calling_aet)
+        reason = routing.refusal(header) if "SOPInstanceUID" in header else None  # A job examines a bad file.
         reason = self.ledger.read(arrivals.why_rejected, label.study_id, arrival.uid) or reason
         volume = None if reason or not is_single_b_scan(header) else self.volume_of(stored)
         backfill = bool(known and known.backfill)
         forward = known.forward if known and known.backfill else "AnonymizedFrom" not in metadata
         if volume and not (known and known.asked):  # a volume that was half sent when we attached
             self.ledger.write(instances.ask_for_earlier, series["Instances"], label.study_id, False, forward)
-        together = (stored.series_id, reason or volume) if reason or volume else (stored.id, way.vouched)
+        together = (stored.series_id, reason or volume) if reason or volume else (stored.id, routing.vouched)
         batch = hashlib.sha256(repr(together).encode()).hexdigest()[:32]
-        plan = Plan(batch, way.name, way.vouched, BACKFILL_RANK if backfill else way.priority.rank, forward, reason)
+        plan = Plan(
+            batch, routing.name, routing.vouched, BACKFILL_RANK if backfill else routing.priority.rank, forward, reason
+        )
         quiet_seconds = self.settings.jobs.quiet_seconds if volume else 0
         arrival = replace(arrival, plan=plan, quiet_seconds=quiet_seconds, user=metadata.get("HttpUsername"))
         original = metadata.get("ModifiedFrom")  # It names itself if it was modified under the same UIDs.

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def withdraw_stale(orthanc: Orthanc, ledger: Ledger) -> None:
-    """One that fails is tried again in the next round, and holds up no other."""
+    """Removes stale results from Orthanc. One that fails is tried again in the next round, and holds up no other."""
     failure = None
     for job in ledger.read(withdrawals.stale):
         try:

@@ -32,7 +32,7 @@ ORTHANCS_UIDS = "1.2.276.0.7230010.3.1.4."  # This is DCMTK's root for instances
 
 
 def keep(session: Session, job: Job) -> bool:
-    """False if it is already evident that the deletion was part of a correction, and its report is withdrawn."""
+    """Notes a deleted image's report. Returns False, and withdraws it, if the deletion was evidently a correction."""
     look = looks.of_job(session, job.id) or looks.without_pixels(job)
     deletion = Deletion(report_uid=job.report_uid, job_id=job.id, at=time.time(), noticed_at=clock.now(session))
     deletion.instance_ids, deletion.look = list(sources_of(session, job.id)), look.model_dump_json()
@@ -62,7 +62,7 @@ def source_uids_of(session: Session, job: Job) -> list[str]:
 
 
 def drop_unsent(session: Session, report_uid: str) -> bool:
-    """Whether a destination may have the report, and is owed a verdict or can be told to disregard it."""
+    """Drops what was not sent. Returns whether a destination is owed a verdict, or can be told of a withdrawal."""
     query = select(Delivery).where(Delivery.report_uid == report_uid, Delivery.purpose != Purpose.WITHDRAWAL)
     deliveries = session.scalars(query).all()
     reached = {delivery.destination for delivery in deliveries if delivery.purpose is Purpose.RESULT and delivery.left}
@@ -110,7 +110,7 @@ def reconsider(session: Session, clues: Iterable[str | None], job: Job | None = 
 
 
 def withdraw(session: Session, report_uid: str, user: str | None = None) -> int:
-    """Gives how many were withdrawn: none if the deletion has ended meanwhile."""
+    """Returns how many results were withdrawn: one, or none if the deletion has ended meanwhile."""
     if not (deletion := session.get(Deletion, report_uid)):
         return 0
     for job in jobs_of(session, deletion.instance_ids, [State.OPEN]):
@@ -123,7 +123,7 @@ def withdraw(session: Session, report_uid: str, user: str | None = None) -> int:
 
 
 def revoke(session: Session, report_uid: str) -> bool:
-    """Whether there was a deletion. Its deliveries and reviews stay, for a job that has given the report again."""
+    """Ends a deletion whose report a job has given again, keeping deliveries and reviews. False means none existed."""
     session.execute(delete(Clue).where(Clue.report_uid == report_uid))
     return session.scalar(delete(Deletion).filter_by(report_uid=report_uid).returning(Deletion.job_id)) is not None
 
@@ -136,7 +136,7 @@ def end(session: Session, report_uid: str) -> None:
 
 
 def erase_now(session: Session, report_uid: str, user: str | None) -> int:
-    """Gives how many were erased."""
+    """Returns how many deletions were erased: one, or none if it has ended meanwhile."""
     if not (deletion := session.get(Deletion, report_uid)):
         return 0
     trail.record(session, "erased", deletion.job_id, user, report=report_uid)
@@ -154,12 +154,12 @@ def erase_old(session: Session) -> None:
 
 
 def listing(session: Session, words: str, start: int, limit: int) -> tuple[int, list[tuple[Deletion, Sequence[str]]]]:
-    """How many a search finds, and a page of them, the newest first. Each has the destinations that can be told."""
-    found = [Deletion.words.contains(word, autoescape=True) for word in searchable(words).split()]
-    page = select(Deletion).where(*found).order_by(Deletion.at.desc(), Deletion.report_uid).offset(start).limit(limit)
+    """Returns how many deletions a search finds, and a page of them, each with the destinations that can be told."""
+    matches = [Deletion.words.contains(word, autoescape=True) for word in searchable(words).split()]
+    page = select(Deletion).where(*matches).order_by(Deletion.at.desc(), Deletion.report_uid).offset(start).limit(limit)
     can_be_told = Delivery.purpose == Purpose.RESULT, Delivery.left, Delivery.stub.is_not(None)
     told = select(Delivery.destination).where(*can_be_told)
-    return session.scalars(select(func.count()).select_from(Deletion).where(*found)).one(), [
+    return session.scalars(select(func.count()).select_from(Deletion).where(*matches)).one(), [
         (deletion, session.scalars(told.where(Delivery.report_uid == deletion.report_uid)).all())
         for deletion in session.scalars(page).all()
     ]

@@ -46,13 +46,13 @@ def erase(session: Session, job_ids: Sequence[str]) -> None:
 
 
 def erase_reviews(session: Session, which: ColumnElement[bool]) -> None:
-    """Those that a job or a deletion still needs stay."""
+    """Erases the chosen reviews, except those that a job or a deletion still needs."""
     unneeded = (~exists().where(table.report_uid == Review.report_uid) for table in (Job, Deletion))
     session.execute(delete(Review).where(which, *unneeded))
 
 
 def expired(session: Session, seconds: float, study_id: str | None = None) -> Sequence[str]:
-    """Studies that are that old by both clocks, and of which nothing is under way or undelivered.
+    """Returns the studies that are that old by both clocks, and of which nothing is under way or undelivered.
 
     One that holds only our results, because a destination has sent them back, goes sooner.
     """
@@ -73,7 +73,7 @@ def expired(session: Session, seconds: float, study_id: str | None = None) -> Se
 
 
 def expire(session: Session, study_id: str, seconds: float) -> bool:
-    """Its results remain true, so no destination is told."""
+    """Forgets a study that is past its retention. Its results remain true, so no destination is told."""
     if not expired(session, seconds, study_id):
         return False
     jobs = session.scalars(select(Job).where(Job.study_id == study_id)).all()

@@ -20,7 +20,7 @@ UNSURE = "It was sent again in a form that cannot be compared with what was anal
 @dataclass(frozen=True)
 class Resend:
     job: Job
-    digests: dict[str, str | None]  # These are by instance.
+    digests: dict[str, str | None]  # The keys are the instances' identifiers.
 
 
 def due(session: Session, limit: int) -> Sequence[str]:
@@ -37,7 +37,7 @@ def of_job(session: Session, job_id: str) -> Resend | None:
 
 
 def conclude(session: Session, compared: Resend, likeness: Likeness, label: Label | None = None) -> None:
-    """`label` is of the new files. If one has changed again meanwhile, the comparison is repeated."""
+    """Acts on a comparison. `label` describes the new files. If one has changed again, the comparison is repeated."""
     resend = of_job(session, compared.job.id)
     if not resend or resend.digests != compared.digests:
         return

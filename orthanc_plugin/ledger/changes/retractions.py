@@ -10,13 +10,13 @@ from orthanc_plugin.ledger.tables import Delivery, Progress, Purpose, Retraction
 
 
 def retract(session: Session, report_uid: str, sources: Sequence[str]) -> None:
-    """Drops what has not left, and tells each destination that may have the report to disregard it."""
+    """Drops what has not been sent, and tells each destination that may have the report to disregard it."""
     forwarded = select(Delivery).where(Delivery.report_uid == report_uid, Delivery.purpose != Purpose.WITHDRAWAL)
     for delivery in (deliveries := session.scalars(forwarded).all()):
         session.delete(delivery)
         if delivery.left and delivery.stub:
-            there = (other for other in deliveries if other.destination == delivery.destination and other.left)
-            objects = [item["cited"] for other in there for item in other.items if "cited" in item]
+            dispatched = (other for other in deliveries if other.destination == delivery.destination and other.left)
+            objects = [item["cited"] for other in dispatched for item in other.items if "cited" in item]
             session.add(
                 Delivery(
                     report_uid=report_uid,

@@ -15,7 +15,7 @@ from orthanc_plugin.ledger.uploads import owners
 
 
 def forget(session: Session, instance_id: str, is_lost: bool = False) -> None:
-    """Orthanc no longer holds it. It `is_lost` if nobody deleted it, as after a restore."""
+    """Notes that Orthanc no longer holds an instance. It `is_lost` if nobody deleted it, as after a restore."""
     if not (instance := session.get(Instance, instance_id)):
         return
     for job in jobs_of(session, [instance_id], STANDING):

@@ -16,7 +16,7 @@ def key_of(study_id: str, source_uid: str) -> str:
 
 def findings_of(result: dict[str, Any]) -> str:
     """A digest of the status, and of each lesion's count and area, in a result as it is stored."""
-    found = sorted((key, one["count"], one["area_px"]) for key, one in result["lesions"].items() if one["count"])
+    found = sorted((key, sums["count"], sums["area_px"]) for key, sums in result["lesions"].items() if sums["count"])
     return hashlib.sha256(repr((result["status"], found)).encode()).hexdigest()[:32]
 
 
@@ -28,7 +28,7 @@ def note(
     eye: str | None,
     result: dict[str, Any] | None,
 ) -> None:
-    """Each B-scan of a volume gets it, since the volume may yet gain or lose some."""
+    """Saves a review as the last of its images. Each B-scan gets it, since a volume may yet gain or lose some."""
     given = {key: getattr(review, key) for key in ("report_uid", "at", "reviewer", "verdict", "reason")}
     given |= {"review_uid": review.uid, "eye": eye, "findings": findings_of(result) if result else None}
     for source_uid in source_uids:

@@ -19,7 +19,7 @@ def of_report(session: Session, report_uid: str | None) -> Sequence[Review]:
 
 
 def add(session: Session, job_id: str, review: Review, seen: int) -> bool:
-    """False if the result is no longer current, or has more than the `seen` reviews that this one follows."""
+    """Saves a review. Returns False if the result is no longer current, or has more reviews than were `seen`."""
     job = session.scalar(select(Job).where(Job.id == job_id))
     if not job or job.state is not State.DONE or len(of_report(session, job.report_uid)) != seen:
         return False
@@ -38,7 +38,7 @@ def record(session: Session, action: str, review: Review, job: Job | None, **mor
 
 
 def apply(session: Session, job: Job) -> None:
-    """Also for a job that has given a report anew, whose reviews then return with it."""
+    """Carries the last verdict to the job and its deliveries. A report that is given anew thus regains its reviews."""
     if not (reviews := of_report(session, job.report_uid)):
         return
     job.verdict, job.verdict_reason = reviews[-1].verdict, reviews[-1].reason
@@ -47,8 +47,8 @@ def apply(session: Session, job: Job) -> None:
         review.is_stored = False
     deliveries = session.scalars(select(Delivery).where(Delivery.report_uid == job.report_uid)).all()
     for result in (delivery for delivery in deliveries if delivery.purpose is Purpose.RESULT):
-        there = (delivery for delivery in deliveries if delivery.destination == result.destination)
-        told = [delivery for delivery in there if delivery.purpose is Purpose.REVIEW]
+        to_same_destination = (delivery for delivery in deliveries if delivery.destination == result.destination)
+        told = [delivery for delivery in to_same_destination if delivery.purpose is Purpose.REVIEW]
         if result.needs_acceptance and not result.left:
             result.progress = Progress.WAITING if job.verdict == "accepted" else Progress.WITHHELD
         if result.progress is Progress.WITHHELD:

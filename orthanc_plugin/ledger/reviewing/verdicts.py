@@ -20,7 +20,7 @@ from pipelines.model.scan import Eye
 
 
 def holds(last: LastVerdict, job: Job, findings: str) -> bool:
-    """Findings that are no longer known are taken to be unchanged."""
+    """Whether a rejection also applies to a new result. Findings that are no longer known are taken to be unchanged."""
     if last.verdict != "rejected":
         return False
     if last.reason == "wrong_eye":
@@ -47,7 +47,7 @@ def carry_over(session: Session, job: Job, report_file: bytes) -> None:
 
 
 def as_carried_over(last: LastVerdict, original: Review | None) -> Verdict:
-    """Where the original was erased with its study, its comment and the reviewer's full name are gone."""
+    """Restates a verdict. If the original was erased with its study, its comment and reviewer's full name are gone."""
     day = datetime.date.fromtimestamp(last.at)
     comment = f"Carried over from the review of {day}, which was of an earlier analysis of this image."
     if not original:
@@ -121,7 +121,7 @@ def recover(session: Session, study_id: str, found: Found, stays: bool) -> list[
 
 
 def carry_over_late(session: Session, job_id: str, report_file: bytes) -> None:
-    """For a job that had finished when the review came back. A verdict that was given on its own report stands."""
+    """Carries a rejection over to a job that had finished when the review came back, unless it has its own verdict."""
     job = session.scalar(select(Job).where(Job.id == job_id))
     if job and job.state is State.DONE and not job.verdict:
         carry_over(session, job, report_file)

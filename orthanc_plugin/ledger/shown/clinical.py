@@ -49,9 +49,9 @@ def images(session: Session, jobs: Sequence[Job]) -> list[Image]:
 
 
 def jobs_of_its_image(session: Session, job: Job) -> Sequence[str]:
-    """This one, and those before it."""
-    own = select(Source.instance_id).where(Source.job_id == job.id)
-    shared = select(Source.job_id).where(Source.instance_id.in_(own))
+    """Returns the identifiers of this job and of the earlier jobs that analysed any of its instances."""
+    sources = select(Source.instance_id).where(Source.job_id == job.id)
+    shared = select(Source.job_id).where(Source.instance_id.in_(sources))
     return session.scalars(select(Job.id).where(Job.id.in_(shared), Job.number <= job.number)).all()
 
 
@@ -85,7 +85,7 @@ def is_retaken(job: type[Job]) -> ColumnElement[bool]:
 
 
 def worklist(session: Session, wanted: Worklist) -> list[Row]:
-    """One more than a page where there are more."""
+    """Returns a page of rows, and one row more if there is a further page."""
 
     def listed(job: type[Job]) -> list[ColumnElement[bool]]:
         return [job.urgency.is_not(None), *([job.verdict.is_(None)] if wanted.unreviewed else [])]
@@ -99,7 +99,7 @@ def worklist(session: Session, wanted: Worklist) -> list[Row]:
     is_misplaced = (Job.verdict_reason == WRONG_EYE) & (Job.urgency >= Level.REFER.rank)
     order = [*[Job.severity] * (wanted.order == "urgency"), Job.study_date, Job.number]
     query = select(Job).where(Job.state == State.DONE, *listed(Job), *wanted.conditions(), is_misplaced | ~worse)
-    page = query.order_by(*(own.desc() for own in order)).offset((wanted.page - 1) * PAGE).limit(PAGE + 1)
+    page = query.order_by(*(column.desc() for column in order)).offset((wanted.page - 1) * PAGE).limit(PAGE + 1)
     return [
         Row(worst, beside(session, worst.job), score_of(session, worst.job))
         for worst in images(session, session.scalars(page).all())
@@ -119,14 +119,14 @@ def beside(session: Session, job: Job) -> list[Image]:
 
 
 def score_of(session: Session, job: Job) -> Score | None:
-    """Over both eyes and all visits. A photograph whose result is void does not count."""
+    """Returns the patient's highest score over both eyes and all visits, leaving out results that are void."""
     jobs = current(session, Job.patient == job.patient if job.patient else Job.study_id == job.study_id)
-    scores = [one.score for one in jobs if one.score is not None and not is_void(one)]
+    scores = [other.score for other in jobs if other.score is not None and not is_void(other)]
     return Score(max(scores), len(scores)) if scores else None
 
 
 def rates(session: Session) -> Sequence[Any]:
-    """Current outcomes, counted by device, model, month, status, whether positive, and verdict."""
+    """Counts the current outcomes by device, model, month, status, whether positive, and verdict."""
     columns = Job.device, Job.model, Job.month, Job.status, Job.positive, Job.verdict
     query = select(*columns, func.count().label("images")).where(Job.state == State.DONE, Job.status != Status.SKIPPED)
     return session.execute(query.group_by(Job.state, *columns)).all()

@@ -77,7 +77,7 @@ def twinned() -> Select[int]:
 
 
 def incomplete(among: Sequence[int] | None = None) -> Select[int]:
-    """Current jobs that lack one of their objects in Orthanc, of all jobs or `among` those with these numbers."""
+    """Selects the current jobs that lack an object in Orthanc: of all jobs, or `among` those with these numbers."""
     if among is None:
         # In order, SQLite merges the two indexes, which is five times quicker than looking up each object.
         absent = select(Upload.uid).except_(select(Instance.uid)).order_by("uid")
@@ -91,11 +91,11 @@ def incomplete(among: Sequence[int] | None = None) -> Select[int]:
 class Search(Filter):
     show: Show = Show.CURRENT
     reason: str | None = None
-    before: Annotated[int, Field(ge=0, lt=2**63)] | None = None  # the last job of the page before
+    before: Annotated[int, Field(ge=0, lt=2**63)] | None = None  # This is the previous page's last job.
 
     def conditions(self) -> list[ColumnElement[bool]]:
         shown: dict[Show, list[ColumnElement[bool]]] = {
-            Show.CURRENT: [Job.state.not_in([State.SUPERSEDED, *WITHDRAWN])],  # so put, the newest are read first
+            Show.CURRENT: [Job.state.not_in([State.SUPERSEDED, *WITHDRAWN])],  # So put, the newest are read first.
             Show.WAITING: [Job.state == State.OPEN],
             Show.UNDELIVERED: [Job.report_uid.in_(select(Delivery.report_uid).where(Delivery.progress.in_(OWED)))],
             Show.FLAGGED: [Job.number.in_(twinned().union(incomplete()))],
@@ -110,11 +110,11 @@ class Search(Filter):
         ]
 
 
-Row = tuple[Job, dict[str, Any] | None, list[Delivery], bool]  # the last: whether it lacks an object in Orthanc
+Row = tuple[Job, dict[str, Any] | None, list[Delivery], bool]  # The flag says that an object is missing.
 
 
 def listing(session: Session, search: Search) -> list[Row]:
-    """The newest first, and one more than a page where there are more."""
+    """Returns a page of rows, the newest first, and one row more if there is a further page."""
     newest = select(Job.number).where(*search.conditions()).order_by(Job.number.desc()).limit(PAGE + 1)
     query = select(Job, Outcome.result).outerjoin(Outcome).where(Job.number.in_(session.scalars(newest).all()))
     rows = session.execute(query.order_by(Job.number.desc())).all()
@@ -139,7 +139,7 @@ def reasons(session: Session, search: Search) -> tuple[int, Sequence[tuple[str, 
 
 
 def tally(session: Session) -> Sequence[tuple[str, str | None, int, int]]:
-    """Of current jobs: the status, or "waiting"; the pipeline; how many jobs; and how many instances."""
+    """Groups the current jobs. Each row has the status or "waiting", the pipeline, and how many jobs and instances."""
     query = select(Job.status, Job.pipeline, func.count(), func.sum(Job.size)).where(Job.state.in_(CURRENT))
     rows = session.execute(query.group_by(Job.state, Job.status, Job.pipeline))
     return [(status or Show.WAITING, pipeline, count, int(size)) for status, pipeline, count, size in rows]

@@ -13,11 +13,11 @@ from orthanc_plugin.ledger.tables import CURRENT, Delivery, Job, Purpose
 
 class Withdrawal(NamedTuple):
     delivery: Delivery
-    job: Job | None  # None once its study is erased
+    job: Job | None  # There is none once its study is erased.
 
 
 def listing(session: Session, start: int, limit: int) -> list[Withdrawal]:
-    """Those that are still owed come first, and then the newest."""
+    """Returns a page of withdrawals. Those that are still owed come first, and then the newest."""
     order = Delivery.progress.not_in(OWED), Delivery.number.desc()
     query = select(Delivery).where(Delivery.purpose == Purpose.WITHDRAWAL).order_by(*order)
     found = session.scalars(query.offset(start).limit(limit)).all()

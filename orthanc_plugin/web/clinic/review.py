@@ -47,13 +47,13 @@ class ReviewForm(BaseModel):
 
 def save(site: Site, job: Job, reviewer: str, form: ReviewForm) -> None:
     form.check()
-    if not (job.report_uid and (machine := site.orthanc.file_in(job.study_id, job.report_uid))):
+    if not (job.report_uid and (report_file := site.orthanc.file_in(job.study_id, job.report_uid))):
         raise HTTPException(409, "Orthanc holds no report of this image, so there is nothing to review.")
     full_name = next((user.full_name for user in site.settings.user if user.name == reviewer), None)
     reason, organization = form.reason or None, site.settings.report.organization
     given = Verdict(form.verdict, reason, form.comment, full_name or reviewer, organization)
     earlier = [parse(review.content) for review in site.ledger.read(reviews.of_report, job.report_uid)]
-    report = review_report(Report(parse(machine)), earlier, given, VERSION)
+    report = review_report(Report(parse(report_file)), earlier, given, VERSION)
     entry = Review(uid=report.SOPInstanceUID, report_uid=job.report_uid, at=time.time(), content=encoded(report))
     entry.reviewer, entry.verdict, entry.reason, entry.comment = reviewer, form.verdict, reason, form.comment
     if form.seen == len(earlier) and site.ledger.write(reviews.add, job.id, entry, form.seen):

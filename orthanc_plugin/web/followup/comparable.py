@@ -15,7 +15,7 @@ from orthanc_plugin.web.site import Site
 from pipelines.followup.likeness import LEAST_COMMON_FIELD, alike_in_quality, centre_of, gaze_shift_px
 from pipelines.model.scan import Kind
 
-MOST_REGISTRATIONS = 10  # This is for one page, since each takes a second or more.
+MOST_REGISTRATIONS = 10  # One page does no more, since each takes a second or more.
 LEAST_COMMON_B_SCANS = 0.5  # This is a share of those that were read in the chosen volume.
 
 
@@ -40,7 +40,7 @@ class Matcher:
         self.common_b_scans = chosen.result.findings.frames_read()  # These were read at every visit compared so far.
 
     def visits(self) -> Iterator[list[Earlier]]:
-        """The latest first. A visit is a day; of its images at most one is compared, and that stands first."""
+        """Yields the earlier days, the latest first. At most one image of a day is compared, and that stands first."""
         before = [image for image in reversed(self.linked) if image.job.study_date < self.chosen.job.study_date]
         for _, images in itertools.groupby(before, lambda image: image.job.study_date):
             visit: list[Earlier] = []
@@ -86,13 +86,13 @@ class Matcher:
         self.registrations += 1
         if self.registrations > MOST_REGISTRATIONS:
             raise NotCompared(f"Only the last {MOST_REGISTRATIONS} images are registered.")
-        found, ours, theirs = stored.registered(self.site, other, self.chosen), self.chosen.result, other.result
-        if (common := min(coverage.field for coverage in found.coverages)) < LEAST_COMMON_FIELD:
-            return Earlier(other, f"The view differs: only {common:.0%} of the field is common to both.", found)
+        comparison, ours, theirs = stored.registered(self.site, other, self.chosen), self.chosen.result, other.result
+        if (common := min(coverage.field for coverage in comparison.coverages)) < LEAST_COMMON_FIELD:
+            return Earlier(other, f"The view differs: only {common:.0%} of the field is common to both.", comparison)
         if not alike_in_quality(ours.findings.quality, theirs.findings.quality):
             qualities = f"{quality_in_words(theirs)} then, and {quality_in_words(ours)} now"
-            return Earlier(other, f"The quality differs, which can pass for a change: {qualities}.", found)
-        return Earlier(other, None, found)
+            return Earlier(other, f"The quality differs, which can pass for a change: {qualities}.", comparison)
+        return Earlier(other, None, comparison)
 
     def volume(self, other: Image) -> Earlier:
         common = self.common_b_scans & other.result.findings.frames_read()
@@ -102,7 +102,7 @@ class Matcher:
         return Earlier(other, None)
 
     def view_of(self, image: Image) -> str | None:
-        """What it shows, in words, as far as that is known without more work."""
+        """Says in words what an image shows, as far as that is known without more work."""
         result = image.result
         if result.pipeline is Kind.OCT and (place := self.places.known(image)):
             return f"of {place}"

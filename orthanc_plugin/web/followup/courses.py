@@ -58,7 +58,7 @@ def courses_of(compared: Sequence[Earlier], chosen: Image) -> Iterator[Course]:
 
 
 def quantity_courses(images: Sequence[Image]) -> Iterator[Course]:
-    """There is one for each quantity of the last image that its pipeline wants charted."""
+    """Yields a course for each quantity of the last image that its pipeline wants charted."""
     facts = [image.result.findings.facts for image in images]
     for quantity in facts[-1].quantities:
         if not quantity.charted:

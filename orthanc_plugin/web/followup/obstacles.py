@@ -15,11 +15,11 @@ NOT_ANALYSED = {
 
 
 class NotCompared(Exception):
-    """The message says why."""
+    """Two images cannot be compared, and the message says why."""
 
 
 def doubt_about(image: Image) -> str | None:
-    """Why it is compared with no other image."""
+    """Says why an image is compared with no other, if that is so."""
     job, result = image
     if job.twin:
         return "This image also stands under another patient or study, so it may not be this patient's."
@@ -33,7 +33,7 @@ def doubt_about(image: Image) -> str | None:
 
 
 def obstacle_to(chosen: Image) -> str | None:
-    """Why its page shows no change at all."""
+    """Says why the chosen image's page shows no change at all, if that is so."""
     if doubt := doubt_about(chosen):
         return f"{doubt} No change is shown."
     if not chosen.job.patient:

@@ -11,7 +11,7 @@ from orthanc_plugin.web.site import Site
 from pipelines.followup.place import Place
 from pipelines.oct.findings import THICKENED_FROM_UM, VolumeFindings
 
-MOST_VOLUMES_READ = 30  # This is for one page, since each takes a second or more.
+MOST_VOLUMES_READ = 30  # One page reads no more, since each takes a second or more.
 MOST_FOVEA_SHIFT = 0.25  # This is a share of a raster's width or height.
 MOST_SWEEP_RATIO = 1.2  # A raster's size in millimetres varies a little with the eye and the focus.
 GRID_ON_ANY_RASTER = "0.1.0"  # This release put an uncertain fovea in the middle of a peripheral raster too.
@@ -25,7 +25,7 @@ class Places:
         self.read: dict[str, Place] = {}  # It holds those that had to be found from the pixels, by job.
 
     def known(self, image: Image) -> Place | None:
-        """Its place, if no more work is needed to tell it."""
+        """Returns a volume's place, if no more work is needed to tell it."""
         return Place.MACULA if shows_the_macula(image.result) else self.read.get(image.job.id)
 
     def of(self, image: Image) -> Place:
@@ -77,5 +77,5 @@ def fovea_shift(first: Result, second: Result) -> float:
     assert isinstance(ours, VolumeFindings) and isinstance(theirs, VolumeFindings)
     if not (ours.macula and theirs.macula and ours.foci and first.scan_pattern):
         return 0
-    a, b, (columns, _) = ours.macula.fovea, theirs.macula.fovea, size_in(first.scan_pattern)
-    return max(abs(a.column - b.column) / columns, abs(a.b_scan - b.b_scan) / len(ours.foci.by_b_scan))
+    fovea, other, (columns, _) = ours.macula.fovea, theirs.macula.fovea, size_in(first.scan_pattern)
+    return max(abs(fovea.column - other.column) / columns, abs(fovea.b_scan - other.b_scan) / len(ours.foci.by_b_scan))

@@ -76,7 +76,7 @@ def as_jpeg(rgb: Array, shared: Mask) -> bytes:
 
 @lru_cache(64)
 def comparison(orthanc: Orthanc, earlier: Stored, later: Stored) -> Comparison | str:
-    """A string says why there is none. A report's UID changes with its pixels, so a cached answer stays true."""
+    """Registers two photographs, or says why not. A report's UID changes with its pixels, so the cache stays true."""
     with ONE_AT_A_TIME:
         try:
             change = compare(visit_of(orthanc, earlier), visit_of(orthanc, later))
@@ -90,7 +90,7 @@ def comparison(orthanc: Orthanc, earlier: Stored, later: Stored) -> Comparison |
 
 @lru_cache(1)
 def models_in(folder: Path) -> Models:
-    """The GPU is left to the analyser."""
+    """Loads the models on the CPU, since the GPU is left to the analyser."""
     share_memory()
     return Models(folder, "cpu")
 
@@ -133,7 +133,7 @@ def registered(site: Site, earlier: Image, later: Image) -> Comparison:
 
 @as_obstacle()
 def place_of(site: Site, volume: Image) -> Place:
-    """For a volume whose result names no fovea. Neither the result nor the SEG tells where it lies instead."""
+    """Finds from its pixels where a volume without a fovea lies. Neither the result nor the SEG tells that."""
     return place_in_pixels(site.orthanc, site.settings.models, Stored.of(volume))
 
 

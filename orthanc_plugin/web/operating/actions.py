@@ -42,7 +42,7 @@ class SearchForm(views.Search):
 
 @router.post("/again")
 def analyze_all_again(site: TheSite, user: Administrator, search: Annotated[SearchForm, Form()]) -> Response:
-    """All that a search finds, and not only its first page."""
+    """Analyses again all that a search finds, and not only its first page."""
     if search.show not in views.MENDABLE:
         raise HTTPException(400, f"show: expected one of {', '.join(views.MENDABLE)}")
     found = site.ledger.read(mending.matching, search)

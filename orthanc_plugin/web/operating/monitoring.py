@@ -48,7 +48,7 @@ def warnings_about(destination: dict[str, Any]) -> Iterator[str]:
 
 
 def instances_in_orthanc(site: Site) -> int | None:
-    """None if Orthanc does not tell in time. The page must still come then, since it names the problem."""
+    """Returns None if Orthanc does not tell in time. The page must still come then, since it names the problem."""
     with contextlib.suppress(Outage, httpx.HTTPStatusError):
         answer = site.orthanc.request("GET", "/statistics", timeout=PATIENCE_S).raise_for_status()
         return int(answer.json()["CountInstances"])

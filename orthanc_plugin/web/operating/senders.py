@@ -42,7 +42,7 @@ class TurnedAway(TypedDict):
 
 
 def turned_away(folder: DataFolder, settings: Settings) -> list[TurnedAway]:
-    """The latest first, leaving out those that the settings allow by now."""
+    """Lists the refused senders, the latest first, leaving out those that the settings allow by now."""
     senders: dict[tuple[str, str], TurnedAway] = {}
     for time, aet, host in reversed(list(refusals_in(folder.orthanc_log))):
         if (aet, host) not in senders and len(senders) < MOST_SENDERS and not settings.stores_from(aet, host):
@@ -60,7 +60,7 @@ def turned_away(folder: DataFolder, settings: Settings) -> list[TurnedAway]:
 
 
 def refusals_in(log: Path) -> Iterator[tuple[datetime.datetime, str, str]]:
-    """The recent ones, as time, AE title and address. An attached worker has no such log."""
+    """Yields the recent refusals as time, AE title and address. An attached worker has no such log."""
     now = datetime.datetime.now()
     with contextlib.suppress(FileNotFoundError), open(log, "rb") as file:
         file.seek(max(0, os.fstat(file.fileno()).st_size - LOG_TAIL_BYTES))

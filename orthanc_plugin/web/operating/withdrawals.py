@@ -33,7 +33,7 @@ ThePaging = Annotated[Paging, Depends(query_as(Paging))]
 
 
 def patient_of(withdrawal: Withdrawal) -> dict[str, str] | None:
-    """As the withdrawn report names them. Of an erased study, nothing is known once the withdrawal has been sent."""
+    """Names the patient as the withdrawn report does. Of an erased study, that is known only until it is sent."""
     if withdrawal.job:
         identity = {key: getattr(withdrawal.job, key) for key in IDENTITY}
     elif withdrawal.delivery.stub:
@@ -76,7 +76,7 @@ def withdrawals_page(site: TheSite, user: AnyUser, paging: ThePaging, answer: Th
 
 @router.get("/withdrawn/{job_id}")
 def withdrawn_page(site: TheSite, user: AnyUser, job: TheJob, answer: TheAnswer) -> Response:
-    """Its findings are not shown."""
+    """Shows what became of a withdrawn result, without its findings."""
     if job.state not in WITHDRAWN:
         return back_to(f"/retina/results/{job.id}")
     read = site.ledger.read
