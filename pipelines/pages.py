@@ -9,26 +9,26 @@ from pipelines.imaging.resampling import rescale, thumbnail
 from pipelines.model.scan import Unsupported
 
 EXPORT = "Export each image on its own."
-LIGHT, EVEN = 100, 8  # of 255
-LEAST_PAPER_BORDER, PAPER_SHARES = 0.9, (0.15, 0.97)  # an image that is all white is burnt out
+LIGHT, EVEN = 100, 8  # These are levels out of 255.
+LEAST_PAPER_BORDER, PAPER_SHARES = 0.9, (0.15, 0.97)  # An image that is all white is burnt out.
 COLOURED, RIM_PX = 12, 12
-CORE = 0.7  # of the radius of the largest circle that fits a picture
+CORE = 0.7  # This is a share of the radius of the largest circle that fits a picture.
 PAGE_PX, GROUND_PX = 1600, 21
 INK, PLAIN_GROUND = 90, 3
 LETTER_PX = (5, 50)
-MOST_LETTERS = 60  # more than a scale bar, a name and a date
-MOST_CAPTION_LETTERS = 200  # a photograph has room for more in its corners
+MOST_LETTERS = 60  # This is more than a scale bar, a name and a date.
+MOST_CAPTION_LETTERS = 200  # A photograph has room for more in its corners.
 
 
 def require_no_page(rgb: Array) -> None:
     if lies_on_paper(thumbnail(rgb, 256)):
         raise Unsupported(f"This is a page, or an image on a light ground. {EXPORT}")
-    if letters_in(cv2.extractChannel(rgb, 2)) > MOST_CAPTION_LETTERS:  # lesions show least in blue
+    if letters_in(cv2.extractChannel(rgb, 2)) > MOST_CAPTION_LETTERS:  # Lesions show least in blue.
         raise Unsupported(f"This is a page with text on it, not a plain photograph. {EXPORT}")
 
 
 def require_one_picture(rgb: Array) -> None:
-    """Only for a gradable image: glare or darkness can break one field into pieces."""
+    """Call this only for a gradable image, since glare or darkness can break one field into pieces."""
     if pictures_in(thumbnail(rgb, 256)) > 1:
         raise Unsupported(f"This holds several pictures, as a report or a montage does. {EXPORT}")
 
@@ -49,7 +49,7 @@ def lies_on_paper(small: Array) -> bool:
 
 
 def pictures_in(small: Array) -> int:
-    """Coloured areas of like size. Their cores stay apart where their rims touch."""
+    """Counts coloured areas of like size. Their cores stay apart where their rims touch."""
     colour = np.ptp(small, axis=2)
     coloured = shrink(colour > min(COLOURED, np.percentile(colour, 95) / 8), RIM_PX).astype(np.uint8)
     outlines, _ = cv2.findContours(coloured, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
@@ -59,10 +59,10 @@ def pictures_in(small: Array) -> int:
 
 
 def letters_in(grey: Array) -> int:
-    """Small, strong marks on a plain ground, beside blank space. Speckle on black has such a ground, but no space."""
+    """Counts small, strong marks on a plain ground beside blank space. Speckle on black has no such space."""
     page = rescale(grey, min(PAGE_PX / max(grey.shape), 1))
     spread = cv2.morphologyEx(page, cv2.MORPH_GRADIENT, np.ones((GROUND_PX, GROUND_PX), np.uint8))
-    if spread.max() <= INK:  # as in most photographs, which saves the medians
+    if spread.max() <= INK:  # Most photographs end here and save the medians.
         return 0
     contrast = cv2.absdiff(page, cv2.medianBlur(page, GROUND_PX))
     ink = (contrast > INK) & (cv2.medianBlur(contrast, GROUND_PX) <= PLAIN_GROUND)

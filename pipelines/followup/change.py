@@ -15,7 +15,7 @@ from pipelines.model.scan import Ungradable
 from pipelines.model.structures import Structure
 
 LEAST_AGREEMENT = 0.6
-LEAST_SHARE = 0.15  # of the later picture's field
+LEAST_SHARE = 0.15  # This is a share of the later picture's field.
 NO_MATCH = (
     "The vessels of the two photographs do not match. They may show different eyes or different parts of one eye, "
     "or one may be too poor to line up."
@@ -36,7 +36,7 @@ class Fate(StrEnum):
 
 
 class Mark(NamedTuple):
-    """In the pixels of a `Change`'s pictures."""
+    """A lesion and its fate, placed in the pixels of a `Change`'s pictures."""
 
     lesion: Structure
     fate: Fate
@@ -49,11 +49,11 @@ class Mark(NamedTuple):
 class Change:
     earlier: Array  # RGB, warped onto the later
     later: Array
-    shared: Mask  # the area that both show; lesions outside it get no mark
-    shared_share: float  # of the later image's field
-    coverages: tuple[Coverage, Coverage]  # of the earlier, and of the later
+    shared: Mask  # Both show this area. Lesions outside it get no mark.
+    shared_share: float  # This is a share of the later image's field.
+    coverages: tuple[Coverage, Coverage]  # The earlier photograph's comes first.
     marks: list[Mark]
-    too_faint: int  # drawn at one visit only, and left unmarked: the pixels do not tell whether they changed
+    too_faint: int  # So many are drawn at one visit only, but unmarked, since the pixels do not tell if they changed.
 
 
 class NotRegistered(Exception):

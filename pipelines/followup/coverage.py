@@ -15,7 +15,7 @@ ZOOM_GAPS_PX = 5  # This is wider than the gaps that the greatest zoom leaves be
 
 
 class Shares(NamedTuple):
-    """Of one class of lesion, the parts that lie in the shared area."""
+    """The shares of one class's count and area that lie in the shared area."""
 
     of_count: float = 1
     of_area: float = 1
@@ -40,7 +40,7 @@ def shares_of(mask: Mask, shared: Mask) -> Shares:
 
 
 def in_earlier(mask: Mask, places: Array, shape: tuple[int, ...]) -> Mask:
-    """A mask of the later picture, taken to the earlier one as it was before the warp."""
+    """Takes a mask of the later picture to the earlier one, as that was before the warp."""
     x, y = places[mask].round().astype(int).T
     earlier = np.zeros(shape, np.uint8)
     earlier[y.clip(0, shape[0] - 1), x.clip(0, shape[1] - 1)] = 1

@@ -40,7 +40,7 @@ def fixed_band(value: float, limit: float | None) -> Band | None:
 
 
 def judge(before: float, now: float, band: Band | None) -> Judgement:
-    """`band` lies around `before`."""
+    """Judges the change from `before` to `now`, against the `band` that lies around `before`."""
     low, high = sorted((before, now))
     if not high:
         return Judgement.WITHIN

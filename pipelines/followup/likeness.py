@@ -25,6 +25,6 @@ def centre_of(landmarks: Landmarks | None, size_px: tuple[int, int]) -> str | No
 
 
 def gaze_shift_px(first: Landmarks | None, second: Landmarks | None) -> float:
-    """How far the disc has moved in the picture, or else the fovea. Infinite where neither shows in both."""
+    """Measures how far the disc, or else the fovea, has moved in the picture. It is infinite if neither is in both."""
     points = ((first.disc, second.disc), (first.fovea, second.fovea)) if first and second else ()
     return next((math.dist((a.x, a.y), (b.x, b.y)) for a, b in points if a and b), math.inf)

@@ -15,22 +15,22 @@ from pipelines.model.structures import BRIGHT_LESIONS, Structure
 
 Box = tuple[slice, ...]
 
-LEAST_SHARED = 0.5  # of a lesion's area
+LEAST_SHARED = 0.5  # This is a share of a lesion's area.
 SAME_PLACE_PX = 2
-RING_PX = (2.5, 6)  # a lesion's surround lies between these distances from it
+RING_PX = (2.5, 6)  # A lesion's surround lies between these distances from it.
 MARGIN_PX, NOISE_MARGIN_PX = 8, 40
 SPECK_PX = 6
-KEPT = 0.6  # of its contrast, by a lesion that is still there
-BESIDE_PX, KEPT_BESIDE = 3, 0.8  # swelling moves a lesion against the vessels
-ABSENT_FROM, PRESENT_FROM = 2.5, 1.5  # times the noise
-MOST_NOISE = 0.02  # in the logarithm of brightness; a large lesion would be its own noise
+KEPT = 0.6  # A lesion that is still there keeps this share of its contrast.
+BESIDE_PX, KEPT_BESIDE = 3, 0.8  # Swelling moves a lesion against the vessels.
+ABSENT_FROM, PRESENT_FROM = 2.5, 1.5  # These are multiples of the noise.
+MOST_NOISE = 0.02  # This is in log brightness. Without a limit, a large lesion would be its own noise.
 
 
 class Other(Enum):
     """What the other picture has in a lesion's place."""
 
     DRAWS = auto()
-    SHOWS = auto()  # in its pixels, though the network did not draw it
+    SHOWS = auto()  # It shows in its pixels, though the network did not draw it.
     LACKS = auto()
     UNCLEAR = auto()
 
@@ -69,7 +69,7 @@ def is_drawn(lesion: Structure, region: Mask, box: Box, other: Picture) -> bool:
 
 
 def by_pixels(lesion: Structure, region: Mask, box: Box, picture: Picture, other: Picture) -> Other:
-    """Its contrast with its surround in each picture, against how much that measure differs between them nearby."""
+    """Compares a lesion's contrast in the two pictures, against how much that measure differs between them nearby."""
     core = grow(region, 1) if region.sum() < SPECK_PX else region
     ring = grow(region, RING_PX[1]) & ~grow(region, RING_PX[0]) & picture.field[box] & other.field[box]
     plain = ring & ~picture.any_lesion[box] & ~other.any_lesion[box]
@@ -87,10 +87,10 @@ def by_pixels(lesion: Structure, region: Mask, box: Box, picture: Picture, other
 
 
 def most_beside(shade: Array, weights: Array) -> float:
-    """The highest contrast within a few pixels of the place."""
+    """Finds the highest contrast within a few pixels of the place."""
     return float(cv2.matchTemplate(np.pad(shade, BESIDE_PX, "edge"), weights, cv2.TM_CCORR).max())
 
 
 def noise_in(difference: Array, weights: Array) -> float:
-    """A standard deviation, by way of the median."""
+    """Estimates the noise as a standard deviation, by way of the median."""
     return min(1.48 * float(np.median(np.abs(cv2.matchTemplate(difference, weights, cv2.TM_CCORR)))), MOST_NOISE)

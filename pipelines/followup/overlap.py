@@ -12,21 +12,21 @@ from pipelines.photograph.grading import BRIGHTEST_GREEN, DARKEST_GREEN
 ON_VESSEL_PX = 2
 LOCAL_SIGMA_PX = 24
 LEAST_LOCAL_AGREEMENT = 0.5
-FEW_VESSELS = 0.006  # of an area; about one twig, which either network may miss
-BEYOND_VESSELS_PX = 60  # how far outside the matched vessels the warp is trusted
+FEW_VESSELS = 0.006  # This share of an area is about one twig that either network may miss.
+BEYOND_VESSELS_PX = 60  # The warp is trusted this far outside the matched vessels.
 LESION_MARGIN_PX = 6
-MOST_SHADOW = 0.35  # in the logarithm of brightness, against the surround
+MOST_SHADOW = 0.35  # This is in the logarithm of brightness, against the surround.
 
 
 def spines_of(picture: Picture) -> Mask:
-    """The vessels' middle lines: wide vessels would overlap by chance."""
+    """Finds the vessels' middle lines, since wide vessels would overlap by chance."""
     depth = cv2.distanceTransform(picture.vessels.astype(np.uint8), cv2.DIST_L2, 3)
     across, down = (depth >= cv2.dilate(depth, np.ones(shape, np.uint8)) for shape in ((1, 5), (5, 1)))
     return np.asarray((across | down) & picture.vessels & (depth + 1 > cv2.dilate(depth, np.ones((3, 3), np.uint8))))
 
 
 def agreement(first: Picture, second: Picture) -> float:
-    """How many of the vessels in the common field coincide: 0 by chance, and 1 for all that the poorer one shows."""
+    """Scores how well the vessels coincide: 0 by chance, and 1 where all that the poorer picture shows do."""
     common, kappas = first.field & second.field, [0.0]
     for one, other in ((first, second), (second, first)):
         spines, near = spines_of(one) & common, grow(other.vessels, ON_VESSEL_PX)
@@ -41,7 +41,7 @@ def around(image: Array, sigma_px: float) -> Array:
 
 
 def lined_up(first: Picture, second: Picture, clear: Mask) -> Mask:
-    """Among vessels that coincide, and away from those that only one shows. The macula has few, and lies among them."""
+    """Finds the area among vessels that coincide, the macula included, and away from those that only one shows."""
     matched, fitting = np.zeros_like(clear), np.ones_like(clear)
     for one, other in ((first, second), (second, first)):
         spines = spines_of(one) & clear

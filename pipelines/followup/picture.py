@@ -19,22 +19,22 @@ class Picture:
     field: Mask
     vessels: Mask
     lesions: dict[Structure, Mask]
-    blur_px: float = 1  # these two make its `shade` like the other visit's
+    blur_px: float = 1  # These two make its `shade` like the other visit's.
     gain: float = 1
 
     @cached_property
     def contrast(self) -> Array:
-        """Of the green channel, in which blood is darkest."""
+        """The local contrast of the green channel, in which blood is darkest."""
         return local_contrast([self.rgb[..., 1]], self.field)[0]
 
     @cached_property
     def detail(self) -> Array:
-        """At the size of a vessel, without fine noise or coarse shading."""
+        """The contrast at the size of a vessel, without fine noise or coarse shading."""
         return np.asarray(cv2.GaussianBlur(self.contrast, (0, 0), 1.2) - cv2.GaussianBlur(self.contrast, (0, 0), 6))
 
     @cached_property
     def log_brightness(self) -> Array:
-        """In it, a lesion's contrast does not depend on the flash."""
+        """The logarithm of brightness, in which a lesion's contrast does not depend on the flash."""
         return np.asarray(np.log(cv2.cvtColor(self.rgb + np.float32(10), cv2.COLOR_RGB2GRAY)))
 
     @cached_property
@@ -64,7 +64,7 @@ def picture_of(pixels: Array, lesions: dict[Structure, Mask], anatomy: dict[Stru
         return np.zeros(rgb.shape[:2], bool) if mask is None else rescale(mask * np.uint8(255), scale) > least
 
     lit = reduced(anatomy[RETINA]) if RETINA in anatomy else find_field(rgb)
-    faintest = int(100 * min(scale, 1) ** 2)  # a lesion of one pixel survives
+    faintest = int(100 * min(scale, 1) ** 2)  # With this, a lesion of one pixel survives.
     return Picture(
         rgb,
         inset(lit, RIM_PX),

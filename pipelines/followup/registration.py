@@ -10,18 +10,18 @@ from pipelines.imaging.regions import grow, shrink
 from pipelines.imaging.resampling import rescale
 
 KEYPOINT_SCALE, KEYPOINTS = 0.5, 2000
-DISTINCT = 0.9  # the best match's distance over the second best's
-ROUGH_PX = 12  # what a similarity leaves of the retina's curvature
+DISTINCT = 0.9  # This is the best match's distance over the second best's.
+ROUGH_PX = 12  # This is what a similarity leaves of the retina's curvature.
 LEAST_MATCHES = 8
 MOST_ZOOM, MOST_ROLL_DEG, MOST_SQUASH = 2.5, 45, 0.15
 BLOCK_PX, STEP_PX = 48, 32
 SEARCHES_PX = (20, 12, 5)
 LEAST_CORRELATION = 0.5
-LEAST_VESSEL_SHARE = 0.02  # of a block
+LEAST_VESSEL_SHARE = 0.02  # This is a share of a block.
 
 
 def register(earlier: Picture, later: Picture) -> Array | None:
-    """The x and y for each pixel. Only vessels are matched: dust, notches and captions belong to the camera."""
+    """Gives each pixel's x and y. Only vessels are matched, since dust, notches and captions belong to the camera."""
     sources, targets = keypoint_matches(earlier, later)
     if len(sources) < LEAST_MATCHES:
         return None
@@ -37,14 +37,14 @@ def register(earlier: Picture, later: Picture) -> Array | None:
 
 
 def keypoints(picture: Picture) -> tuple[Array, Array | None]:
-    """On the drawn vessels, which look the same in any light."""
+    """Finds keypoints and their descriptors on the drawn vessels, which look the same in any light."""
     drawn = cv2.GaussianBlur(rescale(picture.vessels * np.uint8(255), KEYPOINT_SCALE), (0, 0), 1)
     points, descriptors = cv2.SIFT.create(KEYPOINTS, edgeThreshold=20).detectAndCompute(drawn, None)
     return np.array([point.pt for point in points], np.float32) / KEYPOINT_SCALE, descriptors
 
 
 def keypoint_matches(earlier: Picture, later: Picture) -> tuple[Array, Array]:
-    """Places in the later and in the earlier that agree on one plausible turn, zoom and shift."""
+    """Finds places in the later and in the earlier picture that agree on one plausible turn, zoom and shift."""
     (sources, wanted), (targets, offered) = keypoints(later), keypoints(earlier)
     nothing = sources[:0], targets[:0]
     if wanted is None or offered is None or len(offered) < LEAST_MATCHES:
@@ -76,7 +76,7 @@ def along_vessels(picture: Picture) -> Array:
 
 
 def block_matches(moving: Array, fixed: Array, vessels: Mask, search_px: int) -> tuple[Array, Array]:
-    """The middles of the blocks of `fixed` that hold vessels, and where each is found in `moving`."""
+    """Gives the middles of the blocks of `fixed` that hold vessels, and where each is found in `moving`."""
     moving = np.pad(moving, search_px)
     wide_px, matches = BLOCK_PX + 2 * search_px, []
     for top in range(0, fixed.shape[0] - BLOCK_PX, STEP_PX):

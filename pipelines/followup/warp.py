@@ -6,7 +6,7 @@ import numpy as np
 
 from pipelines.imaging.arrays import Array
 
-BUMPS = np.linspace(-1, 1, 7)  # along each axis
+BUMPS = np.linspace(-1, 1, 7)  # These are their places along each axis.
 # Two terms multiply, one of each axis, to about the most pixels that they should move a point.
 POWER_SIZES, BUMP_SIZE = (12, 6, 2), 0.7
 ROUNDS = 12
@@ -25,12 +25,12 @@ def design(places: Array, shape: tuple[int, ...]) -> Array:
 
 class Warp(NamedTuple):
     shape: tuple[int, ...]
-    affine: Array  # from x, y and 1
-    weights: Array  # of each pair of terms, for x and for y
+    affine: Array  # It multiplies a row of x, y and 1.
+    weights: Array  # Each pair of terms has one for x and one for y.
 
     @classmethod
     def fit(cls, sources: Array, targets: Array, shape: tuple[int, ...], error_px: float) -> "Warp":
-        """Ridge regression, in which a match counts the less the further it lies from the last round's fit."""
+        """Fits by ridge regression, in which a match counts the less the further it lies from the last round's fit."""
         flat = np.column_stack([sources, np.ones(len(sources))])
         affine = np.linalg.lstsq(flat, targets)[0]
         rows, rest, trust = design(sources, shape), targets - flat @ affine, np.ones((len(sources), 1))
@@ -44,7 +44,7 @@ class Warp(NamedTuple):
         return np.asarray(places @ self.affine[:2] + self.affine[2] + design(places, self.shape) @ self.weights)
 
     def everywhere(self) -> Array:
-        """Rows, columns, x and y."""
+        """Gives the warped x and y of every pixel, by row and column."""
         y, x = (np.arange(length) for length in self.shape)
         down, across = terms(y, len(y)), terms(x, len(x))
         places = np.empty((*self.shape, 2), np.float32)

@@ -9,7 +9,7 @@ from pipelines.inference.models import Models
 from pipelines.photograph.view import View
 
 MODEL = "fundus_fovea"
-SCALE = 1 / 12  # of the view
+SCALE = 1 / 12  # This is relative to the view.
 LEAST_PEAK = 0.4
 
 
@@ -18,7 +18,7 @@ def thumbnail(view: View) -> Array:
 
 
 def find_fovea(view: View, models: Models) -> tuple[float, float] | None:
-    """Its row and column in the view, or None where it is not in view."""
+    """Gives the fovea's row and column in the view, or None where it is not in view."""
     spot = models[MODEL](thumbnail(view))[..., 0]
     if spot.max() < LEAST_PEAK:
         return None

@@ -16,10 +16,10 @@ from pipelines.photograph.view import View
 
 MODEL = "fundus_lesions"
 RETINOPATHY = "retinopathy"
-USUAL_GAIN, SPECK_AREA = "sharpness_gain", "sharpness_area"  # stored beside the scores' weights
-COARSE_SCALE = 1.6  # view pixels to a source pixel: 800 px for 50 degrees
+USUAL_GAIN, SPECK_AREA = "sharpness_gain", "sharpness_area"  # These are stored beside the scores' weights.
+COARSE_SCALE = 1.6  # A `View.scale` of this size means 800 px for 50 degrees.
 DISC_MARGIN_PX = 6
-COARSEST_FOR_MICROANEURYSMS = 2.0  # view pixels to a source pixel: about 23 um
+COARSEST_FOR_MICROANEURYSMS = 2.0  # A `View.scale` of this size means pixels of about 23 um.
 Scores = dict[str, dict[str, float]]
 
 
@@ -57,7 +57,7 @@ def not_assessed(lesions: dict[Structure, Lesions]) -> tuple[str, ...]:
 
 
 def evidence_of(maps: Maps) -> dict[str, float]:
-    """The logarithm of the area that the network is sure of: a few clear lesions outweigh many faint ones."""
+    """Takes the logarithm of the area that the network is sure of, so a few clear lesions outweigh many faint ones."""
     return {
         lesion.key: float(np.log1p(np.sum(lesion_map[lesion_map > 0.05] ** 16))) for lesion, lesion_map in maps.items()
     }

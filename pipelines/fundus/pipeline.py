@@ -29,7 +29,7 @@ class Examined(NamedTuple):
 
     view: View
     anatomy: anatomy.Anatomy
-    masks: dict[Structure, Mask]  # of the anatomy, in the source
+    masks: dict[Structure, Mask]  # These show the anatomy in the source.
     landmarks: Landmarks
     quality: Quality
     maps: Maps

@@ -40,7 +40,7 @@ def believed_fovea(view: View, disc: Mask, fovea: Place | None) -> Place | None:
 
 
 def expected_macula(view: View, disc: Mask) -> Place:
-    """Where to look for the cause when no fovea is found: level with the disc, towards the middle of the field."""
+    """Without a fovea, the macula is expected level with the disc, towards the middle of the field."""
     middle = view.field.shape[0] / 2, view.field.shape[1] / 2
     if not disc.any():
         return middle

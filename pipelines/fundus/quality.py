@@ -10,7 +10,7 @@ from pipelines.photograph.anatomy import Anatomy
 from pipelines.photograph.grading import BRIGHTEST_GREEN, DARKEST_GREEN, Fault, graded
 from pipelines.photograph.view import FIELD_PX, View
 
-LOW_VESSEL_SHARE = 0.025  # of a field that holds the arcades
+LOW_VESSEL_SHARE = 0.025  # This is a share of a field that holds the arcades.
 AROUND_FOVEA_PX = 220  # 2.5 mm
 MACULA_RADIUS_PX = 130  # 1.5 mm
 LEAST_MACULA_SHARE = 0.75
@@ -55,7 +55,7 @@ def is_in_aperture(view: View, place: tuple[float, float]) -> bool:
 
 
 def light_on_macula(view: View, macula: tuple[float, float]) -> float:
-    """Against the whole field, in red: the macula's pigment darkens green and blue, but only a shadow darkens red."""
+    """Compares its red with the field's. The macula's pigment darkens green and blue, but only a shadow darkens red."""
     red, around = view.rgb[..., 0], circle(view.field.shape, macula, MACULA_RADIUS_PX)
     return float(np.median(red[around]) / max(np.median(red[::4, ::4][view.field[::4, ::4]]), 1))
 
@@ -68,7 +68,7 @@ def measures(view: View, anatomy: Anatomy, fovea: tuple[float, float] | None) ->
         "glare": float(np.mean(green <= BRIGHTEST_GREEN)),
         **vessel_measures(view, anatomy),
     }
-    if fovea:  # a floater can blur the one part that matters most, and leave the rest sharp
+    if fovea:  # A floater can blur the one part that matters most, and leave the rest sharp.
         around = view.field & circle(view.field.shape, fovea, AROUND_FOVEA_PX)
         measured[HIDDEN_MACULA] = float(anatomy.vessels[around].mean())
     macula = fovea or expected_macula(view, anatomy.disc)
@@ -82,11 +82,11 @@ def assess(view: View, anatomy: Anatomy, fovea: tuple[float, float] | None) -> Q
 
 
 def shows_macula(view: View, fovea: tuple[float, float], quality: Quality) -> bool:
-    """Whether most of it is in the field, and neither shaded nor burnt out."""
+    """Says whether most of the macula is in the field, and neither shaded nor burnt out."""
     if SHADED_MACULA in quality.faults:
         return False
     green = view.exposure
-    seen = view.field & (green >= DARKEST_GREEN / 2) & (green <= BRIGHTEST_GREEN)  # a macula is dark by nature
+    seen = view.field & (green >= DARKEST_GREEN / 2) & (green <= BRIGHTEST_GREEN)  # A macula is dark by nature.
     return bool(
         np.sum(seen & circle(seen.shape, fovea, MACULA_RADIUS_PX)) >= LEAST_MACULA_SHARE * np.pi * MACULA_RADIUS_PX**2
     )

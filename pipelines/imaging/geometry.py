@@ -30,9 +30,9 @@ class Surface:
 
 
 Curved = Stereographic | Surface
-Geometry = tuple[Spacing, ...] | Curved | None  # a spacing is given for each frame
+Geometry = tuple[Spacing, ...] | Curved | None  # A spacing is given for each frame.
 USUAL_AXIAL_LENGTH_MM = 24.0
-FIELDS_DEG = (15, 240)  # anything else is no field of view
+FIELDS_DEG = (15, 240)  # Anything else is no field of view.
 CLARUS_DEG = 133.0
 
 
@@ -40,7 +40,7 @@ class Line(NamedTuple):
     """A B-scan on the fundus as an examiner sees it: x runs to the patient's left, and y to their feet."""
 
     start_mm: tuple[float, float]
-    step_mm: tuple[float, float]  # from one column to the next
+    step_mm: tuple[float, float]  # This leads from one column to the next.
 
 
 class Scale(NamedTuple):

@@ -11,11 +11,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CORES = len(os.sched_getaffinity(0))
-THREADS = min(CORES, 8)  # beyond that they wait for Python's lock
+THREADS = min(CORES, 8)  # More would only wait for Python's lock.
 
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T], threads: int = THREADS) -> list[R]:
-    """In order. The first item's error is raised first."""
+    """Gives the results in the order of the items. If several fail, the error of the first is raised."""
     with stage(WAITING) as outer, ThreadPoolExecutor(threads) as pool:
         return list(pool.map(stage(outer)(function), items))
 

@@ -11,23 +11,23 @@ from pipelines.imaging.arrays import Array, Mask
 
 
 def as_bytes(mask: Mask) -> Array:
-    """For OpenCV, without a copy."""
+    """Shows a mask to OpenCV as bytes, without a copy."""
     return np.ascontiguousarray(mask, bool).view(np.uint8)
 
 
 def around(mask: Mask, margin_px: int = 0) -> tuple[slice, slice]:
-    """The rows and columns that hold all of it. Lesions are sparse, so most work can be done there alone."""
+    """Gives the rows and columns that hold the whole mask. Lesions are sparse, so most work can be done there."""
     x, y, width, height = cv2.boundingRect(as_bytes(mask))
     return slice(max(y - margin_px, 0), y + height + margin_px), slice(max(x - margin_px, 0), x + width + margin_px)
 
 
 def places_in(mask: Mask) -> Array:
-    """The x and y of each pixel."""
+    """Gives the x and y of each pixel in the mask."""
     return np.column_stack(np.divmod(np.flatnonzero(mask), mask.shape[1])[::-1])
 
 
 def label(mask: Mask) -> tuple[int, Array]:
-    """The number of 8-connected regions, and an image of their numbers, from 1."""
+    """Gives the number of 8-connected regions, and an image of their numbers, from 1."""
     count, labels = cv2.connectedComponents(as_bytes(mask), connectivity=8)
     return count - 1, labels
 
@@ -37,7 +37,7 @@ class Regions:
 
     def __init__(self, mask: Mask) -> None:
         self.shape, self.pixels = mask.shape, np.flatnonzero(mask)
-        pitch = mask.shape[1] + 1  # so that no run goes on into the next row
+        pitch = mask.shape[1] + 1  # The spare column keeps a run from going on into the next row.
         places = self.pixels + self.pixels // mask.shape[1]
         firsts = np.flatnonzero(np.diff(places, prepend=-2) > 1)
         lengths = np.diff(firsts, append=len(places))
@@ -49,7 +49,7 @@ class Regions:
         self.count, of_runs = connected_components(
             csr_array((np.ones(len(below)), below, offsets), (len(low),) * 2), False
         )
-        self.numbers = np.repeat(of_runs, lengths)  # of each pixel
+        self.numbers = np.repeat(of_runs, lengths)  # Each pixel gets its region's number.
 
     def areas(self) -> Array:
         return np.bincount(self.numbers)
@@ -66,26 +66,26 @@ class Regions:
 
 
 def centres(mask: Mask) -> Array:
-    """The x and y of each region."""
+    """Gives the x and y of each region's centre."""
     regions = Regions(mask)
     sums = [np.bincount(regions.numbers, coordinate) for coordinate in np.divmod(regions.pixels, mask.shape[1])[::-1]]
     return np.asarray(np.column_stack(sums) / regions.areas()[:, None])
 
 
 def at_least(area_px: float, mask: Mask) -> Mask:
-    """The regions of that size."""
+    """Keeps the regions of at least that area."""
     regions = Regions(mask)
     return regions.only(regions.areas() >= area_px)
 
 
 def circle(shape: tuple[int, ...], centre: Sequence[float], radius_px: float) -> Mask:
-    """Around a row and column."""
+    """Draws a filled circle, whose centre is given as row and column."""
     x, y = round(centre[1]), round(centre[0])
     return cv2.circle(np.zeros(shape, np.uint8), (x, y), round(radius_px), 1, cv2.FILLED) > 0
 
 
 def largest_filled(mask: Mask) -> Mask:
-    """The largest region, without its holes."""
+    """Keeps the largest region, and fills its holes."""
     outlines, _ = cv2.findContours(as_bytes(mask), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     filled = np.zeros(mask.shape, np.uint8)
     if outlines:
@@ -94,12 +94,12 @@ def largest_filled(mask: Mask) -> Mask:
 
 
 def shrink(mask: Mask, radius_px: float) -> Mask:
-    """Erode by a disc. The image's own border is no edge."""
+    """Erodes by a disc. The image's border does not count as an edge."""
     return np.asarray(cv2.distanceTransform(as_bytes(mask), cv2.DIST_L2, 5) > radius_px)
 
 
 def inset(mask: Mask, radius_px: float) -> Mask:
-    """The same, from the image's border too."""
+    """Erodes like `shrink`, but from the image's border too."""
     return shrink(np.pad(mask, 1), radius_px)[1:-1, 1:-1]
 
 
@@ -110,6 +110,6 @@ def grow(mask: Mask, radius_px: float) -> Mask:
 
 
 def touching(mask: Mask, seeds: Mask) -> Mask:
-    """The regions of `mask` that hold a seed."""
+    """Keeps the regions of `mask` that hold a seed."""
     regions = Regions(mask)
     return regions.only(regions.peaks(seeds))

@@ -6,7 +6,7 @@ from pipelines.imaging.arrays import Array
 
 
 def resize(image: Array, rows: int, columns: int) -> Array:
-    """Average areas along an axis that shrinks, and interpolate along one that grows."""
+    """Averages areas along an axis that shrinks, and interpolates along one that grows."""
     one_axis = len(image) == rows or image.shape[1] == columns
     for size in [(columns, rows)] if one_axis else [(image.shape[1], rows), (columns, rows)]:
         shrinks = size[0] * size[1] < image.shape[0] * image.shape[1]
@@ -19,7 +19,7 @@ def rescale(image: Array, factor: float) -> Array:
 
 
 def halved(image: Array, least_px: int) -> Array:
-    """Down to no less than that longer side. It is far quicker than `resize`, but drops odd rows."""
+    """Halves an image while its longer side keeps `least_px`. It is far quicker than `resize`, but drops odd rows."""
     while max(image.shape) >= 2 * least_px and min(image.shape[:2]) > 1:
         rows, columns = image.shape[0] // 2, image.shape[1] // 2
         image = cv2.resize(image[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)

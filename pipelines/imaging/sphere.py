@@ -9,14 +9,14 @@ from pipelines.imaging.arrays import Array, Mask
 from pipelines.imaging.geometry import Curved, Stereographic, Surface
 
 Shape = tuple[int, ...]
-ROWS_AT_ONCE = 256  # a whole field has ten million pixels
-GRID_POINTS = 129  # along a side of a surface; its cells are then flat to 0.01%
-FITTED_POINTS = 30  # along a side, at most
-PAST_THE_MAP = 0.04  # of the image: a sparse map may stop short of the border
+ROWS_AT_ONCE = 256  # A whole field has ten million pixels.
+GRID_POINTS = 129  # With so many along a side, the cells of a surface are flat to 0.01%.
+FITTED_POINTS = 30  # At most so many are fitted along a side.
+PAST_THE_MAP = 0.04  # A sparse map may stop short of the border by this share of the image.
 
 
 def surface_through(places: Array, points: Array, shape: Shape, axial_length_mm: float) -> Surface:
-    """From a sparse map, whose x and y count from the image's corner. Flat triangles would cut the curve short."""
+    """Fits a smooth surface to a sparse map, whose x and y count from the corner. Triangles would cut the curve."""
     places = places / shape[1::-1]
     _, spread = np.unique(np.rint(places * FITTED_POINTS), axis=0, return_index=True)
     grid = np.dstack(np.meshgrid(*[np.linspace(0, 1, GRID_POINTS)] * 2)).reshape(-1, 2)
@@ -27,14 +27,14 @@ def surface_through(places: Array, points: Array, shape: Shape, axial_length_mm:
 
 
 def on_grid(grid: Array, shape: Shape, x: Array, y: Array, cells: bool = False) -> Array:
-    """Between the values of a grid that spans the image: of its points, or else of the cells between them."""
+    """Interpolates a grid that spans the image. Its values are of its points, or else of the `cells` between them."""
     rows, columns = grid.shape
     at = [(y + 0.5) / shape[0] * (rows - 1 + cells), (x + 0.5) / shape[1] * (columns - 1 + cells)]
     return np.asarray(ndimage.map_coordinates(grid, np.array(at) - cells / 2, order=1, mode="nearest"))
 
 
 def in_radii(projection: Stereographic, shape: Shape, x: Array, y: Array) -> tuple[Array, Array]:
-    """From the centre of the projection, on the plane that touches the eye there."""
+    """Gives places in radii of the eye from the projection's centre, on the plane that touches the eye there."""
     x_angle, y_angle = np.radians([projection.x_angle_deg, projection.y_angle_deg])
     return (x + 0.5 - shape[1] / 2) * x_angle, (y + 0.5 - shape[0] / 2) * y_angle
 
@@ -48,7 +48,7 @@ def points_mm(geometry: Curved, shape: Shape, x: Array, y: Array) -> Array:
 
 
 def cell_areas_mm2(grid: Array) -> Array:
-    """Half the cross product of a cell's diagonals."""
+    """A cell's area is half the cross product of its diagonals."""
     diagonals = grid[1:, 1:] - grid[:-1, :-1], grid[1:, :-1] - grid[:-1, 1:]
     return np.asarray(np.linalg.norm(np.cross(*diagonals), axis=2) / 2)
 
@@ -71,7 +71,7 @@ def centre_pixel_mm(geometry: Curved, shape: Shape) -> float:
 
 
 def true_area_mm2(mask: Mask, geometry: Curved) -> float | None:
-    """None where the file does not map all of the mask."""
+    """Gives the area on the retina, or None where the file does not map all of the mask."""
     area = 0.0
     for top in range(0, len(mask), ROWS_AT_ONCE):
         y, x = np.nonzero(mask[top : top + ROWS_AT_ONCE])
@@ -80,7 +80,7 @@ def true_area_mm2(mask: Mask, geometry: Curved) -> float | None:
 
 
 def distances_mm(geometry: Curved, shape: Shape, start: tuple[float, float], ends: Array) -> Array:
-    """Along the retina, to each row of `ends`. NaN where the file does not map both."""
+    """Measures along the retina to each row of `ends`. It gives NaN where the file does not map both places."""
     points = points_mm(geometry, shape, *np.vstack([start, ends]).T)
     chords = np.linalg.norm(points[1:] - points[0], axis=1)
     return np.asarray(geometry.axial_length_mm * np.arcsin(np.minimum(chords / geometry.axial_length_mm, 1)))

@@ -18,7 +18,7 @@ class Clock:
         self._lock, self._since = Lock(), perf_counter()
 
     def switch(self, name: str) -> str:
-        """Gives what this thread did until now."""
+        """Starts a stage in this thread, and gives the name of the stage that it ends."""
         with self._lock:
             now, thread = perf_counter(), get_ident()
             for running in self._working.values():

@@ -19,10 +19,10 @@ class GpuError(Exception):
 @dataclass(frozen=True)
 class Device:
     name: str
-    provider: str  # onnxruntime's name for it, which each result records
+    provider: str  # Each result records this name of onnxruntime's.
     is_gpu: bool = False
     computes_half: bool = False
-    wants_fixed_shapes: bool = False  # cuDNN chooses its kernels anew whenever the shape of the input changes
+    wants_fixed_shapes: bool = False  # cuDNN chooses its kernels anew whenever the shape of the input changes.
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:

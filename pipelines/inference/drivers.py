@@ -11,7 +11,7 @@ import onnxruntime_ep_webgpu
 
 from pipelines.inference.devices import CUDA, GpuError, webgpu_devices
 
-VULKAN_GPU_TYPES = 1, 2, 3  # of VkPhysicalDeviceType: integrated, discrete and virtual, but not software
+VULKAN_GPU_TYPES = 1, 2, 3  # These are VkPhysicalDeviceType's integrated, discrete and virtual GPUs.
 
 
 class NoGpu(GpuError):

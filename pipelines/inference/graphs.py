@@ -13,8 +13,8 @@ from pipelines.imaging.arrays import Array
 from pipelines.inference.manifest import Ranges
 
 INPUT = "image"
-WEIGHT_LEVELS = 63  # with more, a processor without VNNI overflows its 16-bit sums, and gives other maps
-LEAST_WEIGHT = 1e-3  # or a dead channel's bias would not fit 32 bits
+WEIGHT_LEVELS = 63  # With more, a processor without VNNI overflows its 16-bit sums, and gives other maps.
+LEAST_WEIGHT = 1e-3  # Without it, a dead channel's bias would not fit 32 bits.
 
 
 class Graph:
@@ -165,7 +165,7 @@ def in_8_bits(weights: bytes, ranges: Ranges, integers: bool) -> bytes:
     round_activation(INPUT)
     for node in nodes:
         first, output = (*node.input, "")[0], node.output[0]
-        if node.op_type in ("MaxPool", "Resize"):  # these only pick values
+        if node.op_type in ("MaxPool", "Resize"):  # These only pick values.
             ranges[output] = ranges[first]
         if node.op_type == "Conv" and after_relu.get(output, output) in ranges:
             kernel, bias = (graph.values[name] for name in node.input[1:])

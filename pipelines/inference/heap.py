@@ -7,8 +7,8 @@ import gc
 import onnxruntime
 
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
-KEPT_BYTES = 1 << 28  # how much may lie free at the top of the heap
-ARENA_BYTES = 416 << 20  # holds a tile
+KEPT_BYTES = 1 << 28  # So much may lie free at the top of the heap.
+ARENA_BYTES = 416 << 20  # This holds a tile.
 
 
 @functools.cache
@@ -19,7 +19,7 @@ def share_memory() -> None:
     """
     for option, value in {M_ARENA_MAX: 1, M_MMAP_MAX: 0, M_TRIM_THRESHOLD: KEPT_BYTES}.items():
         ctypes.CDLL(None).mallopt(option, value)
-    gc.freeze()  # or every few jobs would stop for 0.1 s, to search the libraries for garbage
+    gc.freeze()  # Otherwise every few jobs would stop for 0.1 s, to search the libraries for garbage.
     kind = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
     onnxruntime.create_and_register_allocator(
         onnxruntime.OrtMemoryInfo("Cpu", kind, 0, onnxruntime.OrtMemType.DEFAULT),

@@ -24,11 +24,11 @@ class ChangeCheck(BaseModel):
     LEAST_PATIENTS: ClassVar[int] = 20
 
     pairs: int
-    compared: int  # those that are alike in quality, and registered
-    patients: int  # those with a mark
+    compared: int  # These are alike in quality and registered.
+    patients: int  # These have a mark.
     marks: int
     false_share: float
-    false_share_high: float  # the upper end of its 95% interval
+    false_share_high: float  # This is the upper end of its 95% interval.
 
     @property
     def is_passed(self) -> bool:
@@ -38,9 +38,9 @@ class ChangeCheck(BaseModel):
 class NetworkSpec(BaseModel, frozen=True, extra="forbid"):
     """What a network gives, and how it may be run. Its recipe states this, and its export checks it."""
 
-    classes: tuple[str, ...]  # in the order of its maps, or of a detector's class numbers
+    classes: tuple[str, ...]  # They stand in the order of its maps, or of a detector's class numbers.
     stride_px: PositiveInt = 16  # Rows and columns are padded to multiples of this.
-    lower_precisions: tuple[Literal["half", "8 bits"], ...] = ()  # those that it bears, beside single precision
+    lower_precisions: tuple[Literal["half", "8 bits"], ...] = ()  # It bears these beside single precision.
     rewrite_for_cpu: bool = False  # see `graphs.for_cpu`
     shares_cores: bool = False  # Several threads call it at once, so each call takes only its share of the CPU.
     gpu_batch: PositiveInt = 1
@@ -53,16 +53,16 @@ class Model(BaseModel):
     network: NetworkSpec | None = None  # A scikit-learn model has none.
     command: str
     data: dict[str, str]  # each data set, and its licence
-    learned_from: list[str] = []  # the start of each graded or boxed wide-field image's SHA-256
+    learned_from: list[str] = []  # This holds the start of each graded or boxed wide-field image's SHA-256.
     thresholds: dict[str, float] = {}
-    ranges: Ranges = {}  # for running in 8 bits
-    scores: dict[str, dict[str, float]] = {}  # the weights of each logistic score
-    cross_validated: dict[str, float] = {}  # figures over folds of the training patients
-    figures: dict[str, float] = {}  # on test data; written by `evaluate --record`
+    ranges: Ranges = {}  # Running in 8 bits needs these.
+    scores: dict[str, dict[str, float]] = {}  # These are the weights of each logistic score.
+    cross_validated: dict[str, float] = {}  # These are figures over folds of the training patients.
+    figures: dict[str, float] = {}  # `evaluate --record` writes these from test data.
     # 95% limits between two takes, held by the default method's last model. "<lesion> count" is of the difference
     # of the square roots, "<lesion> area" of the larger over the smaller, and "thickness_um" of the difference.
     repeatability: dict[str, float] = {}
-    change_check: ChangeCheck | None = None  # held by the same model; no change is marked unless it is passed
+    change_check: ChangeCheck | None = None  # The same model holds it. Unless it is passed, no change is marked.
 
 
 class Manifest(BaseModel):

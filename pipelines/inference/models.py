@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 DeviceSetting = Literal["auto", "cpu", "cuda", "webgpu"]
 GPUS_TO_TRY = {"auto": (CUDA, WEBGPU), "cpu": (), "cuda": (CUDA,), "webgpu": (WEBGPU,)}
-CLASSIFIED_AT_ONCE = 512  # kNN holds every distance from each row
+CLASSIFIED_AT_ONCE = 512  # kNN holds every distance from each row.
 TRIAL_PX, TRIAL_TOLERANCE = 128, 0.03  # Rounding alone takes up to half of the tolerance.
 
 
@@ -50,7 +50,7 @@ class Models:
         self._networks: dict[tuple[str, bool], Network] = {}
         self._classifiers: dict[str, Classifier] = {}
         self._loading = threading.Lock()
-        self.passed_over: dict[Device, GpuError] = {}  # why each GPU that was tried is not used
+        self.passed_over: dict[Device, GpuError] = {}  # This says why each GPU that was tried is not used.
         self.device = self._choose_device(device)
 
     def _choose_device(self, setting: DeviceSetting) -> Device:
@@ -79,7 +79,7 @@ class Models:
 
     @property
     def threads(self) -> int:
-        """How many batches to work on at once. A GPU gets one more, so that no core idles while it runs."""
+        """This many batches are worked on at once. A GPU gets one more, so that no core idles while it runs."""
         return THREADS + self.device.is_gpu
 
     def __getitem__(self, name: str) -> Network:
@@ -116,5 +116,5 @@ def require_same_maps(on_gpu: Models, on_cpu: Models) -> None:
     tint = np.resize((0.5, 1, 0.3, 0), on_cpu[name].session.get_inputs()[0].shape[1])
     lines = (0.2 - np.sin((rows + columns / 3) / 5) ** 32) * tint
     for tried, trusted in ((on_gpu[name], on_cpu[name]), (on_gpu.in_8_bits(name), on_cpu.in_8_bits(name))):
-        if not difference(tried(lines), trusted(lines)) <= TRIAL_TOLERANCE:  # written so that NaN fails too
+        if not difference(tried(lines), trusted(lines)) <= TRIAL_TOLERANCE:  # This is written so that NaN fails too.
             raise GpuError("In a trial it gives other maps than the CPU.")

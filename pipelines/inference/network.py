@@ -16,8 +16,8 @@ from pipelines.inference.manifest import NetworkSpec, Ranges
 from pipelines.inference.tiles import tiles_over
 
 T = TypeVar("T")
-TILE_PX = 1344  # holds a whole fundus photograph
-MARGIN_PX = 64  # context around the part of a tile that is kept
+TILE_PX = 1344  # This holds a whole fundus photograph.
+MARGIN_PX = 64  # This is the context around the part of a tile that is kept.
 
 
 class Network:
@@ -83,5 +83,5 @@ class Network:
 
 
 def difference(maps: Array, expected: Array) -> float:
-    """How far maps lie from the expected ones, as a share of all that those show."""
+    """Measures how far maps lie from the expected ones, as a share of all that those show."""
     return float(np.abs(maps - expected).sum() / (expected.sum() + 1))

@@ -9,12 +9,15 @@ Window = tuple[slice, slice]  # rows and columns
 
 
 class Tile(NamedTuple):
-    kept: Window  # the part of the image that this tile answers for
-    seen: Window  # that part with its margin, which the network is shown
+    kept: Window  # The tile answers for this part of the image.
+    seen: Window  # The network is shown that part with its margin.
 
 
 def tiles_over(wanted: Mask, size_px: int, margin_px: int = 0, overlap_px: int = 0) -> list[Tile]:
-    """The tiles that keep a wanted pixel. None sees more than `size_px`, and the kept parts share `overlap_px`."""
+    """Gives the tiles that keep a wanted pixel.
+
+    None sees more than `size_px`, and the kept parts share `overlap_px`.
+    """
 
     def spans(length: int) -> list[slice]:
         if length <= size_px:

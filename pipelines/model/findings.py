@@ -126,7 +126,7 @@ class Findings(BaseModel):
 
     @classmethod
     def measure_again(cls, outlines: Outlines, stated: Facts) -> Self:
-        """From a stored SEG and the facts of its report. Only what follows from the masks need be right."""
+        """Measures from a stored SEG and the facts of its report. Only what follows from the masks need be right."""
         return cls.measure(outlines)
 
     def describe(self) -> Iterator[Fact]:
@@ -164,7 +164,7 @@ class Findings(BaseModel):
         return lesions / (lesions + HALF_BURDEN)
 
     def evidence(self) -> float:
-        """How sick the eye looks, from 0 to 1 with 0.5 at the usual threshold. It orders the eyes of one level."""
+        """Says how sick the eye looks, from 0 to 1 with 0.5 at the usual threshold. It orders the eyes of one level."""
         return self.burden()
 
     def patient_score(self) -> float | None:

@@ -43,7 +43,7 @@ class Scan:
     pixels: NDArray[np.uint8]
     geometry: Geometry = None
     field_of_view_deg: float | None = None
-    lines: tuple[Line, ...] = ()  # of each B-scan, where all are stated
+    lines: tuple[Line, ...] = ()  # Each B-scan has one if all are stated.
     takes: tuple[tuple[int, ...], ...] = ()  # The B-scans of each pass over the same places; one pass if empty.
     aimed_elsewhere: bool = False  # Its header names the disc or the periphery.
     eye: Eye | None = None  # This is the header's.
@@ -67,7 +67,7 @@ RETAKE = "Retake it; if it stays so, a clinician should see the eye."
 
 
 class Ungradable(Exception):
-    """Our kind of image, but too poor to read. The message says what to retake."""
+    """The image is of our kind, but too poor to read. The message says what to retake."""
 
     def __init__(self, message: str, faults: tuple[str, ...] = ()) -> None:
         super().__init__(message)
@@ -75,4 +75,4 @@ class Ungradable(Exception):
 
 
 class Unsupported(Exception):
-    """A kind of image that no model was trained for. The message says which."""
+    """No model was trained for this kind of image. The message says which kind it is."""

@@ -42,8 +42,8 @@ RETINA = Structure("retina", ("5665001", "SCT"), (86, 180, 233))
 VESSELS = Structure("vessels", ("28758002", "SCT"), (0, 158, 115))
 OPTIC_DISC = Structure("optic_disc", ("81016008", "SCT"), (240, 228, 66))
 
-PHOTOGRAPH_LESIONS = (HARD_EXUDATE, COTTON_WOOL_SPOT, HEMORRHAGE, MICROANEURYSM, DRUSEN)  # the network's order
-OUTLINED_LESIONS = PHOTOGRAPH_LESIONS[:4]  # no data set outlines drusen
+PHOTOGRAPH_LESIONS = (HARD_EXUDATE, COTTON_WOOL_SPOT, HEMORRHAGE, MICROANEURYSM, DRUSEN)  # This is the network's order.
+OUTLINED_LESIONS = PHOTOGRAPH_LESIONS[:4]  # No data set outlines drusen.
 BRIGHT_LESIONS = (HARD_EXUDATE, COTTON_WOOL_SPOT, DRUSEN)
 ANATOMY = (RETINA, VESSELS, OPTIC_DISC)
 
@@ -57,7 +57,7 @@ class Lesions(NamedTuple):
 
 @dataclass(frozen=True)
 class Point:
-    """In pixels of the source, from the centre of its top left one."""
+    """A place in pixels of the source, counted from the centre of its top left one."""
 
     x: float
     y: float
@@ -65,7 +65,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Landmarks:
-    """Each is None where it is not in view."""
+    """The fovea and the disc. Each is None where it is not in view."""
 
     fovea: Point | None
     disc: Point | None
@@ -78,4 +78,4 @@ class Landmarks:
         return Eye.RIGHT if self.disc.x > self.fovea.x else Eye.LEFT
 
 
-REVIEW_FROM = 0.5  # for the score of a whole eye, unless a site sets another
+REVIEW_FROM = 0.5  # This is for the score of a whole eye, unless a site sets another.

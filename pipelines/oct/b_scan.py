@@ -17,11 +17,11 @@ USUAL_DEPTH_MM, USUAL_WIDTH_MM = 2.0, 6.0
 
 
 class Layers(NamedTuple):
-    """For each column, the first row below each surface. Where no retina shows, they all coincide."""
+    """The first row below each surface, for each column. Where no retina shows, they all coincide."""
 
     ilm: Array
-    outer_nuclear: Array  # the outer retina starts here
-    inner_segments: Array  # their ellipsoid zone
+    outer_nuclear: Array  # The outer retina starts here.
+    inner_segments: Array  # This is their ellipsoid zone.
     rpe: Array
     bruch: Array
 
@@ -34,11 +34,11 @@ class Layers(NamedTuple):
 
 @dataclass(frozen=True)
 class BScan:
-    image: Array  # normalised
+    image: Array  # It is normalised.
     spacing: Spacing
     layers: Layers
-    disc: Mask  # the columns in the optic disc
-    cut_off: Mask  # those in which the retina leaves the image
+    disc: Mask  # These columns lie in the optic disc.
+    cut_off: Mask  # In these columns the retina leaves the image.
 
     @cached_property
     def band(self) -> Mask:
@@ -46,7 +46,7 @@ class BScan:
 
     @cached_property
     def thickness_mm(self) -> Array:
-        """Of the band, in each column."""
+        """The thickness of the band in each column."""
         return np.asarray(self.band.sum(axis=0) * self.spacing.row_mm)
 
     def at(self, spacing: Spacing) -> "BScan":
@@ -58,12 +58,12 @@ class BScan:
 
 
 def usual_spacing(rows: int, columns: int) -> Spacing:
-    """For the networks' scale where a file states none. It is never reported."""
+    """Assumes a spacing for the networks' scale, where a file states none. It is never reported."""
     return Spacing(USUAL_DEPTH_MM / rows, USUAL_WIDTH_MM / columns)
 
 
 def wedges_of(pixels: Array) -> Mask:
-    """The white that registration leaves at the top and bottom."""
+    """Finds the white that registration leaves at the top and bottom."""
     border = np.ones(pixels.shape, bool)
     border[1:-1] = False
     white = pixels >= 248
@@ -71,7 +71,7 @@ def wedges_of(pixels: Array) -> Mask:
 
 
 def normalise(pixels: Array, wedges: Mask) -> Array:
-    """The vitreous near 0 and the brightest layer near 1."""
+    """Scales a B-scan so that the vitreous is near 0 and the brightest layer near 1."""
     if wedges.all():
         return np.zeros(pixels.shape, np.float32)
     levels = cv2.blur(pixels, (5, 5))[~wedges].astype(np.float32)

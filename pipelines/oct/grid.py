@@ -13,7 +13,7 @@ from pipelines.model.structures import Landmarks, Point
 RADII_MM = (0.5, 1.5, 3.0)
 CENTRAL, SIDES = "central", ("superior", "nasal", "inferior", "temporal")
 SECTORS = (CENTRAL, *(f"{ring}_{side}" for ring in ("inner", "outer") for side in SIDES))
-LEAST_COVERED = 0.95  # of a sector's area
+LEAST_COVERED = 0.95  # This is a share of a sector's area.
 # A raster that does not show the macula lists one of these as not assessed.
 OFF_THE_MACULA = DISC_SCAN, NO_FOVEA = (
     "macular thickness (a scan of the optic disc)",
@@ -53,8 +53,8 @@ class Foci:
 
 @dataclass(frozen=True)
 class Fovea:
-    b_scan: int  # the nearest, from 1
-    column: int  # from 0
+    b_scan: int  # This is the nearest B-scan. It counts from 1.
+    column: int  # It counts from 0.
     uncertain: bool
 
 
@@ -68,11 +68,11 @@ class Sector:
 class Macula:
     fovea: Fovea
     central_subfield_thickness_um: float | None
-    sectors: dict[str, Sector]  # those that the scan covers
+    sectors: dict[str, Sector]  # Only those that the scan covers are listed.
 
 
 def foci_in(mask: Mask) -> Array:
-    """The B-scan, row and column of each one's centre."""
+    """Gives the B-scan, row and column of each focus's centre."""
     found = [(index, round(y), round(x)) for index, frame in enumerate(mask) if frame.any() for x, y in centres(frame)]
     return np.array(found, int).reshape(-1, 3)
 
@@ -86,7 +86,7 @@ def count_foci(foci: Array, outer_retina: Array, left_out: Collection[int]) -> F
 
 
 def sector_numbers(from_fovea_mm: Array, eye: Eye) -> Array:
-    """Indices of `SECTORS`, or -1 outside the grid."""
+    """Gives each place's index in `SECTORS`, or -1 outside the grid."""
     x, y = np.moveaxis(from_fovea_mm, -1, 0)
     ring = np.searchsorted(RADII_MM, np.hypot(x, y))
     side = np.where(np.abs(y) > np.abs(x), np.where(y < 0, 0, 2), np.where(eye.is_nasal(x), 1, 3))
@@ -96,7 +96,7 @@ def sector_numbers(from_fovea_mm: Array, eye: Eye) -> Array:
 def measure_macula(thickness: ThicknessMap, foci: Array, eye: Eye | None) -> Macula | None:
     if thickness.fovea_mm is None:
         return None
-    margin = round(RADII_MM[-1] / MAP_PIXEL_MM) + 1  # so that the whole grid is in the map, covered or not
+    margin = round(RADII_MM[-1] / MAP_PIXEL_MM) + 1  # The map must hold the whole grid even where it is not covered.
     padded = np.pad(thickness.um, margin, constant_values=np.nan)
     pixels_mm = (np.moveaxis(np.indices(padded.shape)[::-1], 0, -1) - margin) * MAP_PIXEL_MM
     of_pixels, of_foci = (

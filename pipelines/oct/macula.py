@@ -13,20 +13,20 @@ from pipelines.oct.quality import shows_retina
 from pipelines.oct.raster import Raster
 
 SMOOTHING_MM = 0.1
-RIM_MM = 0.9  # from the fovea to the crest around it
+RIM_MM = 0.9  # This is the distance from the fovea to the crest around it.
 LEAST_RISE_UM = 40
 MOST_OFF_CENTRE_MM = 1.0
-LEAST_RIM_POINTS = 6  # of 16: a narrow raster shows only two sides of the pit
+LEAST_RIM_POINTS = 6  # There are 16, but a narrow raster shows only two sides of the pit.
 CENTRE_MM, PARAFOVEA_MM = 0.5, 1.5
 SWOLLEN_UM = 360  # This is more than the mean of a healthy parafovea, the thickest part of the retina.
 LEAST_MOUND_UM = 15
 SMALLEST_DISC_MM2 = 0.4
 DISC_MARGIN_MM = 1.0
-LEAST_DISC_DISTANCE_MM = 2.5  # in any eye, the fovea is farther from the disc's centre
+LEAST_DISC_DISTANCE_MM = 2.5  # In any eye, the fovea is farther from the disc's centre.
 
 
 def thicknesses_um(b_scan: BScan) -> Array:
-    """Of the whole retina, as its stored band gives it, and of the inner retina. NaN where a column shows none."""
+    """Gives the thickness of the stored band and of the inner retina, with NaN where a column shows no retina."""
     inner_mm = (b_scan.layers.outer_nuclear - b_scan.layers.ilm) * b_scan.spacing.row_mm
     return np.where(shows_retina(b_scan) & ~b_scan.disc, np.array([b_scan.thickness_mm, inner_mm]) * 1000, np.nan)
 
@@ -40,7 +40,7 @@ def thickness_map(
     disc_mm = centre_mm(nerve_head) if nerve_head.any() else None
     # The inner layers part at the fovea even where oedema under them fills the pit.
     pit_mm = find_pit(raster.map_of(inner_um), grow(nerve_head, DISC_MARGIN_MM / MAP_PIXEL_MM))
-    fovea_mm, clear = raster.places_mm.mean(axis=(0, 1)), False  # the scan's centre is where the patient looked
+    fovea_mm, clear = raster.places_mm.mean(axis=(0, 1)), False  # The scan's centre is where the patient looked.
     has_pit = False
     if pit_mm is not None:
         # A scar or a wrong surface can thin the inner retina too, so a pit needs other evidence.
@@ -59,12 +59,12 @@ def thickness_map(
 
 
 def is_beside(disc_mm: Array | None, place_mm: Array) -> bool:
-    """Whether the place lies as far from the disc as a fovea does."""
+    """Says whether the place lies as far from the disc as a fovea does."""
     return disc_mm is not None and 3.5 < math.dist(disc_mm, place_mm) < 5.5
 
 
 def is_shaped_like_a_macula(thickness_um: Array, place_mm: Array) -> bool:
-    """Whether a retina with no clear pit dips at the place, is swollen there, or slopes away on every side.
+    """Says whether a retina with no clear pit dips at the place, is swollen there, or slopes away on every side.
 
     The periphery is thin, and slopes one way.
     """
@@ -93,7 +93,7 @@ def centre_mm(weights: Array) -> Array:
 
 
 def find_pit(inner_um: Array, excluded: Mask) -> Array | None:
-    """The place from which the inner retina rises most on every side."""
+    """Finds the place from which the inner retina rises most on every side."""
     known = np.isfinite(inner_um) & ~excluded
     total, weight = (
         cv2.GaussianBlur(plane, (0, 0), SMOOTHING_MM / MAP_PIXEL_MM)
@@ -105,10 +105,10 @@ def find_pit(inner_um: Array, excluded: Mask) -> Array | None:
     corners = np.rint(reach * (1 + np.array([np.sin(angles), np.cos(angles)]).T)).astype(int)
     rim = np.array([padded[top : top + rows, left : left + columns] for top, left in corners])
     shown = np.isfinite(rim)
-    enclosed = (shown[:8] & shown[8:]).sum(axis=0) >= LEAST_RIM_POINTS / 2  # on opposite sides
+    enclosed = (shown[:8] & shown[8:]).sum(axis=0) >= LEAST_RIM_POINTS / 2  # They must lie on opposite sides.
     rise = np.where(enclosed & known, np.fmin.reduce(rim) - smooth, 0)
     deepest = np.unravel_index(rise.argmax(), rise.shape)
-    if not rise[deepest] > max(LEAST_RISE_UM, smooth[deepest]):  # at a fovea, most of the inner retina is missing
+    if not rise[deepest] > max(LEAST_RISE_UM, smooth[deepest]):  # At a fovea, most of the inner retina is missing.
         return None
     # The centre of the pit's floor, which may lie between two B-scans.
     around = np.where(circle(known.shape, np.array(deepest).tolist(), reach / 2) & known, smooth, np.inf)

@@ -21,7 +21,7 @@ UNDOINGS: tuple[tuple[str, Callable[[Array], Array]], ...] = (
 
 
 def require_upright(pixels: Array, models: Models) -> None:
-    """For a B-scan that shows little retina as it is. The fault is certain only if undoing it shows a whole one."""
+    """Examines a B-scan that shows little retina. The fault is certain only if undoing it shows a whole retina."""
     for fault, undo in UNDOINGS:
         undone = np.ascontiguousarray(undo(pixels))
         b_scan = retina.segment(undone, usual_spacing(*undone.shape), models)

@@ -68,12 +68,12 @@ DETECTORS = {
 
 
 class BScanVerdict(NamedTuple):
-    """Of one B-scan."""
+    """Whether one B-scan could be read, and how strongly it shows foci."""
 
-    fault: str | None  # for which it is left out
+    fault: str | None  # The B-scan is left out for this fault.
     doubts: tuple[str, ...] = ()
     score: float = 0.0
-    width_share: float = 0.0  # over which it shows retina
+    width_share: float = 0.0  # It shows retina over this share of its width.
 
 
 def spacing_of(scan: Scan, index: int) -> Spacing:

@@ -11,13 +11,13 @@ from pipelines.imaging.regions import around, shrink
 from pipelines.model.scan import RETAKE, Quality, Ungradable
 from pipelines.oct.b_scan import BScan
 
-THINNEST_MM = 0.08  # thinner than any retina, atrophy included
+THINNEST_MM = 0.08  # Even an atrophic retina is thicker.
 LEAST_WIDTH_SHARE, USUAL_WIDTH_SHARE = 0.5, 0.85
 MOST_CUT_OFF_SHARE = 0.15
-STEP_MM, STEP_ACROSS_MM = 0.14, 0.06  # a thickness that jumps so far has, as a rule, a wrong surface
+STEP_MM, STEP_ACROSS_MM = 0.14, 0.06  # A thickness that jumps so far has, as a rule, a wrong surface.
 LEAST_SIGNAL_TO_NOISE = 10
 LEAST_SHARPNESS = 0.22
-FINE_MM, MEDIUM_MM, COARSE_MM = 0.004, 0.01, 0.03  # in depth
+FINE_MM, MEDIUM_MM, COARSE_MM = 0.004, 0.01, 0.03  # These are blurs in depth.
 MOST_LEFT_OUT_SHARE = 1 / 3
 
 BLINK, CUT_OFF, WEAK, BLUR = "blink or no retina", "retina cut off", "weak signal", "blur"
@@ -31,7 +31,7 @@ REMEDIES = {
 
 
 def shows_retina(b_scan: BScan) -> Mask:
-    """Of each column."""
+    """Says for each column whether it shows retina."""
     return np.asarray(b_scan.thickness_mm >= THINNEST_MM)
 
 
@@ -40,7 +40,7 @@ def width_share(b_scan: BScan) -> float:
 
 
 def fault_of(b_scan: BScan) -> str | None:
-    """Why it is left out, if it is."""
+    """Gives the reason for leaving a B-scan out, or None if it can be read."""
     if b_scan.cut_off.mean() > MOST_CUT_OFF_SHARE:
         return CUT_OFF
     if width_share(b_scan) < LEAST_WIDTH_SHARE or not b_scan.band.any():
@@ -55,7 +55,7 @@ def fault_of(b_scan: BScan) -> str | None:
     def in_depth(image: Array, sigma_mm: float) -> Array:
         return cv2.GaussianBlur(image, (1, 0), 0, sigmaY=sigma_mm / row_mm)
 
-    layered = across(b_scan.image, 0.06)  # averaging along the layers keeps them and removes speckle
+    layered = across(b_scan.image, 0.06)  # Averaging along the layers keeps them and removes speckle.
     whole, speckled = in_depth(layered, FINE_MM), in_depth(b_scan.image[rows], FINE_MM)
     fine, medium, coarse = whole[rows][band], *(in_depth(layered[rows], mm)[band] for mm in (MEDIUM_MM, COARSE_MM))
     noise = (across(speckled, 0.008) - across(speckled, 0.024))[band].std()
@@ -65,7 +65,7 @@ def fault_of(b_scan: BScan) -> str | None:
 
 
 def doubts_about(b_scan: BScan) -> Iterator[str]:
-    """Of one that is read."""
+    """Gives the doubts about a B-scan that was good enough to read."""
     columns, column_mm = len(b_scan.disc), b_scan.spacing.column_mm
     shown = shows_retina(b_scan)
     unread_middle_mm = np.sum(~(shown | b_scan.disc)[columns // 4 : -columns // 4]) * column_mm
@@ -78,7 +78,7 @@ def doubts_about(b_scan: BScan) -> Iterator[str]:
 
 
 def assess(left_out: dict[int, str], doubted: dict[str, list[int]], b_scans: int) -> tuple[Quality, tuple[str, ...]]:
-    """And the warnings, which name the B-scans."""
+    """Gives the volume's quality, and warnings that name the B-scans at fault."""
     by_fault = {
         fault: [i for i in left_out if left_out[i] == fault] for fault in REMEDIES if fault in left_out.values()
     }
@@ -94,6 +94,6 @@ def assess(left_out: dict[int, str], doubted: dict[str, list[int]], b_scans: int
 
 
 def numbered(indices: list[int]) -> str:
-    """From 1, with runs joined: "3, 7-12"."""
+    """Lists B-scans by their numbers from 1, with runs joined, as in "3, 7-12"."""
     runs = np.split(np.add(indices, 1), np.flatnonzero(np.diff(indices) > 1) + 1)
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)

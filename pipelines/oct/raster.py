@@ -10,7 +10,7 @@ from pipelines.imaging.arrays import Array
 from pipelines.imaging.geometry import Line
 from pipelines.oct.grid import MAP_PIXEL_MM
 
-WIDEST_GAP_MM = 0.55  # a map bridges this much between B-scans, as where one is left out
+WIDEST_GAP_MM = 0.55  # A map bridges this much between B-scans, as where one is left out.
 LARGEST_MM = 30
 
 
@@ -20,7 +20,7 @@ class Raster:
 
     @classmethod
     def of(cls, lines: Sequence[Line], columns: int) -> "Raster | None":
-        """None unless the lines are parallel, side by side, and close enough to make a map."""
+        """Gives None unless the lines are parallel, side by side, and close enough to make a map."""
         if len(lines) < 3:
             return None
         starts, steps = np.array(lines).transpose(1, 0, 2)
@@ -42,7 +42,7 @@ class Raster:
         return np.asarray(self.places_mm @ self.axes[1])
 
     def map_of(self, values: Array) -> Array:
-        """From B-scans and columns to rows and columns of the fundus. NaN is unknown, in both."""
+        """Takes values from B-scans and columns to rows and columns of the fundus. In both, NaN means unknown."""
         along, across = self.places_mm @ self.axes[0], self.across_mm.mean(axis=1)
         us = np.arange(along.min(), along.max() + MAP_PIXEL_MM / 2, MAP_PIXEL_MM)
         order = np.argsort(across)
@@ -57,7 +57,7 @@ class Raster:
 
 
 def between_b_scans(values: Array, across_mm: Array, wanted_mm: Array) -> Array:
-    """By a cubic spline, since straight lines between sparse B-scans would fill the foveal pit."""
+    """Interpolates by a cubic spline, since straight lines between sparse B-scans would fill the foveal pit."""
     filled, covered = np.zeros(values.shape), np.zeros((len(wanted_mm), values.shape[1]), bool)
     for column, profile in enumerate(values.T):
         if (known := np.isfinite(profile)).sum() > 1:

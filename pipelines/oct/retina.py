@@ -17,11 +17,11 @@ MODEL = "oct_retina"
 SPACING = Spacing(0.006, 0.024)
 # The network's first four maps are of what lies between one of the first four `Layers` and Bruch's membrane.
 BAND, INNER_SEGMENTS, NERVE_HEAD = 0, 2, 4
-MARGIN_PX = 8  # or the band would taper at the sides
+MARGIN_PX = 8  # Without it, the band would taper at the sides.
 SMOOTHING_MM = 0.1
-SMALLEST_PIECE = 0.25  # of the largest
+SMALLEST_PIECE = 0.25  # This is a share of the largest.
 THINNEST_NERVE_HEAD_MM = 0.1
-EDGE_MM = 0.008  # a surface this near the image's edge may lie beyond it
+EDGE_MM = 0.008  # A surface this near the image's edge may lie beyond it.
 
 
 def segment(pixels: Array, spacing: Spacing, models: Models) -> BScan:
@@ -49,17 +49,17 @@ def b_scan_of(image: Array, spacing: Spacing, wedges: Mask, output: Array) -> BS
 
 
 def layers_of(maps: list[Array], spacing: Spacing) -> Layers:
-    """In each column, the one run of rows that agrees best with each map, so that fluid leaves no hole."""
+    """Finds in each column the one run of rows that agrees best with each map, so that fluid leaves no hole."""
     # No run starts above the first row that a map votes for, or ends below the last.
     rows, _ = around(np.logical_or.reduce([plane > 0.5 for plane in maps]), 1)
     maps = [plane[rows] for plane in maps]
     (pieces, labels), retina = label(maps[BAND] > 0.5), maps[BAND]
-    if pieces > 1:  # a detached vitreous face can pass for one
+    if pieces > 1:  # A detached vitreous face can pass for a piece of retina.
         areas = np.bincount(labels.ravel())
         retina = retina * ((areas >= SMALLEST_PIECE * areas[1:].max())[labels] | (labels == 0))
     # Columns first, since sums along rows of memory are several times quicker.
     votes = [cv2.transpose(plane) - 0.5 for plane in (retina, *maps[1:])]
-    votes[INNER_SEGMENTS] = np.maximum(votes[INNER_SEGMENTS], -0.1)  # or deep fluid under them would outvote them
+    votes[INNER_SEGMENTS] = np.maximum(votes[INNER_SEGMENTS], -0.1)  # Otherwise deep fluid would outvote them.
     totals = np.zeros((len(votes), retina.shape[1], len(retina) + 1), retina.dtype)
     for vote, total in zip(votes, totals, strict=True):
         np.cumsum(vote, axis=1, out=total[:, 1:])
@@ -71,7 +71,7 @@ def layers_of(maps: list[Array], spacing: Spacing) -> Layers:
 
 
 def smoothed(surfaces: Array, shown: Mask, spacing: Spacing) -> Array:
-    """Along the B-scan. Columns with no retina stay empty, and do not pull at their neighbours."""
+    """Smooths the surfaces along the B-scan. Columns with no retina stay empty, and do not pull at their neighbours."""
     if not shown.any():
         return np.zeros(surfaces.shape)
     columns, width = np.arange(len(shown)), int(SMOOTHING_MM / spacing.column_mm) | 1

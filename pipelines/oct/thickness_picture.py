@@ -11,7 +11,7 @@ from pipelines.oct.grid import MAP_PIXEL_MM, RADII_MM, SECTORS, Macula, Thicknes
 
 SIDE_PX, MARGIN_PX = 640, 40
 SIZE_PX = (SIDE_PX + 2 * MARGIN_PX, SIDE_PX + 4 * MARGIN_PX)
-RANGE_UM = (100, 600)  # fixed, so that two maps can be compared
+RANGE_UM = (100, 600)  # It is fixed so that two maps can be compared.
 
 
 def coloured(um: Array) -> Array:

@@ -13,22 +13,22 @@ from pipelines.model.structures import OPTIC_DISC, VESSELS, Structure
 from pipelines.photograph.view import View
 
 MODEL = "fundus_anatomy"
-SCALE = 0.5  # of the view
-LEAST_WIDTH_PX = 640  # so a narrow field is reduced less
-SMALLEST_DISC_PX = 6000  # in the view; an average disc has 25,000
+SCALE = 0.5  # This is relative to the view.
+LEAST_WIDTH_PX = 640  # This makes a narrow field shrink less.
+SMALLEST_DISC_PX = 6000  # An average disc has 25,000 pixels in the view.
 LEAST_DISC_VESSEL_SHARE = 0.05
-MOST_OVAL = 1.3  # the disc ends within this many times the radius of the largest circle in it
-NEAR_PX = 110  # about 1.2 mm
-SMALLEST_VESSEL_PX = 400  # in the view; noise gives specks, and a retina gives branches
+MOST_OVAL = 1.3  # The disc ends within this many times the radius of the largest circle in it.
+NEAR_PX = 110  # This is about 1.2 mm.
+SMALLEST_VESSEL_PX = 400  # In the view, noise gives specks, and a retina gives branches.
 
 
 class Anatomy(NamedTuple):
-    """All are images of the view."""
+    """The vessels and the disc, as images of the view."""
 
     vessel_map: Array
     vessels: Mask
     disc: Mask
-    readable: float  # the share of the aperture that is lit and near a vessel
+    readable: float  # This is the share of the aperture that is lit and near a vessel.
 
     def vessels_in_source(self, view: View) -> Mask:
         return view.in_source(self.vessel_map * grow(self.vessels, 2), lambda values: values > 0.5)[None]
@@ -55,7 +55,7 @@ def find_anatomy(view: View, network: Network) -> Anatomy:
 
 
 def true_disc(candidates: Mask, vessels: Mask, smallest_px: float = SMALLEST_DISC_PX) -> Mask:
-    """The candidate with most vessels in it. A plaque of exudate can look like a disc, and must not be erased."""
+    """Picks the candidate with most vessels in it. A plaque of exudate can look like a disc, and must not be erased."""
     regions = Regions(candidates)
     areas, veined = regions.areas(), np.bincount(regions.numbers, vessels.flat[regions.pixels])
     veined[(areas < smallest_px) | (veined < LEAST_DISC_VESSEL_SHARE * areas)] = 0
@@ -63,7 +63,7 @@ def true_disc(candidates: Mask, vessels: Mask, smallest_px: float = SMALLEST_DIS
 
 
 def rounded(disc: Mask, field: Mask) -> Mask:
-    """Without the atrophy or exudate that hangs on it."""
+    """Trims off the atrophy or exudate that hangs on a disc."""
     depth = cv2.distanceTransform((disc | ~field).astype(np.uint8), cv2.DIST_L2, 5) * disc
     _, radius_px, _, (x, y) = cv2.minMaxLoc(depth)
     return disc & circle(disc.shape, (y, x), MOST_OVAL * radius_px)

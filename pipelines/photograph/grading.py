@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 from pipelines.model.scan import Quality, Ungradable
 
-DARKEST_GREEN, BRIGHTEST_GREEN = 16, 235  # of 255
+DARKEST_GREEN, BRIGHTEST_GREEN = 16, 235  # These are levels out of 255.
 NO_MACULA = "Macula not assessed: the fovea is out of view, or hidden."
 SEE_A_CLINICIAN = "If it stays so, a clinician should see the eye: bleeding inside it can look like a poor photograph."
 
 
 class Fault(NamedTuple):
-    """Its measure falls as the photograph gets worse."""
+    """The limits for one fault, whose measure falls as the photograph gets worse."""
 
     limited_below: float
     ungradable_below: float

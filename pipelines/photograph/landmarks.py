@@ -8,7 +8,7 @@ from pipelines.imaging.regions import grow
 from pipelines.model.structures import Landmarks, Point
 from pipelines.photograph.view import View
 
-LEAST_CUT_DISC_PX = 150  # in the view; an average disc has 180
+LEAST_CUT_DISC_PX = 150  # An average disc is 180 pixels across in the view.
 LEAST_SHOWN = 0.55
 
 
@@ -30,7 +30,7 @@ def landmarks_of(view: View, disc: Mask, fovea: tuple[float, float] | None) -> L
 
 
 def disc_diameter_px(disc: Mask, field: Mask) -> float | None:
-    """That of a circle of the same area. Where the field's edge cuts it, its longest extent, unless that is a chord."""
+    """Gives the diameter of a circle of the disc's area. A cut disc gives its longest extent, unless it is a chord."""
     if not (grow(np.pad(disc, 1), 3) & ~np.pad(field, 1)).any():
         return float(2 * np.sqrt(disc.sum() / np.pi))
     extent = float(2 * cv2.minEnclosingCircle(np.argwhere(disc).astype(np.float32))[1])

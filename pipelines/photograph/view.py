@@ -15,14 +15,14 @@ from pipelines.imaging.regions import around, as_bytes, circle, inset, largest_f
 from pipelines.imaging.resampling import rescale, resize
 from pipelines.model.scan import RETAKE, Ungradable
 
-FIELD_PX = 1280  # the networks' scale: this many pixels across a field of FIELD_DEG
+FIELD_PX = 1280  # The networks see so many pixels across a field of FIELD_DEG.
 FIELD_DEG = 50.0
-PIXEL_MM = 14.5 / FIELD_PX  # on the retina of an average eye
+PIXEL_MM = 14.5 / FIELD_PX  # This is its size on the retina of an average eye.
 RIM_PX = 6
 BACKGROUND_SIGMA_PX = 40
 WHOLE_APERTURE = 0.9
-ROWS_AT_ONCE = 64  # of a source, which then stay in the cache
-DARKEST_FIELD = 12  # of 255, in the brightest channel
+ROWS_AT_ONCE = 64  # So many rows of a source stay in the cache.
+DARKEST_FIELD = 12  # This is the brightest channel's level out of 255.
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class View:
     rgb: Array
     network_input: Array  # rows, columns, and the contrast of R, G and B with the brightness
     field: Mask
-    box: tuple[slice, slice]  # the part of the source that is shown
+    box: tuple[slice, slice]  # This part of the source is shown.
     source_shape: tuple[int, int]
-    lit: float = 1.0  # the share of the camera's aperture that the field fills
-    fineness: float = 1.0  # its pixels to one of PIXEL_MM
+    lit: float = 1.0  # The field fills this share of the camera's aperture.
+    fineness: float = 1.0  # So many of its pixels make one of PIXEL_MM.
 
     @property
     def scale(self) -> float:
@@ -61,7 +61,7 @@ class View:
         return placed
 
     def in_source(self, image: Array, passes: Callable[[Array], Mask]) -> Mask:
-        """The same, through a threshold. Resizing raises no value, so rows that pass nowhere are not widened."""
+        """Thresholds what `to_source` would give. Resizing raises no value, so rows that pass nowhere are skipped."""
         mask = np.zeros(self.source_shape, bool)
         if passes(image.max()):
             shown = mask[self.box]
@@ -74,12 +74,12 @@ class View:
 
 
 def brightest(rgb: Array) -> Array:
-    """Several times quicker than `max` over the last axis."""
+    """Gives each pixel's brightest channel, several times sooner than `max` over the last axis."""
     return np.asarray(np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2]))
 
 
 def find_field(rgb: Array) -> Mask:
-    """The lit aperture of the camera."""
+    """Finds the lit aperture of the camera."""
     small = cv2.medianBlur(brightest(rescale(rgb, 512 / max(rgb.shape))), 5)
     lit = float(np.percentile(small, 90))
     if lit < DARKEST_FIELD:
@@ -103,7 +103,7 @@ def view_of_photograph(rgb: Array, field_of_view_deg: float | None = None) -> Vi
 
 
 def aperture_of(field: Mask) -> tuple[float, float]:
-    """The diameter of the circle around the field, and how much of it, as far as it is in the image, is lit."""
+    """Gives the diameter of the circle around the field, and the lit share of its part that is in the image."""
     outlines, _ = cv2.findContours(as_bytes(field), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     (x, y), radius = cv2.minEnclosingCircle(np.concatenate(outlines))
     return 2 * radius, np.count_nonzero(field) / np.count_nonzero(circle(field.shape, (y, x), radius))
@@ -112,7 +112,7 @@ def aperture_of(field: Mask) -> tuple[float, float]:
 def view_of_field(rgb: Array, field: Mask, scale: float, fineness: float = 1.0) -> View:
     box = around(field)
     lit = rescale(as_bytes(field)[box] * np.uint8(255), scale) > 127
-    inside = inset(lit, RIM_PX * fineness)  # the rim is dark where it touches the box too
+    inside = inset(lit, RIM_PX * fineness)  # The rim is dark where it touches the box too.
     if not inside[::4, ::4].any():
         raise Ungradable(f"Only a sliver of the image is lit. Check the alignment and the pupil. {RETAKE}")
     shown = rescale(rgb[box], scale)
@@ -129,7 +129,7 @@ def network_input_of(rgb: Array, field: Mask, fineness: float = 1.0) -> Array:
 
 
 def local_contrast(channels: Sequence[Array], field: Mask, fineness: float = 1.0) -> list[Array]:
-    """Each channel's relative difference from its background, in units of its usual size in this image.
+    """Gives each channel's relative difference from its background, in units of its usual size in this image.
 
     That takes out lighting, pigment and the camera's own contrast.
     """
@@ -146,7 +146,7 @@ def local_contrast(channels: Sequence[Array], field: Mask, fineness: float = 1.0
     pole = tuple(sampled[distances <= distances.min() + 0.55 * FIELD_PX * fineness].T)
 
     def contrast_of(channel: Array) -> Array:
-        if not channel.any():  # a wide field's blue
+        if not channel.any():  # A wide field has no blue.
             return np.zeros(field.shape, np.float32)
         background = blur(channel * weight) / coverage
         relative = (channel - background) / (background + 10) * weight
@@ -157,7 +157,7 @@ def local_contrast(channels: Sequence[Array], field: Mask, fineness: float = 1.0
 
 
 def brightness(green: Array, field: Mask, fineness: float = 1.0) -> Array:
-    """The green channel against the median of a wide surround. Unlike `local_contrast`, it shows a plaque's inside."""
+    """Compares green with the median of a wide surround. Unlike `local_contrast`, this shows a plaque's inside."""
     factor = 1 / (16 * fineness)
     small, inside = rescale(green, factor), rescale(field.astype(np.float32), factor) > 0.99
     nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)

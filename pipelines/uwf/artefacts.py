@@ -7,14 +7,14 @@ from pipelines.photograph.maps import Maps
 from pipelines.uwf.place.placing import Placed
 from pipelines.uwf.place.scale import PIXEL_MM
 
-OUTLINE = 0.3  # a lesion reaches as far as this in its map
+OUTLINE = 0.3  # A lesion reaches as far as this in its map.
 DISC_MARGIN_PX = 3
 LARGEST_TIP_MM2, LARGEST_SPECK_MM2 = 0.5, 0.05
 BESIDE_MM = 1.5
 
 
 def where_gradable(maps: Maps, placed: Placed) -> Maps:
-    """Off the disc, whose vessels pass for haemorrhages, and without small things that reach in from outside."""
+    """Clears the disc, whose vessels pass for haemorrhages, and small things that reach in from outside the field."""
     view = placed.view
     outside, on_disc = ~view.from_source(placed.field), grow(view.from_source(placed.disc), DISC_MARGIN_PX)
     for lesion_map in maps.values():

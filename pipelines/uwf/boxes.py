@@ -9,7 +9,7 @@ from pipelines.model.structures import BRIGHT_LESIONS, Structure
 
 
 def lesion_in(green: Array, lesion: Structure) -> Mask:
-    """In a box of the green channel, the one region that stands out most, so that a box is counted once."""
+    """Outlines the one region that stands out most in a box of the green channel, so that a box is counted once."""
     signed = green.astype(np.float32) * (1 if lesion in BRIGHT_LESIONS else -1)
     levels = cv2.normalize(cv2.GaussianBlur(signed, (0, 0), 0.7), np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
     threshold, _ = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)

@@ -13,9 +13,10 @@ from pipelines.uwf.place.scale import PIXEL_MM
 
 MODEL = "uwf_gate"
 THRESHOLD = "pdr"
-AGAINST_NPDR, AGAINST_ALL = range(2)  # the network's outputs; the first is Wang et al.'s
-SCALE = 0.4  # of the view
-SIDE_PX = round(32 / PIXEL_MM * SCALE / 16) * 16  # about 133 degrees, the widest graded images that it learned from
+AGAINST_NPDR, AGAINST_ALL = range(2)  # These are the network's outputs. The first is Wang et al.'s.
+SCALE = 0.4  # This is relative to the view.
+# This is about 133 degrees, like the widest images that it learned from.
+SIDE_PX = round(32 / PIXEL_MM * SCALE / 16) * 16
 
 
 def middle_of(view: View) -> Array:

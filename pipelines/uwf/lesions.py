@@ -22,10 +22,10 @@ from pipelines.uwf.place.scale import PIXEL_MM
 
 MODEL = "uwf_lesions"
 FOVEOLA_MM = 0.35
-VALLEY = 0.7  # of the nearest peak
-LEAST_COVER = 0.4  # of a pixel of the source
+VALLEY = 0.7  # This is a share of the nearest peak.
+LEAST_COVER = 0.4  # This is a share of a pixel of the source.
 ALONE = "_alone"
-COARSE, COARSE_MM = "_coarse", 0.032  # as in 1000 px for 133 degrees
+COARSE, COARSE_MM = "_coarse", 0.032  # This is the size at 1000 px for 133 degrees.
 # The largest pixel in which a class still shows.
 COARSEST_MM = {HARD_EXUDATE: 0.05, COTTON_WOOL_SPOT: 0.12, HEMORRHAGE: 0.12, MICROANEURYSM: 0.025}
 
@@ -44,14 +44,14 @@ def not_assessed(lesions: dict[Structure, Lesions]) -> tuple[str, ...]:
 def lesion_maps(placed: Placed, models: Models) -> Maps:
     output = models[MODEL].tiled(placed.view.network_input, placed.view.field)
     maps = {lesion: output[..., index] for index, lesion in enumerate(OUTLINED_LESIONS)}
-    maps[COTTON_WOOL_SPOT] = cv2.GaussianBlur(maps[COTTON_WOOL_SPOT], (0, 0), 2)  # so that a wide one peaks higher
+    maps[COTTON_WOOL_SPOT] = cv2.GaussianBlur(maps[COTTON_WOOL_SPOT], (0, 0), 2)  # A wide one then peaks higher.
     # A young fovea has a glint of its own.
     maps = without_glints(where_gradable(maps, placed), placed.pole() & ~placed.pole(FOVEOLA_MM))
     return maps | {HARD_EXUDATE: parted(maps[HARD_EXUDATE])}
 
 
 def parted(lesion_map: Array) -> Array:
-    """Without the valleys between neighbours. Exudates crowd, and would be counted as one."""
+    """Clears the valleys between neighbours, since exudates crowd and would be counted as one."""
     return np.asarray(lesion_map * (lesion_map >= VALLEY * cv2.dilate(lesion_map, np.ones((5, 5), np.uint8))))
 
 
@@ -65,7 +65,7 @@ def at_scale(thresholds: dict[str, float], pixel_mm: float) -> dict[str, float]:
 
 
 def against(peak: float, threshold: float) -> float:
-    """From 0 to 1, with the threshold at a half."""
+    """Scales a peak to a score from 0 to 1, with the threshold at a half."""
     return float(np.interp(peak, (0, threshold, 1), (0, 0.5, 1)))
 
 

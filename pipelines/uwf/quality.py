@@ -12,7 +12,7 @@ from pipelines.uwf.place.field import LEAST_SHARE
 from pipelines.uwf.place.placing import Placed
 
 HIDDEN_MACULA, MACULA_MM = "hidden macula", 3
-SHARP = 0.7  # of the view's contrast
+SHARP = 0.7  # This is in units of the view's contrast.
 FAULTS = {
     "small field": Fault(0.35, LEAST_SHARE, "hold the lids open"),
     "few pixels": Fault(1 / 0.045, 1 / max(COARSEST_MM.values()), "export it at the device's own size"),
@@ -34,9 +34,9 @@ def measures(placed: Placed, anatomy: Anatomy) -> dict[str, float]:
         "hidden vessels": anatomy.readable,
         "blur or haze": share(anatomy.vessels, placed.pole()),
     }
-    if placed.landmarks.fovea:  # the network can infer one from the disc, behind an opacity
+    if placed.landmarks.fovea:  # The network can infer one from the disc, behind an opacity.
         green = placed.view.contrast[..., 1]
-        sharp = np.abs(green - cv2.GaussianBlur(green, (0, 0), 3)) > SHARP  # exudate covers vessels, but is in view
+        sharp = np.abs(green - cv2.GaussianBlur(green, (0, 0), 3)) > SHARP  # Exudate covers vessels, but is in view.
         measured[HIDDEN_MACULA] = share(anatomy.vessels | sharp, placed.pole(MACULA_MM))
     return measured
 

@@ -15,17 +15,17 @@ from pipelines.uwf.place import scale
 
 MODEL = "uwf_rcnn"
 TILE_PX, OVERLAP_PX = 512, 64
-NEAR_IS_MICROANEURYSM = "near_is_microaneurysm"  # 1 or 0, stored beside the thresholds
+NEAR_IS_MICROANEURYSM = "near_is_microaneurysm"  # It is stored beside the thresholds as 1 or 0.
 NEAR_PX = 20 * scale.pixel_of_field_mm(200, (2048, 2600)) / scale.PIXEL_MM  # Wang et al.
-LARGEST_DOT_PX = 0.2 / scale.PIXEL_MM  # a larger red lesion is no microaneurysm, wherever it lies
+LARGEST_DOT_PX = 0.2 / scale.PIXEL_MM  # A larger red lesion is no microaneurysm, wherever it lies.
 RED = (HEMORRHAGE, MICROANEURYSM)
 
 
 class Detection(NamedTuple):
     lesion: Structure
     score: float
-    part: tuple[slice, slice]  # of the view
-    mask: Mask  # of that part
+    part: tuple[slice, slice]  # These are rows and columns of the view.
+    mask: Mask  # It covers that part alone.
 
 
 def detect(view: View, models: Models) -> list[Detection]:
@@ -37,7 +37,7 @@ def detect(view: View, models: Models) -> list[Detection]:
             x0, y0, x1, y1 = np.add(np.rint(corners).astype(int), (left, top, left, top))
             part, lesion = (slice(y0, y1), slice(x0, x1)), OUTLINED_LESIONS[int(index)]
             if view.field[part].any():
-                evidence = float(np.sqrt(score))  # so that the faintest box is above the level of an outline
+                evidence = float(np.sqrt(score))  # The root lifts the faintest box above the level of an outline.
                 found.append(Detection(lesion, evidence, part, lesion_in(view.rgb[part][..., 1], lesion)))
     return found
 
@@ -55,7 +55,10 @@ def by_vessel_rule(found: list[Detection], vessels: Mask, near: Structure) -> li
 
 
 def maps_of(found: list[Detection], field: Mask) -> dict[Structure, Array]:
-    """Each lesion's mask at its score. Where boxes share a lesion, as on a seam, it is one region of one class."""
+    """Draws each lesion's mask at its score.
+
+    Where boxes share a lesion, as on a seam, it is one region of one class.
+    """
     maps = {lesion: np.zeros(field.shape, np.float32) for lesion in OUTLINED_LESIONS}
     for box in sorted(found, key=lambda box: -box.score):
         mask = box.mask & field[box.part]

@@ -58,7 +58,7 @@ def is_wide(rgb: Array, models: Models) -> bool:
 
 
 def reads_as_ordinary(rgb: Array, models: Models, has_fovea: bool = False) -> bool:
-    """Whether the network for ordinary photographs finds vessels of their size, or none at all.
+    """Says whether the network for ordinary photographs finds vessels of their size, or none at all.
 
     The wide field's own network can take a pale cup, or the small disc of a myopic eye, for a wide field's disc.
     """

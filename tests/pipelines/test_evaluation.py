@@ -94,7 +94,7 @@ def test_evaluate_uwf_scores_no_eye_that_the_models_learned(data, tmp_path):
 
 
 def test_evaluate_prints_both_methods_and_draws_its_plots(data, tmp_path):
-    """On a copy of the data that keeps one test image for each value of a column."""
+    """Evaluates on a copy of the data that keeps one test image for each value of a column."""
     columns = {"idrid_seg": "split", "idrid_grading": "split", "idrid_grading_small": "grade", "heimed": "group"}
     for name, column in (columns | {"odir": "group", "hrf": "split", "chase_db1": "split"}).items():
         keep_one_of_each(data, f"fundus/{name}", ("split", column), tmp_path)

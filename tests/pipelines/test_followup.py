@@ -29,12 +29,12 @@ def traced(sample):
 
 @pytest.fixture(scope="module")
 def eye(data):
-    """1280 px wide, so that marks are in its own pixels."""
+    """The eye is 1280 px wide, so that marks are in its own pixels."""
     return traced(read_index(data / "fundus/hrf")[1])
 
 
 def with_dots(visit, lesion, *dots):
-    """Dark ones, each an x, a y and a radius."""
+    """Paints dark spots, each given as an x, a y and a radius."""
     mask = np.zeros(visit.pixels.shape[:2], bool)
     for x, y, radius_px in dots:
         mask |= circle(mask.shape, (y, x), radius_px)
@@ -144,7 +144,7 @@ def test_a_photograph_with_nothing_to_line_up_says_so(eye):
 
 
 def test_two_real_wide_field_images_of_one_eye_register(data):
-    """With a plain filter for the vessels, since the networks would take longer than all other tests here."""
+    """A plain filter draws the vessels, since the networks would take longer than all other tests here."""
 
     def visit(number):
         (sample,) = (s for s in read_index(data / "uwf/mshf") if s.path.stem.endswith(f"-{number}"))

@@ -112,7 +112,7 @@ def test_8_bits_give_nearly_the_same_vessels(models):
 
 @pytest.mark.parametrize("name", [name for name, model in SHIPPED_MODELS.items() if model.ranges])
 def test_no_pair_of_products_overflows_16_bits(models, name):
-    """As it would on a processor without VNNI, which would then draw other masks."""
+    """An overflow would make a processor without VNNI draw other masks."""
     graph = onnx.load_from_string(graphs.in_8_bits(models.weights[name], models.manifest.models[name].ranges, True))
     weights = [
         numpy_helper.to_array(tensor) for tensor in graph.graph.initializer if tensor.data_type == onnx.TensorProto.INT8

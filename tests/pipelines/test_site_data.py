@@ -16,7 +16,7 @@ from tests.support.server import run
 
 
 def write_boxes(image, boxes, name=None, size=None):
-    """As LabelImg does on another computer."""
+    """Writes boxes as LabelImg does on another computer."""
     width, height = size or Image.open(image).size
     objects = "".join(
         f"<object><name>{label}</name><pose>Unspecified</pose><difficult>{difficult}</difficult><bndbox>"

@@ -16,7 +16,7 @@ CAMERAS = {
 
 
 def on_a_page(rgb):
-    """Wide grey margins, with a caption in a far corner."""
+    """Adds wide grey margins, with a caption in a far corner."""
     page = np.maximum(np.pad(rgb, [(len(rgb) // 3,) * 2, (len(rgb) // 2,) * 2, (0, 0)]), 17)
     return cv2.putText(page, "OD 2026", (5, 40), cv2.FONT_HERSHEY_SIMPLEX, 1, (255, 255, 0), 2)
 

@@ -14,14 +14,14 @@ SHADE_SIGMA_PX = 48
 SQUARE_PX = 50
 BORDER_PX = 3
 FILTER_SIGMAS_PX = (1, 2, 4, 8)
-FARTHEST_PX = 300  # also stands for no red lesion at all
+FARTHEST_PX = 300  # It also stands for no red lesion at all.
 
 
 class Photograph(NamedTuple):
-    """All at the method's own scale."""
+    """A photograph and the masks that its features need, all at the method's scale."""
 
     rgb: Array
-    normalised: Array  # green, against its local background
+    normalised: Array  # This is green, against its local background.
     field: Mask
     disc: Mask
     vessel_map: Array
@@ -36,7 +36,7 @@ def shade_corrected(green: Array, field: Mask) -> Array:
 
 
 def square_around(box: tuple[slice, slice]) -> tuple[slice, ...]:
-    """50 px, or twice the cluster's extent where that is more."""
+    """Gives the square around a cluster, whose side is 50 px, or twice the cluster's extent where that is more."""
     halves = [max(SQUARE_PX // 2, side.stop - side.start) for side in box]
     middles = [(side.start + side.stop) // 2 for side in box]
     return tuple(slice(max(middle - half, 0), middle + half) for middle, half in zip(middles, halves, strict=True))
@@ -55,7 +55,7 @@ def shape_of(cluster: Mask) -> list[float]:
 
 
 def cluster_features(photograph: Photograph, labels: Array) -> Array:
-    """A row for each numbered cluster."""
+    """Gives a row of features for each numbered cluster."""
     green = photograph.rgb[..., 1].astype(np.float32)
     shaded = shade_corrected(green, photograph.field)
     luv = cv2.cvtColor(photograph.rgb.astype(np.float32) / 255, cv2.COLOR_RGB2Luv)

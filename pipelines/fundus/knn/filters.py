@@ -30,7 +30,7 @@ class Derivatives(NamedTuple):
 
 
 def invariants(green: Array, where: Mask) -> Array:
-    """For each pixel, the five irreducible invariants up to second order, at each scale.
+    """Gives each pixel's five irreducible invariants up to second order, at each scale.
 
     Roots bring those of higher degree back to units of brightness, or a few edges would rule every distance.
     """

@@ -14,7 +14,7 @@ from pipelines.photograph.anatomy import Anatomy
 from pipelines.photograph.view import View
 
 PIXELS, CLUSTERS, CLASSES = MODELS = ("fundus_knn_pixels", "fundus_knn_clusters", "fundus_knn_classes")
-SCALE = 0.5  # of the view
+SCALE = 0.5  # This is relative to the view.
 PIXEL_THRESHOLD, CLUSTER_THRESHOLD = 0.6, 0.7  # Niemeijer et al.
 LEAST_CONTRAST = 0.25
 
@@ -44,13 +44,13 @@ def find_clusters(photograph: Photograph, pixels: Classifier) -> Array:
 
 
 def with_context(photograph: Photograph, features: Array, probability: Array) -> Array:
-    """The discriminant's three further features: counts of red and of bright lesions, and the cluster's probability."""
+    """Adds the discriminant's further features: the counts of red and of bright lesions, and the probability."""
     counts = np.array([label(photograph.red_lesions)[0], np.sum(probability >= CLUSTER_THRESHOLD)])
     return np.column_stack([features, np.tile(counts, (len(features), 1)), probability])
 
 
 def read(view: View, anatomy: Anatomy, by_network: LesionMaps, models: Models) -> LesionMaps:
-    """`by_network` with its bright lesions replaced."""
+    """Replaces the bright lesions of `by_network` with those that this method finds."""
     photograph = photograph_of(view, anatomy, by_network)
     labels = find_clusters(photograph, models.classifier(PIXELS))
     features = cluster_features(photograph, labels)

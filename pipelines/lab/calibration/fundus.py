@@ -34,7 +34,7 @@ def is_healthy(eye: Sample) -> bool:
 
 
 def has_retinopathy(eye: Sample) -> bool:
-    """Moderate or worse."""
+    """Says whether the eye has moderate or worse retinopathy."""
     return (eye.grade or 0) >= 2 or eye.diagnosed("retinopathy") or bool(eye.row["label"])
 
 
@@ -53,9 +53,9 @@ def has_cotton_wool(eye: Sample) -> bool | None:
 class Score(NamedTuple):
     """A diagnosis stands in for a lesion that no set labels by the eye."""
 
-    inputs: tuple[str, ...]  # its own class's evidence, then that of the classes which come with it or mimic it
+    inputs: tuple[str, ...]  # Its own class comes first. The others come with it or mimic it.
     truth: Callable[[Sample], bool | None]  # None where it is not known
-    healthy_passing: float  # the share of healthy eyes that reach 0.5
+    healthy_passing: float  # This share of healthy eyes reaches 0.5.
 
 
 SCORES = {
@@ -99,7 +99,7 @@ def fit_score(score: Score, eyes: list[Tally]) -> dict[str, float]:
 
 
 def pixel_thresholds(eyes: list[Tally]) -> dict[str, float]:
-    """Those of best Dice. Drusen have no outlines to choose by."""
+    """Chooses each class's threshold of best Dice. Drusen have no outlines to choose by."""
     totals = np.sum([eye.overlaps for eye in eyes], axis=0)
     best = (THRESHOLDS[np.argmax([metrics.f1(tally) for tally in by_threshold])] for by_threshold in totals)
     return dict(zip(KEYS, (*best, 0.5), strict=True))

@@ -24,7 +24,7 @@ MOST_PER_NORMAL_B_SCAN = 0.4
 
 
 def foci_thresholds(data: Path, models: Models, detector: Detector) -> dict[str, float]:
-    """Those with the best sum of lesion F1, pixel Dice and AUC for oedema, of all that draw little in normal eyes."""
+    """Chooses the best sum of lesion F1, pixel Dice and AUC for oedema, among those that draw little in normal eyes."""
 
     def drawings(sample: Sample) -> Iterator[Mask]:
         b_scan = segmented(sample, models)

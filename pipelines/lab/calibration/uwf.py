@@ -19,10 +19,11 @@ from pipelines.model.structures import MICROANEURYSM, OUTLINED_LESIONS, Structur
 from pipelines.uwf import lesions, pipeline, rcnn
 from pipelines.uwf.place import scale
 
-WANTED_PRECISION = dict(zip(OUTLINED_LESIONS, (0.8, 0.8, 0.75, 0.55), strict=True))  # at a recall of a half
-HIGHEST_COARSE = 0.7  # a few bold cotton-wool spots would set one that wide-field images never reach
-CLEAR_SHARE = 0.9  # of eyes without retinopathy, for each class alone
-FEWEST_LESIONS, FEWEST_EYES = 10, 10  # with fewer, the shipped threshold stays
+# These are wanted at a recall of a half.
+WANTED_PRECISION = dict(zip(OUTLINED_LESIONS, (0.8, 0.8, 0.75, 0.55), strict=True))
+HIGHEST_COARSE = 0.7  # A few bold cotton-wool spots would set one that wide-field images never reach.
+CLEAR_SHARE = 0.9  # Each class alone leaves this share of eyes without retinopathy clear.
+FEWEST_LESIONS, FEWEST_EYES = 10, 10  # With fewer, the shipped threshold stays.
 SIZES_MM = (scale.PIXEL_MM, lesions.COARSE_MM)
 
 Curves = dict[tuple[Structure, str], Array]  # by class and size of pixel
@@ -54,7 +55,7 @@ def size_of(seen: pipeline.Examined) -> str:
 
 
 def curves_of(name: str, data: Path | None, eyes: list[WideFieldEye], models: Models) -> dict[Structure | None, Curves]:
-    """For the detector, with each class as the one near a vessel."""
+    """Sums the tallies at each threshold. For the detector, it does so with each red class as the one near a vessel."""
     curves: dict[Structure | None, Curves] = {}
     for scan, truths in outlined_eyes(data, eyes):
         if seen := examined(scan, models):
@@ -79,7 +80,7 @@ def clear_peaks(
 
 
 def threshold_of(lesion: Structure, size: str, curve: Array) -> float:
-    """The middle of those that give the wanted precision and recall; where none does, that of the best F1.
+    """Chooses the middle of the thresholds that give the wanted precision and recall, or else that of the best F1.
 
     Coarse pixels have lost the faint lesions already, so for them it is the lowest that gives the precision.
     """

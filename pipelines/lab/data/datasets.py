@@ -43,7 +43,7 @@ class Sample:
         return self.folder / self.row["image"]
 
     def diagnosed(self, finding: str) -> bool:
-        """In ODIR, as one of `ODIR_GROUPS`."""
+        """Says whether ODIR gives the eye this finding, which is a key of `ODIR_GROUPS`."""
         return self.row.get("group") in ODIR_GROUPS[finding]
 
     @property
@@ -52,7 +52,7 @@ class Sample:
 
     @property
     def grade(self) -> int | None:
-        """Of diabetic retinopathy, from 0 (none) to 4 (proliferative)."""
+        """The grade of diabetic retinopathy, from 0 (none) to 4 (proliferative)."""
         stated = self.row.get("grade") or self.row.get("dr_grade")
         return int(stated) if stated else None
 
@@ -77,7 +77,7 @@ def read_index(folder: Path) -> list[Sample]:
 
 
 def samples(data: Path, name: str, split: Split, **wanted: str) -> list[Sample]:
-    """One split of a set. Where the set has no `val`, every sixth training patient is held out for it."""
+    """Reads one split of a set. Where the set has no `val`, every sixth training patient is held out for it."""
     every = read_index(data / name)
     splits = {sample.patient: sample.row["split"] for sample in every}
     if "val" not in splits.values():
@@ -127,7 +127,7 @@ def calibration_eyes(data: Path) -> list[Sample]:
 
 
 def foci_scans(data: Path, split: Split) -> list[Sample]:
-    """B-scans whose marks are foci: no doubtful empty mask, and no fibrosis or plaque over 200 px."""
+    """Gives the B-scans whose marks are foci: none has a doubtful empty mask, or fibrosis or a plaque over 200 px."""
     reliable = samples(data, "oct/unal_hrf", split, empty_unreliable="0")
     return [sample for sample in reliable if int(sample.row["largest_px"]) <= 200]
 

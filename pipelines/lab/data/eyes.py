@@ -82,7 +82,7 @@ class Site(NamedTuple):
 
 
 def split_of(patient: str) -> Split:
-    """By the name alone, so that no patient moves when the table grows."""
+    """The split follows from the name alone, so that no patient moves when the table grows."""
     return SPLITS[int(hashlib.sha256(patient.encode()).hexdigest(), 16) % len(SPLITS)]
 
 
@@ -91,7 +91,7 @@ def read_grades(table: Path) -> list[WideFieldEye]:
         text = table.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise BadData(f'{table} is not text in UTF-8. In a spreadsheet, save it as "CSV UTF-8".') from None
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)  # spreadsheets differ by country
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)  # Spreadsheets differ by country.
     reader = csv.DictReader(io.StringIO(text), delimiter=delimiter, restval="")
     reader.fieldnames = ["_".join(name.lower().split()) for name in reader.fieldnames or ()]
     if missing := {"image", "grade", "patient"} - set(reader.fieldnames):

@@ -13,13 +13,13 @@ from pipelines.imaging.resampling import resize
 # Thickness in mm and brightness, from the ILM to the choroid.
 LAYERS = [(0.03, 185), (0.04, 100), (0.038, 130), (0.034, 65), (0.028, 115)]
 LAYERS += [(0.065, 50), (0.008, 100), (0.016, 60), (0.014, 205), (0.014, 105), (0.032, 220), (0.06, 115), (0.16, 70)]
-OUTER_NUCLEAR, CHOROID = 5, 11  # their places in that list
+OUTER_NUCLEAR, CHOROID = 5, 11  # These are their places in that list.
 SHAPE, SPACING = (496, 512), Spacing(0.0039, 0.0117)
 B_SCAN_DISTANCE_MM = 0.24
 
 
 def raster(b_scans: int, angle_deg: float = 0, upward: bool = False) -> tuple[Line, ...]:
-    """Centred on 0, 0. At 0 degrees, columns run to the patient's left, and B-scans from the head down."""
+    """Lays out lines centred on 0, 0. At 0 degrees, columns run to the patient's left, and B-scans downward."""
     x, y = np.cos(np.radians(angle_deg)), np.sin(np.radians(angle_deg))
     step, across = np.array([x, y]) * SPACING.column_mm, np.array([-y, x]) * B_SCAN_DISTANCE_MM * (-1 if upward else 1)
     starts = (np.arange(b_scans) - (b_scans - 1) / 2)[:, None] * across - (SHAPE[1] - 1) / 2 * step
@@ -30,10 +30,10 @@ class Phantom(NamedTuple):
     """Places are x and y in mm, as for a `Line`."""
 
     fovea: tuple[float, float] = (0, 0)
-    pit: float = 0.85  # the share of the inner layers that is missing there
+    pit: float = 0.85  # This share of the inner layers is missing there.
     swelling_mm: float = 0
     swelling: tuple[float, float] = (0, 0)
-    foci: Sequence[tuple[float, float, float]] = ()  # and the share of the retina's thickness above each
+    foci: Sequence[tuple[float, float, float]] = ()  # The third number is the share of the retina above the focus.
 
     def surfaces_mm(self, x: Array, y: Array) -> Array:
         """The depth of each layer's top, and of the last one's bottom."""

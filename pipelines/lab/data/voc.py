@@ -22,14 +22,14 @@ class BadData(Exception):
 
 
 class Box(NamedTuple):
-    """In pixels from 0, without `right` and `bottom` themselves."""
+    """A box counts in pixels from 0, and leaves out `right` and `bottom` themselves."""
 
     lesion: Structure
     left: int
     top: int
     right: int
     bottom: int
-    difficult: bool = False  # it counts neither as found nor as missed
+    difficult: bool = False  # It counts neither as found nor as missed.
 
     @property
     def part(self) -> tuple[slice, slice]:
@@ -38,7 +38,7 @@ class Box(NamedTuple):
 
 class Annotation(NamedTuple):
     image_name: str
-    shape: tuple[int, int]  # 0 where LabelImg could not tell
+    shape: tuple[int, int]  # It is 0 where LabelImg could not tell.
     boxes: tuple[Box, ...]
 
 

@@ -1,1 +1,1 @@
-"""Data sets, metrics and the choice of thresholds. Needs no torch."""
+"""Measures the shipped methods on the data sets. It needs no torch."""

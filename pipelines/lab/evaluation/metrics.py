@@ -33,7 +33,7 @@ class Evaluation(NamedTuple):
 
 
 def figure(tallies: Iterable[tuple[str, Array]], statistic: Callable[[Array], float]) -> Figure:
-    """A statistic of the summed tallies, each of one image and named by its patient, with its 95% interval."""
+    """Gives a statistic of the summed tallies, each of one image and named by its patient, with its 95% interval."""
     by_patient: dict[str, list[Array]] = defaultdict(list)
     for patient, tally in tallies:
         by_patient[patient].append(tally)
@@ -48,7 +48,7 @@ def mean(values: Iterable[tuple[str, float]]) -> Figure:
 
 
 def auc(cases: Sequence[tuple[str, float, bool]]) -> Figure:
-    """The area under the ROC curve of each image's patient, score and truth. Ties count half."""
+    """Gives the area under the ROC curve, from each image's patient, score and truth. Ties count half."""
     levels, ranks = np.unique([score for _, score, _ in cases], return_inverse=True)
     tallies = np.zeros((len(cases), 2, len(levels)))
     tallies[range(len(cases)), [int(truth) for *_, truth in cases], ranks] = 1
@@ -62,7 +62,7 @@ def auc(cases: Sequence[tuple[str, float, bool]]) -> Figure:
 
 
 def histograms(scores: Array, truth: Mask) -> Array:
-    """How many negative and how many positive pixels have each score."""
+    """Counts how many negative and how many positive pixels have each score."""
     bins = np.minimum(scores * BINS, BINS - 1).astype(np.intp)
     return np.array([np.bincount(bins[~truth], minlength=BINS), np.bincount(bins[truth], minlength=BINS)])
 
@@ -74,21 +74,21 @@ def average_precision(histogram: Array) -> float:
 
 
 def overlap(drawn: Mask, truth: Mask) -> Array:
-    """Pixels in both, drawn, and true."""
+    """Counts the pixels that are in both masks, those that are drawn, and those that are true."""
     return np.array([np.sum(drawn & truth), drawn.sum(), truth.sum()])
 
 
 def matches(drawn: Mask, truth: Mask) -> Array:
-    """Regions matched one to one with centres within MATCH_PX, drawn, and true."""
+    """Counts the regions that match one to one with centres within MATCH_PX, the drawn ones, and the true ones."""
     return one_to_one(cdist(centres(drawn), centres(truth)) <= MATCH_PX)
 
 
 def one_to_one(near: Mask) -> Array:
-    """Matched, drawn and true, from which drawn regions (rows) may pair with which true ones."""
+    """Counts the matched, drawn and true regions. `near` says which drawn ones (rows) may pair with which true ones."""
     matched = np.sum(maximum_bipartite_matching(csr_matrix(near)) >= 0) if near.size else 0
     return np.array([matched, *near.shape])
 
 
 def f1(tally: Array) -> float:
-    """Of `matches`; of `overlap` it is Dice."""
+    """Gives F1 from a tally of `matches`, and Dice from a tally of `overlap`."""
     return float(2 * tally[0] / max(tally[1] + tally[2], 1))

@@ -10,17 +10,17 @@ from pipelines.imaging.regions import grow, label, touching
 from pipelines.lab.data.datasets import Sample
 from pipelines.lab.evaluation.followup.retakes import gaze, inside_rim, moved, moved_mask, retaken_photograph
 
-HALO_PX = 4  # a lesion fades out beyond its outline
+HALO_PX = 4  # A lesion fades out beyond its outline.
 PAINTED_SHARE = 1 / 3
-SHIFT = 0.06  # of the width, at each visit
+SHIFT = 0.06  # Each visit shifts by up to this share of the width.
 
 
 class Take(NamedTuple):
     pixels: Array
     labels: Array  # the true lesions, numbered as in the data set
     places: Array  # the x and y in the source of each pixel
-    known: Mask  # the part that shows the source's retina
-    unshared: Mask  # in the source: the lesions, with their halos, that the other visit lacks
+    known: Mask  # This part shows the source's retina.
+    unshared: Mask  # The other visit lacks these lesions and their halos. The mask is of the source.
 
 
 def some_of(groups: Mask, rng: np.random.Generator, share: float) -> Mask:

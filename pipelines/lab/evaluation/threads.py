@@ -10,5 +10,5 @@ R = TypeVar("R")
 
 
 def each(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Two at a time, since the stages between the networks use one core."""
+    """Works on two items at a time, since the stages between the networks use one core."""
     return in_parallel(function, items, 2)

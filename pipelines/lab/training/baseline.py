@@ -7,7 +7,7 @@ import torch
 
 
 def forward_seconds(shape: tuple[int, int], on_gpu: bool, repeats: int) -> list[float]:
-    """Warm, with no reading or writing. Its weights are random, which takes the same time."""
+    """Times warm passes, with no reading or writing. The weights are random, which takes the same time."""
     device, times = torch.device("cuda" if on_gpu else "cpu"), []
     network = segmentation_models_pytorch.Unet("resnet34", encoder_weights=None).eval().to(device)
     image = torch.rand(1, 3, *shape, device=device)

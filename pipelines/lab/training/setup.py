@@ -9,10 +9,10 @@ from pipelines.lab.data.eyes import Site
 
 class Setup(NamedTuple):
     data: Path | None
-    models: Path = SHIPPED  # those that a recipe builds on
+    models: Path = SHIPPED  # A recipe builds on these.
     published_backbones: bool = False
     site: Site = Site()
-    held_out: tuple[int, ...] = ()  # folds of the graded wide-field set
+    held_out: tuple[int, ...] = ()  # These are folds of the graded wide-field set.
 
     @property
     def public(self) -> Path:

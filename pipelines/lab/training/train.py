@@ -83,7 +83,7 @@ class Run:
 
     @property
     def models(self) -> Path:
-        """Those that the run builds on."""
+        """The folder of the models that the run builds on."""
         return self.out if (self.out / "manifest.json").exists() else SHIPPED
 
     @property
@@ -139,7 +139,7 @@ def enter(name: str, weights: bytes, model: Model, out: Path) -> None:
         shutil.copytree(SHIPPED, out, dirs_exist_ok=True)
     manifest = Manifest.load(out)
     for method in (method for by_name in METHODS.values() for method in by_name.values() if name in method.models):
-        manifest.models[method.models[-1]].figures = {}  # they are of the weights that are replaced
+        manifest.models[method.models[-1]].figures = {}  # They are of the weights that are replaced.
     manifest.models[name] = model.model_copy(update={"sha256": hashlib.sha256(weights).hexdigest()})
     (out / f"{name}.onnx").write_bytes(weights)
     manifest.save(out)

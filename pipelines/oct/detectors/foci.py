@@ -7,8 +7,8 @@ from pipelines.imaging.geometry import Spacing
 from pipelines.imaging.regions import centres, touching
 from pipelines.imaging.resampling import resize
 
-SPACING = Spacing(0.0048, 0.0095)  # of the scans from which every method learned
-PEAK, OUTLINE = "peak", "outline"  # a method's two thresholds
+SPACING = Spacing(0.0048, 0.0095)  # Every method learned from scans of this spacing.
+PEAK, OUTLINE = "peak", "outline"  # These name a method's two thresholds.
 
 
 def draw(foci_map: Array, thresholds: dict[str, float]) -> Mask:
@@ -27,6 +27,6 @@ def in_source(mask: Mask, shape: tuple[int, ...]) -> Mask:
 
 
 def score(peak: float, thresholds: dict[str, float]) -> float:
-    """The strongest response, as odds against the threshold's, so that foci are drawn above 0.5."""
+    """Scores the strongest response, as odds against the threshold's, so that foci are drawn above 0.5."""
     threshold = thresholds[PEAK]
     return peak * (1 - threshold) / (peak * (1 - threshold) + threshold * (1 - peak))

@@ -9,12 +9,12 @@ from pipelines.inference.models import Models
 from pipelines.oct.b_scan import BScan
 
 MODELS = ("oct_foci",)
-CONTEXT_MM = 0.1  # above and below the band
+CONTEXT_MM = 0.1  # The network sees so much above and below the band.
 DEPTH_UNIT_MM = 0.2
 
 
 def network_input(b_scan: BScan, rows: slice = slice(None)) -> Array:
-    """The image, and each pixel's depth below the ILM, below the outer plexiform layer, and above the RPE."""
+    """Stacks the image with each pixel's depth below the ILM, below the outer plexiform layer, and above the RPE."""
     at, layers = np.arange(len(b_scan.image))[rows, None] + 0.5, b_scan.layers
     depths = (at - layers.ilm, 2.5), (at - layers.outer_nuclear, 0.5), (layers.rpe - at, 2.5)
     scaled = (np.clip(depth * b_scan.spacing.row_mm / DEPTH_UNIT_MM, -0.5, most) for depth, most in depths)
@@ -32,5 +32,5 @@ def foci_maps(b_scans: Sequence[BScan], models: Models) -> list[Array]:
     outputs = models[MODELS[0]].each(list(map(network_input, b_scans, crops)))
     maps = [np.zeros(b_scan.image.shape, np.float32) for b_scan in b_scans]
     for found, rows, output in zip(maps, crops, outputs, strict=True):
-        found[rows] = output.mean(axis=2)  # of a strict and a liberal reader
+        found[rows] = output.mean(axis=2)  # This averages a strict and a liberal reader.
     return maps

@@ -7,13 +7,13 @@ from pipelines.inference.models import Models
 from pipelines.oct.b_scan import BScan
 
 CLASSIFIER, UNET = MODELS = ("oct_patch_classifier", "oct_patch_unet")
-PATCH_PX, TRAINING_STEP_PX = 128, 32  # the paper's
+PATCH_PX, TRAINING_STEP_PX = 128, 32  # These are the paper's.
 
 Corner = tuple[int, int]  # a patch's top row and left column
 
 
 def row_of_patches(b_scan: BScan, step_px: int) -> list[Corner]:
-    """Each is centred on the inner segments. The last ends at the right edge."""
+    """Lays a row of patches, each centred on the inner segments. The last ends at the right edge."""
     last_top, last_left = np.maximum(np.subtract(b_scan.image.shape, PATCH_PX), 0).tolist()
     return [
         (int(np.clip(b_scan.layers.inner_segments[left : left + PATCH_PX].mean() - PATCH_PX / 2, 0, last_top)), left)
@@ -22,7 +22,7 @@ def row_of_patches(b_scan: BScan, step_px: int) -> list[Corner]:
 
 
 def training_patches(b_scan: BScan) -> list[Corner]:
-    """Three overlapping rows."""
+    """Lays three overlapping rows of patches."""
     row = row_of_patches(b_scan, TRAINING_STEP_PX)
     return [(max(top + shift, 0), left) for top, left in row for shift in (-TRAINING_STEP_PX, 0, TRAINING_STEP_PX)]
 

@@ -10,12 +10,12 @@ from pipelines.inference.models import Models
 from pipelines.oct.b_scan import BScan
 
 MODELS = ("oct_trees",)
-CANDIDATE_LEVEL, SHADOW_GAP_PX, LEAST_OVERLAP = 0.7, 5, 0.3  # the paper's
+CANDIDATE_LEVEL, SHADOW_GAP_PX, LEAST_OVERLAP = 0.7, 5, 0.3  # These are those of Tanthanathewin et al.
 HAT_RADIUS_PX = 5
 
 
 def enhanced(b_scan: BScan) -> Array:
-    """From 0 to 1 at the band's brightest pixel, with bright detail raised and dark detail lowered."""
+    """Scales the band's brightest pixel to 1, and then raises bright detail and lowers dark detail."""
     image = np.clip(b_scan.image / max(b_scan.image[b_scan.band].max(), 1e-3), 0, 1)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * HAT_RADIUS_PX + 1,) * 2)
     top_hat, bottom_hat = (cv2.morphologyEx(image, hat, disc) for hat in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
@@ -23,12 +23,12 @@ def enhanced(b_scan: BScan) -> Array:
 
 
 def candidates(b_scan: BScan, image: Array) -> Array:
-    """Their numbers, from 1."""
+    """Numbers the bright blobs in the band, from 1."""
     return label((image > CANDIDATE_LEVEL) & b_scan.band)[1]
 
 
 def fovea_column(ilm: Array) -> int:
-    """Where the ILM is farthest from its straight line, between their two crossings nearest the middle: pit or dome."""
+    """Finds the pit or dome: where the ILM is farthest from its straight line, between the two middle crossings."""
     columns, middle = np.arange(len(ilm)), len(ilm) // 2
     away = ilm - np.polyval(np.polyfit(columns, ilm, 1), columns)
     crossings = np.flatnonzero(np.diff(away > 0)) + 1
@@ -37,7 +37,7 @@ def fovea_column(ilm: Array) -> int:
 
 
 def shadow_contrasts(image: Array, box: tuple[slice, slice]) -> list[float]:
-    """A rectangle under the blob against one on its left and one on its right. Outside the image, there is none."""
+    """Compares a rectangle under the blob with one on each side. A side outside the image has no contrast."""
     height, width = (side.stop - side.start for side in box)
     top = box[0].stop + height // 2
     starts = (box[1].start + side * (width + SHADOW_GAP_PX) for side in (0, -1, 1))
@@ -46,7 +46,7 @@ def shadow_contrasts(image: Array, box: tuple[slice, slice]) -> list[float]:
 
 
 def features(b_scan: BScan, image: Array, labels: Array) -> Array:
-    """A row for each candidate, in the paper's order."""
+    """Gives a row of features for each candidate, in the paper's order."""
     fovea, rows = fovea_column(b_scan.layers.ilm), []
     for number, box in enumerate(ndimage.find_objects(labels), 1):
         blob = labels[box] == number
@@ -57,7 +57,7 @@ def features(b_scan: BScan, image: Array, labels: Array) -> Array:
 
 
 def covered(labels: Array, mask: Mask) -> Mask:
-    """Whether the mask covers enough of each candidate for it to count as a focus."""
+    """Says whether the mask covers enough of each candidate for it to count as a focus."""
     return np.asarray(np.bincount(labels.ravel(), mask.ravel())[1:] > LEAST_OVERLAP * np.bincount(labels.ravel())[1:])
 
 

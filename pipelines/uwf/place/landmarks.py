@@ -12,15 +12,15 @@ from pipelines.inference.models import Models
 from pipelines.model.structures import Landmarks, Point
 from pipelines.uwf.place.field import DISC, FOVEA, THUMBNAIL, layout
 
-DISC_PX = 24  # in the close-up
-DISC_SHARES = (1 / 45, 1 / 4)  # of the image's width
+DISC_PX = 24  # The disc is this wide in the close-up.
+DISC_SHARES = (1 / 45, 1 / 4)  # These are shares of the image's width.
 LEAST_PEAK = {"thumbnail": 0.05, "disc": 0.8, "fovea": 0.3, "outer fovea": 0.95}
-TO_FOVEA = (1.5, 4.2)  # in disc diameters
+TO_FOVEA = (1.5, 4.2)  # These are in disc diameters.
 STEEPEST_DEG = 40
 
 
 def peak_of(heat: Array) -> tuple[Array, Mask]:
-    """The x and y of the highest region, and that region down to half its height."""
+    """Gives the x and y of the highest region, and that region down to half its height."""
     _, labels = label(heat >= heat.max() / 2)
     region = labels == labels.flat[heat.argmax()]
     return np.average(np.argwhere(region), 0, heat[region])[::-1], region
@@ -31,7 +31,7 @@ def diameter_of(region: Mask) -> float:
 
 
 def close_up(rgb: Array, centre: Array, diameter_px: float, models: Models) -> tuple[Array, Array]:
-    """The maps around a disc, and the affine matrix from them to the source."""
+    """Gives the maps around a disc, and the affine matrix from them to the source."""
     low, high = (share * max(rgb.shape) for share in DISC_SHARES)
     small = rescale(rgb, DISC_PX / min(max(diameter_px, low), high))[..., :2]
     zoom = np.divide(rgb.shape[1::-1], small.shape[1::-1])
@@ -52,14 +52,14 @@ def fovea_beside(disc: Array, diameter_px: float, heat: Array, middle_x: float) 
 
 
 def find_landmarks(rgb: Array, field: Mask, heat: Array, models: Models) -> tuple[Landmarks, Mask]:
-    """And the disc's outline, from its map in the thumbnail. The fovea is found from the disc, so never without it."""
+    """Gives the landmarks and the disc's outline, from the disc's map in the thumbnail. No disc means no fovea."""
     nothing = Landmarks(None, None, None), np.zeros(field.shape, bool)
     if heat.max() < LEAST_PEAK["thumbnail"]:
         return nothing
     centre, region = peak_of(heat)
     zoom = np.divide(field.shape[::-1], THUMBNAIL[::-1])
     centre, diameter_px = (centre + 0.5) * zoom - 0.5, diameter_of(region) * math.sqrt(zoom.prod())
-    for _ in range(2):  # the first look gives the size at which to take the second
+    for _ in range(2):  # The first look gives the size at which to take the second.
         maps, to_source = close_up(rgb, centre, diameter_px, models)
         heat = maps[..., DISC] * circle(THUMBNAIL, np.divide(THUMBNAIL, 2).tolist(), 2 * DISC_PX)
         if heat.max() < LEAST_PEAK["disc"]:
@@ -78,5 +78,5 @@ def find_landmarks(rgb: Array, field: Mask, heat: Array, models: Models) -> tupl
 
     middle_x = (field.shape[1] / 2 - to_source[0, 2]) / to_source[0, 0]
     fovea = in_field(fovea_beside(near, diameter_of(region), maps[..., FOVEA], middle_x))
-    whole = diameter_of(disc) > 0.9 * diameter_px  # a cut disc would give a wrong scale
+    whole = diameter_of(disc) > 0.9 * diameter_px  # A cut disc would give a wrong scale.
     return Landmarks(fovea, in_field(near), round(diameter_of(disc), 1) if whole else None), disc

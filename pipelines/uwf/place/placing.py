@@ -18,22 +18,22 @@ from pipelines.uwf.place.landmarks import find_landmarks
 from pipelines.uwf.place.scale import PIXEL_MM, scale_of, view_at
 
 POLE_MM = 9
-RIM = 0.012  # of the image's width: the tips of lashes and the lid's reflex cross the field's outline
+RIM = 0.012  # Lashes and the lid's reflex cross the field's outline by this share of the image's width.
 
 
 class Placed(NamedTuple):
-    """The masks are of the source."""
+    """Where the retina lies, and at what scale. The masks are of the source."""
 
-    field: Mask  # the gradable area. The view reaches a little further, as context.
-    share: float  # that of the picture
+    field: Mask  # This is the gradable area. The view reaches a little further, as context.
+    share: float  # The field fills this share of the picture.
     disc: Mask
     landmarks: Landmarks
     scale: Scale
-    pixel_mm: float  # at the image's centre
+    pixel_mm: float  # This is the size at the image's centre.
     view: View
 
     def pole(self, radius_mm: float = POLE_MM) -> Mask:
-        """In the view: around the fovea, or else the disc, or else the middle."""
+        """Gives a circle in the view around the fovea, or else the disc, or else the middle."""
         view, centre = self.view, np.divide(self.view.field.shape, 2)
         if point := self.landmarks.fovea or self.landmarks.disc:
             centre = np.subtract((point.y, point.x), [side.start for side in view.box]) * view.scale

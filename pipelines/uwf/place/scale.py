@@ -13,11 +13,11 @@ from pipelines.photograph import view as fundus
 from pipelines.photograph.view import View, view_of_field
 
 FINENESS = 0.5
-PIXEL_MM = fundus.PIXEL_MM / FINENESS  # at the posterior pole; as in Wang et al.'s 2600 px for 200 degrees
-LONGEST_VIEW_PX = 3200  # bounds the memory, whatever a header says
+PIXEL_MM = fundus.PIXEL_MM / FINENESS  # This holds at the pole. Wang et al. have 2600 px for 200 degrees.
+LONGEST_VIEW_PX = 3200  # This bounds the memory, whatever a header says.
 USUAL_FIELD_DEG = 200.0
-RED_GREEN = np.array([1, 1, 0], np.uint8)  # a two-laser device has no blue, or makes it up
-DISC_MM = 1.9  # an average one, as it is outlined
+RED_GREEN = np.array([1, 1, 0], np.uint8)  # A two-laser device has no blue, or makes it up.
+DISC_MM = 1.9  # An average disc is outlined this wide.
 # Beyond these ratios of the disc's scale to the header's, the header is wrong: it outlives a crop or a reduction, and
 # some devices state the smaller angle at the pupil. Fibrosis can enlarge a disc, but nothing shrinks one as much.
 AGREEMENT = {"geometry": (0.5, 1.6), "field of view": (0.5, 1.45)}

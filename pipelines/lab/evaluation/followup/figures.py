@@ -31,7 +31,7 @@ class Tally(NamedTuple):
     registered: bool
     marks: Array  # by true fate and by the fate marked
     too_faint: int
-    lesions: Array  # painted or true: marked right, marked at all, in the shared area, and shown by both visits
+    lesions: Array  # It counts the true lesions marked right, marked at all, in the shared area, and in both visits.
 
 
 def with_true_masks(visit: Visit, take: Take) -> Visit:
@@ -39,7 +39,7 @@ def with_true_masks(visit: Visit, take: Take) -> Visit:
 
 
 def as_seen_in(later: Take, earlier: Take, mask: Mask) -> Mask:
-    """A mask of the earlier take, by way of the source."""
+    """Takes a mask of the earlier take to the later one, by way of the source."""
     source = np.zeros(mask.shape, np.uint8)
     x, y = earlier.places[mask].round().astype(int).T
     source[y, x] = 1
@@ -47,13 +47,13 @@ def as_seen_in(later: Take, earlier: Take, mask: Mask) -> Mask:
 
 
 def true_fates(earlier: Take, later: Take) -> Array:
-    """At each pixel of the later take. Whatever is marked on retina that was not painted was there both times."""
+    """Gives the fate at each pixel of the later take. Whatever lies on unpainted retina was there both times."""
     gone, new = (moved_mask(take.unshared, later.places) for take in (earlier, later))
     return np.select([gone, new], [FATES.index(Fate.GONE), FATES.index(Fate.NEW)], FATES.index(Fate.STILL))
 
 
 def true_fate_of(mark: Mark, fates: Array, drawn: Mask) -> int:
-    """That of most of the drawn pixels in its circle. The middle of a crescent lies outside it."""
+    """Gives the fate of most drawn pixels in the mark's circle, since the middle of a crescent lies outside it."""
     inside = circle(fates.shape, (mark.y, mark.x), mark.radius_px + 1)
     return int(np.bincount(fates[inside & drawn if (inside & drawn).any() else inside], minlength=1).argmax())
 

@@ -64,7 +64,7 @@ def mirrored(visit: Visit) -> Visit:
 
 
 def with_camera_marks(rgb: Array) -> Array:
-    """The same dust, hairs and caption on every photograph."""
+    """Paints the same dust, hairs and caption on every photograph."""
     rng, marked, width = np.random.default_rng(0), rgb.copy(), rgb.shape[1]
     for x, y in (rng.uniform(0.15, 0.75, (30, 2)) * width).astype(int).tolist():
         cv2.circle(marked, (x, y), int(rng.uniform(0.003, 0.012) * width), (60, 25, 15), cv2.FILLED)
@@ -84,7 +84,7 @@ def registered(changes: Iterable[Change | None]) -> Figure:
 
 
 def either_way_round(pairs: Iterable[Sequence[Visit]]) -> list[Change | None]:
-    """As it is and mirrored, so that one of the two has its disc on the same side."""
+    """Compares each pair as it is and mirrored, so that once the discs are on the same side."""
     return each(lambda pair: change_of(*pair), ((a, turned) for a, b in pairs for turned in (b, mirrored(b))))
 
 
@@ -94,7 +94,7 @@ def same_eye_pairs(data: Path, kind: Kind) -> list[list[Sample]]:
 
 
 def claiming_change(pairs: Iterable[tuple[str, Sequence[Mark]]]) -> Figure:
-    """The share of the marks that do, from each pair's patient and marks."""
+    """Gives the share of the marks that claim a change, from each pair's patient and marks."""
     tallies = [(name, np.array([sum(m.fate is not Fate.STILL for m in marks), len(marks)])) for name, marks in pairs]
     return metrics.figure(tallies, lambda t: float(t[0] / max(t[1], 1)))
 

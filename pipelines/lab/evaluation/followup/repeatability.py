@@ -24,14 +24,14 @@ from pipelines.registry import METHODS
 T = TypeVar("T")
 
 TAKES = 3
-SHIFT = 0.02  # of the width
+SHIFT = 0.02  # This is a share of the width.
 LEAST_IMAGES = 4
 THICKNESS = "thickness_um"
 
 
 class Limit(NamedTuple):
     value: float
-    within: float  # the share of the pairs
+    within: float  # This share of the pairs lies within it.
     pairs: int
     images: int
 
@@ -41,7 +41,7 @@ def spread(items: Sequence[T], count: int) -> Sequence[T]:
 
 
 def scans_of(kind: Kind, data: Path) -> list[Scan]:
-    """Eyes with lesions. The graded wide-field set has no validation part, and too few others have lesions."""
+    """Chooses eyes with lesions. The graded wide-field set has no validation part, and too few others have lesions."""
     if kind is Kind.OCT:
         marked = [sample for sample in foci_scans(data, "val") if int(sample.row["n_foci"])]
         return [Scan(kind, sample.read()[None], (CIRRUS_SPACING,)) for sample in spread(marked, 20)]
@@ -85,7 +85,7 @@ def numbers_of(scan: Scan, models: Models) -> dict[str, float]:
 
 
 def differences(first: dict[str, float], second: dict[str, float]) -> Iterator[tuple[str, float]]:
-    """Each on a scale where its size depends little on the amount. Two zeros would only flatter a count."""
+    """Gives each difference on a scale where it depends little on the amount. Two zeros would only flatter a count."""
     for key, a, b in ((key, first[key], second[key]) for key in first if key in second):
         if key == THICKNESS:
             yield key, abs(a - b)
@@ -96,7 +96,7 @@ def differences(first: dict[str, float], second: dict[str, float]) -> Iterator[t
 
 
 def limits_of(images: Sequence[Sequence[dict[str, float]]]) -> dict[str, Limit]:
-    """From each image's takes: Bland and Altman's coefficient, or the 95th centile where the tail is heavier."""
+    """Gives Bland and Altman's coefficient over each image's takes, or the 95th centile where the tail is heavier."""
     by_key: dict[str, list[tuple[int, float]]] = defaultdict(list)
     for number, takes in enumerate(images):
         for pair in combinations(takes, 2):

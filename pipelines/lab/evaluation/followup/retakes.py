@@ -10,10 +10,10 @@ from pipelines.imaging.regions import inset
 from pipelines.imaging.resampling import resize
 from pipelines.photograph.view import find_field
 
-EYE_RADIUS = 0.83  # in widths of a 50 degree photograph
+EYE_RADIUS = 0.83  # This is in widths of a 50 degree photograph.
 ROLL_DEG, ZOOM = 3, 0.03
-RIPPLE = 0.001  # of the width; the eye's own optics, which no model of a sphere describes
-RIM = 0.005  # of the width
+RIPPLE = 0.001  # This share of the width stands for the eye's optics. No model of a sphere describes them.
+RIM = 0.005  # This is a share of the width.
 
 
 def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], cells: int) -> Array:
@@ -51,7 +51,7 @@ def retaken_photograph(rgb: Array, places: Array, rng: np.random.Generator) -> A
     nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
     extended = cv2.remap(rgb[tuple(nearest)], places, None, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE)
     blank = cv2.blur(extended, (25, 25))
-    fade = cv2.blur(moved_mask(known, places).astype(np.float32), (9, 9))[..., None]  # an edge would pass for a lesion
+    fade = cv2.blur(moved_mask(known, places).astype(np.float32), (9, 9))[..., None]  # An edge would pass for a lesion.
     turned = fade * extended + (1 - fade) * blank
     return exposed(turned * find_field(rgb)[..., None], rng)
 
@@ -62,7 +62,7 @@ def retaken_wide_field(rgb: Array, rng: np.random.Generator, shift: float) -> Ar
 
 
 def exposed(rgb: Array, rng: np.random.Generator) -> Array:
-    """With other focus, flash, colour balance, shading, noise and compression."""
+    """Gives the image another focus, flash, colour balance, shading, noise and compression."""
     light = cv2.GaussianBlur(rgb.astype(np.float32) / 255, (0, 0), rng.uniform(0.1, 0.8)) ** rng.uniform(0.9, 1.1)
     light *= (
         rng.uniform(0.8, 1.15) * rng.uniform(0.95, 1.05, 3) * np.exp(0.1 * smooth_noise(rng, rgb.shape, 3))[..., None]
@@ -74,7 +74,7 @@ def exposed(rgb: Array, rng: np.random.Generator) -> Array:
 
 
 def retaken_b_scan(grey: Array, rng: np.random.Generator) -> Array:
-    """The same section with other shift, tilt, gain and added speckle. A tilt moves each A-scan along itself."""
+    """Gives the section another shift, tilt and gain, and more speckle. A tilt moves each A-scan along itself."""
     rows, columns = grey.shape
     tilt = rng.uniform(-0.04, 0.04)
     across_px, down_px = rng.uniform(-0.015, 0.015) * columns, rng.uniform(-0.03, 0.03) * rows

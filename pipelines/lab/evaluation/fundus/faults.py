@@ -8,7 +8,7 @@ from pipelines.photograph.view import find_field
 
 
 def across(rgb: Array) -> Array:
-    """From 0 at the left edge to 1 at the right."""
+    """Gives a ramp from 0 at the left edge to 1 at the right."""
     return np.linspace(0, 1, rgb.shape[1], dtype=np.float32)[:, None]
 
 

@@ -26,7 +26,7 @@ class Sets(NamedTuple):
 
 
 def questions(sets: Sets) -> dict[str, list[plots.Case]]:
-    """What is asked of a whole image."""
+    """Gives the cases for each question that is asked of a whole image."""
     grade_0 = [o for o in sets.healthy if o.sample.grade == 0]
     asked = {
         "Exudates, HEI-MED": [(o, o.scores[HARD_EXUDATE], o.sample.row["group"] == "exudate") for o in sets.heimed],
@@ -120,7 +120,7 @@ def evaluate(data: Path, models: Models, split: Split, out: Path) -> Evaluation:
         [s for finding in ("drusen", "both", "retinopathy", "normal") for s in odir_eyes(data, split, finding)],
     ]
     unique = {sample.path: sample for group in chosen for sample in group}
-    graded = {sample.path for sample in chosen[1]}  # kNN has no retinopathy score of its own
+    graded = {sample.path for sample in chosen[1]}  # kNN has no retinopathy score of its own.
 
     def outcomes(sample: Sample) -> dict[str, Outcome]:
         return outcomes_of(sample, models, ["network"] if sample.path in graded else READERS)

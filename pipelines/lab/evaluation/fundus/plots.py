@@ -11,7 +11,7 @@ from pipelines.lab.evaluation import metrics
 from pipelines.lab.evaluation.fundus.readings import Outcome
 from pipelines.model.structures import OUTLINED_LESIONS, PHOTOGRAPH_LESIONS
 
-SHOWN = 3  # of each kind of error
+SHOWN = 3  # So many of each kind of error are shown.
 
 
 class Case(NamedTuple):
@@ -54,7 +54,7 @@ def precision_recall(by_method: dict[str, list[Outcome]], file: Path) -> None:
 
 
 def worst_errors(questions: dict[str, list[Case]], outlined: list[Outcome], file: Path) -> None:
-    """A row for each question: its lowest-scored positives and highest-scored negatives. Then the worst outlines."""
+    """Shows each question's lowest-scored positives and highest-scored negatives, and then the worst outlines."""
     rows: dict[str, list[tuple[Outcome, str]]] = {}
     for title, cases in questions.items():
         ranked = sorted(cases, key=lambda case: case.score)

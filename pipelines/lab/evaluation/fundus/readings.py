@@ -27,7 +27,7 @@ from pipelines.model.structures import (
 )
 
 READERS = {"network": pipeline.by_network, "knn": pipeline.by_knn}
-OWN_LESIONS = {"network": PHOTOGRAPH_LESIONS, "knn": BRIGHT_LESIONS}  # kNN takes the red ones from the network
+OWN_LESIONS = {"network": PHOTOGRAPH_LESIONS, "knn": BRIGHT_LESIONS}  # kNN borrows the network's red ones.
 THUMBNAIL_PX = 420
 
 
@@ -46,7 +46,7 @@ class Outcome:
     retinopathy: float = 0.0
     fovea_error_px: float | None = None
     scores: dict[Structure, float] = field(default_factory=lambda: defaultdict(float))
-    areas: dict[Structure, float] = field(default_factory=lambda: defaultdict(float))  # as shares of the field
+    areas: dict[Structure, float] = field(default_factory=lambda: defaultdict(float))  # These are shares of the field.
     # Against outlines, where the sample has all four classes:
     histograms: dict[Structure, Array] = field(default_factory=dict)
     overlaps: dict[Structure, Array] = field(default_factory=dict)

@@ -64,7 +64,7 @@ def at_full_size(sample: Sample) -> Sample | None:
 
 
 def agreement(title: str, first: list[Outcome], second: list[Outcome]) -> Rows:
-    """Over each class of each eye that either draws."""
+    """Compares the areas of each class in each eye, wherever either outcome draws it."""
     pairs = [
         (a.sample.patient, a.areas[lesion], b.areas[lesion])
         for a, b in zip(first, second, strict=True)

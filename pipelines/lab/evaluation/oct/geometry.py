@@ -20,7 +20,7 @@ SCANS = [*itertools.product(Eye, (0, 180), [False]), (Eye.RIGHT, 0, True), (Eye.
 
 
 def true_sectors_um(phantom: Phantom, eye: Eye) -> dict[str, float]:
-    """By angle and radius, and with none of the code that is being measured."""
+    """Averages the true thickness by angle and radius, and with none of the code that is being measured."""
     nasal_deg = 0 if eye is Eye.RIGHT else 180
     middles_deg = {"nasal": nasal_deg, "temporal": nasal_deg + 180, "superior": -90, "inferior": 90}
     sectors = {"central": (0, 0.5, 0, 180)} | {
@@ -37,7 +37,7 @@ def true_sectors_um(phantom: Phantom, eye: Eye) -> dict[str, float]:
 
 
 def worst_error(number: int, models: Models) -> float:
-    """As a share of the true thickness, over all nine sectors. One that is missing is wholly wrong."""
+    """Gives the worst sector's error, as a share of its true thickness. A sector that is missing is wholly wrong."""
     rng, (eye, angle_deg, upward) = np.random.default_rng(number), SCANS[number]
     fovea, swelling = rng.uniform(-0.1, 0.1, 2), rng.uniform(1, 1.6, 2) * rng.choice((-1, 1), 2)
     phantom = Phantom(tuple(fovea), rng.uniform(0.7, 0.95), rng.uniform(0.08, 0.2), tuple(swelling))
@@ -49,7 +49,7 @@ def worst_error(number: int, models: Models) -> float:
 
 
 def error_in_thick_oedema(swelling_mm: float, models: Models) -> float:
-    """Of the middle 1 mm of one B-scan."""
+    """Gives the error in the middle 1 mm of one B-scan, as a share of the true thickness."""
     phantom, x = Phantom(pit=0, swelling_mm=swelling_mm), np.arange(-42.5, 43) * SPACING.column_mm
     band = segment(phantom.b_scans(raster(1))[0], SPACING, models).band[:, 213:299]
     return float(abs(band.sum() * SPACING.row_mm / phantom.thickness_mm(x, 0 * x).sum() - 1))

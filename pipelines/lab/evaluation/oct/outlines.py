@@ -12,7 +12,7 @@ BELOW = {
     "guo_layers": ((9, 10, 2, 11, 3, 4), (10, 2, 11, 3, 4), (11, 3, 4)),
     "nr206_sample": ((5, 6, 7, 8), (7, 8), (8,)),
 }
-NERVE_FIBRES = 5  # in guo_layers
+NERVE_FIBRES = 5  # This is their label in guo_layers.
 
 
 def first_row(mask: Mask) -> Array:
@@ -20,7 +20,7 @@ def first_row(mask: Mask) -> Array:
 
 
 def outlined_layers(sample: Sample) -> tuple[Layers, Mask]:
-    """And the nerve head. Bruch's membrane is carried straight across it, where the outlines run down the nerve."""
+    """Gives the layers and the nerve head. Bruch's membrane is carried straight across the nerve, unlike the labels."""
     labels = sample.read("label")
     tissue = labels > 0
     tops = [first_row(tissue), *(first_row(np.isin(labels, below)) for below in BELOW[sample.folder.name])]

@@ -17,7 +17,7 @@ def blob_figures(tally: Array) -> dict[str, float]:
 
 
 def among_candidates(b_scan: BScan, drawn: Mask, marks: Mask) -> Array:
-    """The bagged-trees paper's: blobs both drawn and marked, drawn, and marked. A focus that is no blob is ignored."""
+    """Counts as the bagged-trees paper does: blobs drawn and marked, drawn, and marked. Other foci are ignored."""
     if not b_scan.band.any():
         return np.zeros(3)
     labels = trees.candidates(b_scan, trees.enhanced(b_scan))
@@ -25,7 +25,7 @@ def among_candidates(b_scan: BScan, drawn: Mask, marks: Mask) -> Array:
 
 
 def windowed(drawn: Mask, marks: Mask, window_px: int) -> dict[str, float]:
-    """The patch paper's, of one B-scan: a pixel is right if one of the other mask lies within half a window."""
+    """Scores as the patch paper does: a pixel is right if one of the other mask lies within half a window."""
     near_drawn, near_marks = (
         cv2.dilate(mask.astype(np.uint8), np.ones((window_px + 1,) * 2)) > 0 for mask in (drawn, marks)
     )

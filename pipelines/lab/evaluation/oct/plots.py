@@ -10,7 +10,7 @@ from pipelines.lab.evaluation import metrics
 from pipelines.lab.evaluation.oct.outlines import outlined_layers
 from pipelines.lab.evaluation.oct.readings import ScoredBScan
 
-SHOWN = 3  # in a row
+SHOWN = 3  # So many stand in a row.
 DRAWN, MARKED = "orange", "cyan"
 
 

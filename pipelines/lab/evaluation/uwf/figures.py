@@ -30,7 +30,7 @@ def unseen_by(models: Models, eyes: list[WideFieldEye]) -> set[str]:
 
 
 def paired(eyes: list[WideFieldEye], folders: Sequence[Models]) -> list[tuple[WideFieldEye, Models]]:
-    """Each eye with the first models that never saw its patient. The rest cannot be scored."""
+    """Pairs each eye with the first models that never saw its patient. Eyes with none cannot be scored."""
     first = {patient: models for models in reversed(folders) for patient in unseen_by(models, eyes)}
     return [(eye, first[eye.patient]) for eye in eyes if eye.patient in first]
 

@@ -29,7 +29,7 @@ Truths = dict[Structure, list[Truth]]
 
 
 def proxy_scan(sample: Sample, pixel_mm: float = scale.PIXEL_MM) -> Scan:
-    """A fundus photograph without blue; by default at the wide-field scale, which is half of IDRiD's here."""
+    """Takes the blue from a fundus photograph, and reduces it. The wide-field scale is half of IDRiD's here."""
     rgb = sample.photograph()
     reduced = rescale(rgb, FIELD_PX * PIXEL_MM / pixel_mm / rgb.shape[1])
     return Scan(Kind.UWF, (reduced * scale.RED_GREEN)[None], scale.of_pixel(pixel_mm))
@@ -54,7 +54,7 @@ def boxed(eye: WideFieldEye, scan: Scan) -> Truths:
 
 
 def tallies(labels: Array, kept: Mask, truths: list[Truth]) -> Array:
-    """For each row of `kept`, which chooses among the regions' numbers: matched, drawn and true."""
+    """Counts the matched, drawn and true lesions for each row of `kept`, which chooses among the regions' numbers."""
     touches = np.zeros((len(truths), kept.shape[1]), bool)
     for touched, truth in zip(touches, truths, strict=True):
         touched[labels[tuple(truth.pixels)]] = True
@@ -71,7 +71,7 @@ def as_drawn(mask: Mask, truths: list[Truth]) -> Array:
 
 
 def candidates(lesion_map: Array) -> tuple[Array, Array]:
-    """An image of the regions' numbers, and each number's peak."""
+    """Gives an image of the regions' numbers, and each number's peak."""
     count, labels = label(outlined := lesion_map >= OUTLINE)
     peaks = np.zeros(count + 1, np.float32)
     np.maximum.at(peaks, labels[outlined], lesion_map[outlined])
@@ -79,7 +79,7 @@ def candidates(lesion_map: Array) -> tuple[Array, Array]:
 
 
 def by_threshold(lesion_map: Array, view: View, truths: list[Truth]) -> Array:
-    """A row for each of THRESHOLDS, from a map of the view."""
+    """Gives a tally for each of THRESHOLDS, from a map of the view."""
     labels, peaks = candidates(lesion_map)
     rows, columns = (
         np.floor((np.arange(length) + 0.5 - side.start) * size / (side.stop - side.start)).astype(int).clip(-1, size)
@@ -102,5 +102,5 @@ def best_f1(rows: Array) -> float:
 
 
 def precision_at_half(rows: Array) -> float:
-    """The best over all thresholds that find half of the lesions; 0 if none does."""
+    """Gives the best precision of the thresholds that find half of the lesions, or 0 if none does."""
     return max((precision(tally) for tally in rows if recall(tally) >= 0.5), default=0)

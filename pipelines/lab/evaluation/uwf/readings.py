@@ -17,7 +17,7 @@ from pipelines.photograph.maps import Maps
 from pipelines.uwf import gate, lesions, pipeline, rcnn
 
 RCNN = "rcnn"
-WAYS = (*rcnn.RED, None)  # the class that the vessel rule takes as near, or no rule
+WAYS = (*rcnn.RED, None)  # Each is the class that the vessel rule takes as near, or no rule.
 
 
 class ScoredEye(NamedTuple):
@@ -26,9 +26,9 @@ class ScoredEye(NamedTuple):
     quality: str
     pdr: float
     counts: dict[Structure, int]
-    drawn: dict[Structure, Array]  # matched, drawn and true
-    curves: dict[Structure, Array]  # the same for each threshold
-    ways: dict[Structure | None, dict[Structure, Array]]  # the curves under each vessel rule
+    drawn: dict[Structure, Array]  # Each counts the matched, drawn and true lesions.
+    curves: dict[Structure, Array]  # These count the same for each threshold.
+    ways: dict[Structure | None, dict[Structure, Array]]  # These are the curves under each vessel rule.
 
 
 def refusal(truths: Truths) -> ScoredEye:

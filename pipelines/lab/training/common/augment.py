@@ -17,18 +17,18 @@ def pick(rng: np.random.Generator, choices: Sequence[T]) -> T:
 
 
 def around_one(rng: np.random.Generator, factor: float) -> float:
-    """Between 1 / `factor` and `factor`, as often below one as above."""
+    """Draws a number between 1 / `factor` and `factor`, as often below one as above."""
     return float(factor ** rng.uniform(-1, 1))
 
 
 def points_in(mask: Mask, most: int = 2000) -> list[tuple[int, int]]:
-    """Evenly spread pixels of a mask, as row and column."""
+    """Picks evenly spread pixels of a mask, as row and column."""
     points = np.argwhere(mask)
     return [(row, column) for row, column in points[:: len(points) // most + 1].tolist()]
 
 
 def cut(image: Array, centre: Sequence[float], shape: tuple[int, int], transform: Array) -> Array:
-    """The patch around `centre`. `transform` takes steps in the patch to steps in the image, x first."""
+    """Cuts out the patch around `centre`. `transform` takes steps in the patch to steps in the image, x first."""
     middle = np.array([shape[1] // 2, shape[0] // 2])
     matrix = np.column_stack([transform, np.array(centre[::-1]) - transform @ middle])
     # Only the part in reach is converted: whole images are kept in small types.
@@ -43,7 +43,7 @@ def cut(image: Array, centre: Sequence[float], shape: tuple[int, int], transform
 
 
 def any_turn(rng: np.random.Generator) -> Array:
-    """A turn, flip and zoom. Two in five move whole pixels, and so keep the finest detail."""
+    """Draws a turn, flip and zoom. Two in five move whole pixels, and so keep the finest detail."""
     if rng.random() < 0.4:
         angle, zoom = int(rng.integers(4)) * np.pi / 2, 1.0
     else:
@@ -53,7 +53,7 @@ def any_turn(rng: np.random.Generator) -> Array:
 
 
 def as_other_camera(contrast: Array, rng: np.random.Generator) -> Array:
-    """Other gains, fewer pixels, more noise, or no blue channel, as in a two-laser ophthalmoscope."""
+    """Gives a patch other gains, fewer pixels, more noise, or no blue channel, as in a two-laser ophthalmoscope."""
     contrast = contrast * (around_one(rng, 1.35) * 1.25 ** rng.uniform(-1, 1, contrast.shape[2])).astype(np.float32)
     if rng.random() < 0.2:
         colours = contrast[..., :3]

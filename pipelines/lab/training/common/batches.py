@@ -12,9 +12,9 @@ from pipelines.imaging.arrays import Array
 from pipelines.imaging.parallel import CORES
 
 MOST_WORKERS = 16
-AHEAD = 2  # batches for each worker
+AHEAD = 2  # Each worker makes so many batches ahead.
 
-Examples = Sequence[tuple[Array, Array]]  # each an image and its target, all of one size
+Examples = Sequence[tuple[Array, Array]]  # Each is an image and its target. All are of one size.
 
 
 def spare_cores(device: torch.device) -> int:
@@ -23,12 +23,12 @@ def spare_cores(device: torch.device) -> int:
 
 
 def shared(shape: tuple[int, ...]) -> Array:
-    """Memory that forked processes can write to. Unlike PyTorch's, it needs no room in a container's /dev/shm."""
+    """Makes memory that forked processes can write to. Unlike PyTorch's, it needs no room in a container's /dev/shm."""
     return np.frombuffer(mmap.mmap(-1, 4 * int(np.prod(shape))), np.float32).reshape(shape)
 
 
 def made_ahead(batch_of: Callable[[int], Examples], steps: range, workers: int) -> Iterator[list[Array]]:
-    """Each step's stacked images and targets, which hold until the next are asked for.
+    """Yields each step's stacked images and targets, which hold until the next are asked for.
 
     Workers are forked at the first batch, so they see no later change. They end with the iterator.
     """
@@ -36,7 +36,7 @@ def made_ahead(batch_of: Callable[[int], Examples], steps: range, workers: int) 
         for step in steps:
             yield [np.stack(part, dtype=np.float32) for part in zip(*batch_of(step), strict=True)]
         return
-    slots = AHEAD * workers + 1  # used over and over, which spares the cost of fresh memory
+    slots = AHEAD * workers + 1  # Using them again spares the cost of fresh memory.
     rings = [shared((slots, len(part), *part[0].shape)) for part in zip(*batch_of(steps[0]), strict=True)]
 
     def fill(step: int) -> int:
@@ -51,7 +51,7 @@ def made_ahead(batch_of: Callable[[int], Examples], steps: range, workers: int) 
         num_workers=workers,
         prefetch_factor=AHEAD,
         multiprocessing_context="fork",
-        generator=torch.Generator(),  # or it would draw from the network's
+        generator=torch.Generator(),  # Otherwise it would draw from the network's.
     )
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)  # OpenCV's threads do not survive a fork

@@ -16,6 +16,6 @@ def other_pictures() -> list[Array]:
 
 
 def noise(rng: np.random.Generator, shape: tuple[int, ...], grain_px: float) -> Array:
-    """Noise of unit spread."""
+    """Makes smooth noise with a standard deviation of one."""
     smooth = cv2.GaussianBlur(rng.standard_normal(shape, np.float32), (0, 0), grain_px).reshape(shape)
     return np.asarray(smooth / smooth.std())

@@ -23,7 +23,7 @@ from pipelines.inference.network import Network, difference
 def traced(network: nn.Module, example: Tensor, output: str, axes: dict[str, dict[int, str]]) -> onnx.ModelProto:
     """Weights are stored in half precision and run in single."""
     stream = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # of the tracer's age, and of sizes that it takes as fixed
+    with warnings.catch_warnings(action="ignore"):  # They are of the tracer's age and of sizes that it takes as fixed.
         torch.onnx.export(
             network.eval(),
             (example,),
@@ -33,7 +33,7 @@ def traced(network: nn.Module, example: Tensor, output: str, axes: dict[str, dic
             dynamic_axes=axes,
             opset_version=17,
             dynamo=False,
-            do_constant_folding=False,  # onnxruntime folds on loading; unfolded, the weights can be trained further
+            do_constant_folding=False,  # onnxruntime folds on loading. Unfolded weights can be trained further.
         )
     model = onnx.load_from_string(stream.getvalue())
     for weights in model.graph.initializer:

@@ -19,15 +19,15 @@ from pipelines.lab.training.common.export import load_weights, to_onnx
 
 CHECKPOINT_EVERY_S = 60
 WARM_UP = 0.02
-UNKNOWN = -1  # as a target
+UNKNOWN = -1  # A target of this value teaches nothing.
 DICE_BATCHES = 8
-SETTLED = 0.8  # from this share of a run, normalisation is fixed as it will be in use
+SETTLED = 0.8  # From this share of a run, normalisation is fixed as it will be in use.
 
 Predict = Callable[[Array], Array]  # rows, columns, channels -> rows, columns, classes
 
 
 class Patch(NamedTuple):
-    """Both are rows, columns, channels. A negative target is unknown, and teaches nothing."""
+    """An image and its target, both as rows, columns, channels. A negative target is unknown, and teaches nothing."""
 
     image: Array
     target: Array
@@ -39,12 +39,13 @@ class Recipe(ABC):
     spec: NetworkSpec
     channels: int
     batch_size: int
-    steps: int  # of a full run
+    steps: int  # A full run takes so many.
     data_sets: tuple[str, ...]
     learning_rate = 1.5e-3
-    dice_weight = 1.0  # beside cross-entropy
-    revisions: tuple[float, ...] = ()  # at these shares of the run, `revise` is called
-    learned_from: tuple[str, ...] = ()  # the digests of images that `evaluate` must not score with this network
+    dice_weight = 1.0  # This is Dice's weight beside cross-entropy.
+    revisions: tuple[float, ...] = ()  # At these shares of the run, `revise` is called.
+    # These are the digests of images that `evaluate` must not score with this network.
+    learned_from: tuple[str, ...] = ()
 
     @abstractmethod
     def __init__(self, setup: Any) -> None:
@@ -100,13 +101,13 @@ class SegmentationLoss(nn.Module):
         shared, total = sums = torch.stack([(predicted * target).sum(axes), (predicted + target).sum(axes)]) + self.past
         self.past = sums.detach() * (1 - 1 / DICE_BATCHES)
         dice = ((2 * shared + 1) / (total + 1)).mean()
-        dice = dice.detach() + DICE_BATCHES * (dice - dice.detach())  # only this batch's part has a gradient
+        dice = dice.detach() + DICE_BATCHES * (dice - dice.detach())  # Only this batch's part has a gradient.
         loss: Tensor = 12 * entropy + self.dice_weight * (1 - dice)
         return loss
 
 
 def half_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where the processor has it. Emulated, it is slower than single precision."""
+    """Computes in bfloat16 where the processor has it. Emulated, it is slower than single precision."""
     if device.type == "cuda":
         return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
     return torch.autocast("cpu", torch.bfloat16, bool(torch.cpu.get_capabilities().get("avx512_bf16")))
@@ -126,10 +127,10 @@ def fit(
     network = recipe.network().to(device)
     for layer in network.modules():
         if isinstance(layer, nn.BatchNorm2d):
-            layer.momentum = 0.03  # batches are small, and unlike each other
+            layer.momentum = 0.03  # Batches are small, and unlike each other.
     loss_of = SegmentationLoss(recipe.dice_weight)
     revisions, learning_rate = recipe.revisions, recipe.learning_rate
-    if start:  # a trained network can revise at once, and a full rate would undo it
+    if start:  # A trained network can revise at once, and a full rate would undo it.
         load_weights(network, start)
         revisions, learning_rate = (0,) if revisions else (), learning_rate / 2
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
@@ -169,7 +170,7 @@ def fit(
         if (due := sum(done >= share for share in revisions)) > revised:
             network.eval()
             recipe.revise(predict)
-            revised, batches = due, None  # those made ahead are of the recipe as it was
+            revised, batches = due, None  # Those made ahead are of the recipe as it was.
         if batches is None:
             batches = made_ahead(batch_of, range(step, budget.steps), spare_cores(device))
         network.train(done < SETTLED)

@@ -15,14 +15,14 @@ def convolution(inputs: int, outputs: int) -> nn.Sequential:
 
 
 def head(inputs: int, outputs: int) -> nn.Conv2d:
-    """The last layer, starting from the belief that nearly all is background."""
+    """Makes the last layer, which starts from the belief that nearly all is background."""
     layer = nn.Conv2d(inputs, outputs, 3, padding=1)
     layer.bias = nn.Parameter(torch.full((outputs,), -4.0))
     return layer
 
 
 class Decoder(nn.Module):
-    """From an encoder's features, finest first, back to the finest one's size."""
+    """Leads from an encoder's features, finest first, back to the finest one's size."""
 
     def __init__(self, skips: tuple[int, ...], widths: tuple[int, ...]) -> None:
         super().__init__()
@@ -40,10 +40,10 @@ class Decoder(nn.Module):
 
 class Backbone(NamedTuple):
     depth: int = 18
-    stages: int = 3  # of a ResNet's four
+    stages: int = 3  # It keeps so many of a ResNet's four.
 
     def encoder(self, channels: int) -> tuple[nn.Module, tuple[int, ...]]:
-        """With ImageNet's weights, and the widths of its features from half size down."""
+        """Gives the encoder with ImageNet's weights, and the widths of its features from half size down."""
         encoder: Any = timm.create_model(
             f"resnet{self.depth}.a1_in1k",
             pretrained=True,
@@ -58,7 +58,7 @@ SLIM = Backbone()
 
 
 class ResNetUNet(nn.Module):
-    """It stops at half size and predicts four pixels at a time, which saves a third of the work."""
+    """A U-Net that stops at half size and predicts four pixels at a time, which saves a third of the work."""
 
     def __init__(self, channels: int, classes: int, backbone: Backbone = SLIM) -> None:
         super().__init__()
@@ -93,7 +93,7 @@ class NestedUNet(nn.Module):
 
 
 class ResNetClassifier(nn.Module):
-    """One logit for an image, as a map of one pixel. It pools by maximum too, since one dot can decide."""
+    """Gives one logit for an image, as a map of one pixel. It pools by maximum too, since one dot can decide."""
 
     def __init__(self, channels: int, backbone: Backbone) -> None:
         super().__init__()
@@ -137,13 +137,14 @@ class AttentiveResNet(nn.Module):
         self.standardise, self.head = nn.BatchNorm2d(width, affine=False), nn.Linear(width, classes)
 
     def train(self, mode: bool = True) -> Self:
-        """Its batches are too small to normalise by."""
+        """The network never enters training mode, since its batches are too small to normalise by."""
         return super().train(False)
 
     def pooled(self, image: Tensor) -> Tensor:
         features = self.encoder(image)[-1]
-        with torch.autocast(image.device.type, enabled=False):  # eyes differ in the last digits of a mean
-            means: Tensor = 100 * self.attention(features.float()).mean((2, 3), True)  # well above BatchNorm's epsilon
+        with torch.autocast(image.device.type, enabled=False):  # Eyes differ in the last digits of a mean.
+            # The factor clears BatchNorm's epsilon.
+            means: Tensor = 100 * self.attention(features.float()).mean((2, 3), True)
         return means
 
     def forward(self, image: Tensor) -> Tensor:

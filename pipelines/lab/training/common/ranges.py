@@ -9,7 +9,7 @@ from pipelines.inference.manifest import Ranges
 from pipelines.lab.training.common.loop import Recipe
 
 PATCHES, VALUES_PER_PATCH = 200, 10_000
-CLIPPED_PERCENT = 0.002  # at each end, which leaves finer steps for the rest
+CLIPPED_PERCENT = 0.002  # Clipping this much at each end leaves finer steps for the rest.
 
 
 def ranges_of(weights: bytes, recipe: Recipe) -> Ranges:

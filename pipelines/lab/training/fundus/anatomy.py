@@ -56,7 +56,7 @@ class FundusAnatomy(Recipe):
             *(
                 Outlined.of(s, "vessels", field_of_view_deg)
                 for s in samples(data, "fundus/chase_db1", "train")
-                for field_of_view_deg in (CHASE_FIELD_DEG, None)  # many files do not state theirs
+                for field_of_view_deg in (CHASE_FIELD_DEG, None)  # Many files do not state theirs.
             ),
         ]
         self.others = [reduced(as_input(picture)) for picture in other_pictures()]
@@ -79,7 +79,7 @@ class FundusAnatomy(Recipe):
         centre = np.add(pick(rng, pick(rng, (eye.inside, other))), rng.integers(-30, 31, 2)).tolist()
         contrast = cut(eye.image, centre, SHAPE, turn)
         target[..., part], target[..., 1 - part] = cut(eye.mask, centre, SHAPE, turn), -1
-        if rng.random() < 0.05:  # so far out of focus that no vessel counts as seen
+        if rng.random() < 0.05:  # It is so far out of focus that no vessel counts as seen.
             contrast = cv2.GaussianBlur(contrast, (0, 0), rng.uniform(5, 12)) * 1.5
             target[..., VESSELS] = 0
         return Patch(as_other_camera(contrast, rng), target)

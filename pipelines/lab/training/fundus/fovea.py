@@ -17,12 +17,12 @@ from pipelines.lab.training.setup import Setup
 from pipelines.photograph.view import view_of_photograph
 
 SHAPE = (112, 112)
-RADIUS_PX = 4.5  # of the thumbnail: about 0.6 mm
+RADIUS_PX = 4.5  # In the thumbnail this is about 0.6 mm.
 
 
 class Marked(NamedTuple):
     image: Array
-    centres: Array  # of the fovea and the disc, as row and column
+    centres: Array  # The fovea and the disc each have a row and a column.
 
     @classmethod
     def of(cls, sample: Sample) -> "Marked":
@@ -53,10 +53,10 @@ class FundusFovea(Recipe):
             self.loaded[sample.patient] = Marked.of(sample)
         eye = self.loaded[sample.patient]
         centre, radius_px, zoom = np.array(eye.image.shape[:2]) / 2 + rng.normal(0, 4, 2), 80.0, around_one(rng, 1.25)
-        if rng.random() < 0.45:  # a narrower field, often on the disc and without the fovea
+        if rng.random() < 0.45:  # This is a narrower field, often on the disc and without the fovea.
             around = eye.centres[1] if rng.random() < 0.5 else rng.uniform(0.2, 0.8, 2) * eye.image.shape[:2]
             centre, radius_px = around + rng.normal(0, 6, 2), rng.uniform(26, 45)
-            zoom = pick(rng, (zoom, radius_px / 53))  # with no stated field of view, it is enlarged
+            zoom = pick(rng, (zoom, radius_px / 53))  # With no stated field of view, it is enlarged.
         angle = rng.normal(0, 0.2)
         turn = (
             zoom * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * rng.choice((-1, 1), 2)
@@ -66,7 +66,7 @@ class FundusFovea(Recipe):
         source = centre + (steps @ turn.T)[..., ::-1]
         field = (np.linalg.norm(source - centre, axis=2) < radius_px) & (image[..., 1] != 0)
         target = np.linalg.norm(source[:, :, None] - eye.centres, axis=3) < RADIUS_PX
-        if rng.random() < 0.3:  # a small pupil casts a shadow that looks like a macula
+        if rng.random() < 0.3:  # A small pupil casts a shadow that looks like a macula.
             shadow = [spot(rng, SHAPE, rng.uniform(20, 92, 2), rng.uniform(4, 16), 1)] * self.channels
             image -= np.dstack(shadow) * rng.uniform(0.3, 2)
         image *= around_one(rng, 1.5) * 1.4 ** rng.uniform(-1, 1, self.channels)

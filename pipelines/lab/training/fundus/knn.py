@@ -27,8 +27,8 @@ from pipelines.model.structures import BRIGHT_LESIONS, DRUSEN
 
 DATA_SETS = ("idrid", "odir")
 NEIGHBOURS = 31
-LESION_PIXELS, OTHER_PIXELS = 32, 64  # from each photograph
-LEAST_OVERLAP = 0.3  # of a cluster, for it to be a lesion
+LESION_PIXELS, OTHER_PIXELS = 32, 64  # So many are taken from each photograph.
+LEAST_OVERLAP = 0.3  # A cluster is a lesion if lesions cover this share of it.
 FOLDS = 3
 
 
@@ -85,7 +85,7 @@ def fit_pixels(eyes: list[Labelled], rng: np.random.Generator) -> Pipeline:
 
 
 def class_of_each(labels: Array, classes: Array) -> Array:
-    """Of each cluster: the class that covers most of it, or 0 where lesions cover too little."""
+    """Gives each cluster the class that covers most of it, or 0 where lesions cover too little."""
     pixels = np.zeros((labels.max() + 1, len(BRIGHT_LESIONS) + 1))
     np.add.at(pixels, (labels, classes), 1)
     lesion = pixels[1:, 1:]
@@ -109,7 +109,7 @@ def fit_classifiers(eyes: list[Labelled], seed: int) -> dict[str, bytes]:
         [method.with_context(e.photograph, features[groups == i], probability[groups == i]) for i, e in enumerate(eyes)]
     )
     discriminant = make_pipeline(StandardScaler(), LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"))
-    kept = rng.permutation(len(features))[:8000]  # a kNN model is its examples: this keeps it under 3 MB
+    kept = rng.permutation(len(features))[:8000]  # A kNN model is its examples. This keeps it under 3 MB.
     return {
         method.PIXELS: pixels,
         method.CLUSTERS: classifier_to_onnx(nearest_neighbours().fit(features[kept], true[kept])),

@@ -35,11 +35,11 @@ EXUDATE, COTTON_WOOL, HEMORRHAGE, MICROANEURYSM, DRUSEN = range(len(PHOTOGRAPH_L
 CLASS_SHARES = (0.25, 0.18, 0.36, 0.21)
 DRUSE_SIGMA_PX, LARGEST_DRUSE_PX, MOST_DRUSEN = 4, 3000, 25
 
-Places = list[list[Place]]  # by eye, so that each counts alike
+Places = list[list[Place]]  # They are grouped by eye so that each eye counts alike.
 
 
 def wide_field_backgrounds(sample: Sample) -> list[Array]:
-    """Patches of choroid, laser scars and compression. They are unlabelled, but a lesion in one is rare."""
+    """Cuts patches of choroid, laser scars and compression. They are unlabelled, but a lesion in one is rare."""
     rgb = sample.photograph()
     scale = pixel_of_field_mm(USUAL_FIELD_DEG, rgb.shape) / PIXEL_MM
     view = view_of_field(rgb * RED_GREEN, field_outline(sample, *rgb.shape[:2]), scale)
@@ -58,7 +58,8 @@ def label_drusen(eye: Photograph, maps: Array) -> None:
     """
     bright, green = np.maximum(maps[..., DRUSEN], maps[..., EXUDATE]), eye.image[..., 1].astype(np.float32)
     curved = Derivatives.of(green, DRUSE_SIGMA_PX / eye.step)
-    roundness = -(curved.xx + curved.yy) / 2 - np.hypot((curved.xx - curved.yy) / 2, curved.xy)  # 0 along a streak
+    # It is 0 along a streak.
+    roundness = -(curved.xx + curved.yy) / 2 - np.hypot((curved.xx - curved.yy) / 2, curved.xy)
     count, labels = label((bright > min(0.7, 0.8 * bright.max())) & shrink(green != 0, 30 / eye.step))
     clearness = np.zeros(count + 1)
     np.maximum.at(clearness, labels[labels > 0], (roundness * bright**4)[labels > 0])
@@ -76,7 +77,7 @@ def label_retinopathy(eye: Photograph, maps: Array) -> None:
     for lesion in range(DRUSEN):
         lesion_map = maps[..., lesion]
         eye.target[grow(lesion_map > 0.05, 2), lesion] = UNKNOWN
-        if lesion != COTTON_WOOL:  # in these eyes, most are laser scars
+        if lesion != COTTON_WOOL:  # In these eyes, most are laser scars.
             eye.target[touching(lesion_map > 0.4, lesion_map > 0.8), lesion] = 1
 
 
@@ -86,7 +87,7 @@ def false_drusen(eye: Photograph, maps: Array) -> Places:
 
 
 def darkest_pit(eye: Photograph, fineness: float = 1.0) -> Place:
-    """As a rule the fovea, which passes for a haemorrhage."""
+    """Finds the darkest hollow. As a rule it is the fovea, which passes for a haemorrhage."""
     smooth = cv2.GaussianBlur(eye.image[..., 3].astype(np.float32), (0, 0), 25 * fineness / eye.step)
     return eye, points_in(smooth == smooth.min())
 
@@ -144,7 +145,7 @@ class FundusLesions(Recipe):
         idrid, odir, others = self.healthy
         for eye in (*idrid, *odir, *others):
             maps = eye.maps(predict)
-            if eye.step == 1:  # unlike ODIR's, these eyes are not known to be free of drusen
+            if eye.step == 1:  # Unlike ODIR's, these eyes are not known to be free of drusen.
                 eye.target = np.zeros(maps.shape, np.int8)
                 eye.target[grow(maps[..., [EXUDATE, DRUSEN]].max(axis=2) > 0.5, 2), DRUSEN] = UNKNOWN
             self.false_drusen += 2 * false_drusen(eye, maps) if eye.step > 1 else []
@@ -154,7 +155,7 @@ class FundusLesions(Recipe):
     def near(self, rng: np.random.Generator, place: Place) -> Patch:
         eye, points = place
         patch = eye.patch(pick(rng, points) + rng.integers(-48, 49, 2) // eye.step, SHAPE, any_turn(rng))
-        if eye.step > 1 and rng.random() < 0.45:  # or a sharp photograph's grain would rule out drusen
+        if eye.step > 1 and rng.random() < 0.45:  # Otherwise a sharp photograph's grain would rule out drusen.
             sharp = pick(rng, self.healthy[0])
             return with_grain_of(patch, self.near(rng, (sharp, sharp.anywhere)), rng)
         return patch
@@ -163,7 +164,7 @@ class FundusLesions(Recipe):
         return self.near(rng, pick(rng, pick(rng, by_class[rng.choice(len(shares), p=shares)])))
 
     def background(self, rng: np.random.Generator, hard: Places) -> Patch:
-        """A place with no lesion of its own, as a rule; some are given lesions."""
+        """Picks a place that as a rule has no lesion, and sometimes paints lesions into it."""
         if hard:
             patch = self.near(rng, pick(rng, pick(rng, hard)))
         else:
@@ -203,7 +204,7 @@ class FundusLesions(Recipe):
         return Patch(as_other_camera(patch.image, rng), patch.target)
 
     def as_wide_field(self, patch: Patch, rng: np.random.Generator) -> Patch:
-        """As a wide-field device would show it; one in three is its background alone."""
+        """Shows a patch as a wide-field device would. One in three shows that device's background alone."""
         shown = rng.random() < 2 / 3
         coarse = resize(rescale(patch.image, 1 / rng.uniform(1.3, 2.8)), *SHAPE) * [shown, shown, 0, shown]
         background = np.rot90(pick(rng, self.backgrounds), int(rng.integers(4)))

@@ -12,11 +12,11 @@ from pipelines.lab.training.common.loop import Patch
 from pipelines.model.structures import DRUSEN, HARD_EXUDATE, PHOTOGRAPH_LESIONS
 from pipelines.photograph.view import BACKGROUND_SIGMA_PX
 
-BRIGHTNESS_PER_CONTRAST = 0.2  # the fourth channel against the green, in a usual eye
+BRIGHTNESS_PER_CONTRAST = 0.2  # This is the fourth channel against the green, in a usual eye.
 
 
 def spot(rng: np.random.Generator, shape: tuple[int, ...], centre: Array, radius_px: float, edge: float) -> Array:
-    """An oval that is 1 in the middle and a half at its outline. The higher `edge`, the sharper."""
+    """Draws an oval that is 1 in the middle and a half at its outline. The higher `edge`, the sharper."""
     rows, columns = np.ogrid[: shape[0], : shape[1]]
     y, x = (rows - centre[0]).astype(np.float32), (columns - centre[1]).astype(np.float32)
     stretch, shear = around_one(rng, 1.25), rng.uniform(-0.3, 0.3)
@@ -29,7 +29,7 @@ def tint(red: float, blue: float) -> Array:
 
 
 def with_drusen(patch: Patch, rng: np.random.Generator) -> Patch:
-    """A cluster of soft, round, yellow spots of 50 to 300 um. They lie under the vessels."""
+    """Paints a cluster of soft, round, yellow spots of 50 to 300 um. They lie under the vessels."""
     shape = patch.image.shape[:2]
     middle, spread_px = rng.uniform(0.2, 0.8, 2) * shape, rng.uniform(15, 50)
     radius_px, edge = 2.2 * 4.2 ** rng.random(), rng.uniform(1, 2)
@@ -45,9 +45,9 @@ def with_drusen(patch: Patch, rng: np.random.Generator) -> Patch:
 
 
 def with_plaque(patch: Patch, rng: np.random.Generator) -> Patch:
-    """A ragged plaque of exudate. The outlined eyes hold too few, and unpainted the network takes one for a disc."""
+    """Paints a ragged plaque of exudate. The outlined eyes hold so few that the network would take one for a disc."""
     rows, columns = patch.image.shape[:2]
-    whole = (3 * rows, 3 * columns)  # its part outside the patch brightens the local background too
+    whole = (3 * rows, 3 * columns)  # Its part outside the patch brightens the local background too.
     radius_px = 40 * 3 ** rng.random()
     centre = np.divide(whole, 2) + rng.uniform(-0.9, 0.9, 2) * radius_px
     ragged = sum(resize(noise(rng, (rows, columns), grain_px), *whole) * grain_px for grain_px in (1.3, 5))
@@ -66,7 +66,7 @@ def with_plaque(patch: Patch, rng: np.random.Generator) -> Patch:
 
 
 def with_dust(patch: Patch, rng: np.random.Generator) -> Patch:
-    """Specks on the lens: white or blue where the flash lights them, and grey shadows elsewhere."""
+    """Paints specks on the lens: white or blue where the flash lights them, and grey shadows elsewhere."""
     image, shape = patch.image, patch.image.shape[:2]
     for _ in range(int(rng.integers(1, 4))):
         if rng.random() < 0.6:
@@ -81,7 +81,7 @@ def with_dust(patch: Patch, rng: np.random.Generator) -> Patch:
 
 
 def with_grain_of(patch: Patch, donor: Patch, rng: np.random.Generator) -> Patch:
-    """A coarse patch as a sharp camera might show it."""
+    """Shows a coarse patch as a sharp camera might."""
 
     def detail(image: Array, sigma_px: float) -> Array:
         return np.asarray(image - cv2.GaussianBlur(image, (0, 0), sigma_px))
@@ -92,14 +92,14 @@ def with_grain_of(patch: Patch, donor: Patch, rng: np.random.Generator) -> Patch
 
 
 def as_featureless(patch: Patch, rng: np.random.Generator) -> Patch:
-    """Haze or a shadow over the whole patch, behind which nothing shows."""
+    """Lays haze or a shadow over the whole patch, behind which nothing shows."""
     smooth = cv2.GaussianBlur(patch.image, (0, 0), rng.uniform(10, 25)) * rng.uniform(0.3, 1.5)
     shade = -tint(rng.uniform(0.7, 1.5), rng.uniform(0.5, 1.2)) * rng.uniform(0, 0.8)
     return Patch((smooth + shade) * (patch.image != 0), np.zeros_like(patch.target))
 
 
 def with_lesions_of(patch: Patch, donor: Patch) -> Patch:
-    """The donor's lesions on this background, so that no camera or eye stands for a class."""
+    """Lays the donor's lesions on this background, so that no camera or eye stands for a class."""
     lesions = donor.target.max(axis=2) > 0.5
     around = grow(lesions, 6) & (patch.image[..., 1] != 0)
     if not (ring := around & ~grow(lesions, 2)).any():

@@ -21,7 +21,7 @@ Points = list[tuple[int, int]]
 class Photograph:
     image: Array
     target: Array  # rows, columns, classes
-    step: int  # a coarse photograph keeps every second pixel of its view, to save memory
+    step: int  # A coarse photograph keeps every second pixel of its view, to save memory.
     anywhere: Points
 
     @classmethod
@@ -59,7 +59,7 @@ Place = tuple[Photograph, Points]
 
 
 def places(photograph: Photograph, mask: Mask) -> list[Place]:
-    """An entry for each region, and more for large ones, so that neither dots nor plaques prevail."""
+    """Gives an entry for each region, and more for large ones, so that neither dots nor plaques prevail."""
     count, labels = label(mask)
     points, numbers = np.argwhere(mask), labels[mask]
     found: list[Place] = []

@@ -9,12 +9,12 @@ from pipelines.lab.training.common.counter_examples import noise
 
 
 def any_tilt(rng: np.random.Generator, across: float, depth: float, slope: float) -> Array:
-    """A flip, a zoom of up to `across` and `depth`, and a shear: A-scans stay upright."""
+    """Draws a flip, a zoom of up to `across` and `depth`, and a shear. A-scans stay upright."""
     return np.array([[pick(rng, (-1, 1)) * around_one(rng, across), 0], [rng.normal(0, slope), around_one(rng, depth)]])
 
 
 def as_other_scanner(b_scan: Array, rng: np.random.Generator, strength: float) -> Array:
-    """Other averaging, grey scale and speckle. `strength` is from 0 to 1."""
+    """Gives a B-scan other averaging, grey scale and speckle. `strength` is from 0 to 1."""
     if rng.random() < 0.4 * strength:
         b_scan = cv2.GaussianBlur(b_scan, (0, 0), rng.uniform(0.4, 0.6 + 0.8 * strength))
     b_scan = (

@@ -22,8 +22,8 @@ from pipelines.oct.detectors.foci import SPACING
 from pipelines.oct.detectors.network import network_input
 
 SHAPE = (64, 80)
-LARGEST_FOCUS_PX = 200  # larger marks are plaques or fibrosis
-LIBERAL_BATCH = "VO"  # it marks over twice as many foci in the same scans, so it gets a map of its own
+LARGEST_FOCUS_PX = 200  # Larger marks are plaques or fibrosis.
+LIBERAL_BATCH = "VO"  # It marks over twice as many foci in the same scans, so it gets a map of its own.
 
 
 class Marked(NamedTuple):
@@ -49,7 +49,7 @@ def marked(sample: Sample, models: Models) -> Marked:
 
 
 def with_painted_foci(patch: Patch, rng: np.random.Generator) -> Patch:
-    """Bright dots in the dim layers. Without them, the other make would only ever mean "none"."""
+    """Paints bright dots in the dim layers. Without them, the other make would only ever mean "none"."""
     image, target = patch
     smooth, (rows, columns) = cv2.blur(image[..., 0], (9, 5)), np.indices(SHAPE)
     if places := points_in((image[..., 1] > 0.15) & (image[..., 3] > 0.15) & (smooth < 0.55)):

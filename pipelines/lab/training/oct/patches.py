@@ -41,7 +41,7 @@ class OnPatches(Recipe):
         self.positive = [place for place in self.places if place.marks[window(place.corner)].any()]
 
     def augmented(self, place: Place, rng: np.random.Generator) -> Patch:
-        """The paper's turn, flip and brightness, and other speckle. Half are not turned, which would blur a focus."""
+        """Applies the paper's turn, flip and brightness, and other speckle. A turn blurs a focus, so half have none."""
         turn = cv2.getRotationMatrix2D((0, 0), pick(rng, (0, rng.uniform(-10, 10))), 1)[:, :2] * [pick(rng, (-1, 1)), 1]
         centre = np.add(place.corner, PATCH_PX // 2).tolist()
         b_scan, marks = (cut(image, centre, (PATCH_PX, PATCH_PX), turn) for image in (place.b_scan, place.marks))

@@ -45,7 +45,7 @@ def outlined(sample: Sample, spacing: Spacing) -> Layered:
 
 
 def model_labelled(b_scan: Array, predict: Predict) -> tuple[float, Layered]:
-    """And the network's doubt. These scans are of the macula, but a wide one can reach the disc."""
+    """Gives the network's doubt and its labels. These scans are of the macula, but a wide one can reach the disc."""
     maps = (predict(b_scan[..., None]) + predict(b_scan[:, ::-1, None])[:, ::-1]) / 2
     layers = layers_of(list(np.moveaxis(maps[..., :NERVE_HEAD], -1, 0)), SPACING)
     target = np.dstack([*regions(layers, len(b_scan)), np.zeros(b_scan.shape, np.int8)])
@@ -129,7 +129,7 @@ class OctRetina(Recipe):
         patch = Patch(cut(scan.b_scan, centre, SHAPE, tilt), cut(scan.target, centre, SHAPE, tilt))
         patch = swollen(patch, rng) if rng.random() < 0.4 else patch
         b_scan = in_other_light(patch, rng) if rng.random() < 0.5 else patch.image
-        if rng.random() < 0.25:  # a burned-in icon
+        if rng.random() < 0.25:  # This stands for a burned-in icon.
             corner = rng.integers(0, SHAPE[::-1])
             cv2.rectangle(b_scan, corner.tolist(), (corner + rng.integers(8, 50, 2)).tolist(), rng.uniform(0.4, 1.5))
         b_scan = as_other_scanner(b_scan, rng, 1.0)[..., None]

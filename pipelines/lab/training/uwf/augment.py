@@ -30,7 +30,10 @@ def hazy(image: Array, rng: np.random.Generator) -> Array:
 
 
 def as_other_device(image: Array, rng: np.random.Generator) -> Array:
-    """Other gains and more noise. A red laser passes through the retina, and shows its lesions faintly."""
+    """Gives a patch other gains and more noise.
+
+    A red laser passes through the retina, and shows its lesions faintly.
+    """
     gains = around_one(rng, 1.35) * np.array([around_one(rng, 1.5), 1, 0, around_one(rng, 1.4)], np.float32)
     if rng.random() < 0.2:
         grain = cv2.GaussianBlur(rng.standard_normal(image.shape, np.float32), (0, 0), rng.uniform(0.3, 1))

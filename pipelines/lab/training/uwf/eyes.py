@@ -25,8 +25,8 @@ from pipelines.uwf.boxes import lesion_in
 from pipelines.uwf.place import scale
 from pipelines.uwf.place.placing import place
 
-FAINTEST = 0.45  # of the green contrast
-PAST_THE_OUTLINE = 0.03  # of the image's width, so that lashes and lids are among the backgrounds
+FAINTEST = 0.45  # This is in units of the green contrast.
+PAST_THE_OUTLINE = 0.03  # This share of the width brings lashes and lids into the backgrounds.
 
 
 def without_lesions(view: View) -> Photograph:
@@ -46,7 +46,7 @@ def fundus_view(rgb: Array) -> View:
 
 
 def rendered(sample: Sample) -> Photograph:
-    """A fundus photograph at the wide-field scale, in red and green."""
+    """Renders a fundus photograph at the wide-field scale, in red and green."""
     view = fundus_view(sample.photograph())
     if not sample.row["label"]:
         return without_lesions(view)
@@ -55,7 +55,7 @@ def rendered(sample: Sample) -> Photograph:
 
 
 def lesions_alone(eye: Photograph) -> Photograph:
-    """What the lesions add to the retina around them, to be laid on another eye's."""
+    """Isolates what the lesions add to the retina around them, to be laid on another eye's."""
     image, lesions = eye.image.astype(np.float32), grow(eye.target.max(axis=2) > 0.1, 1.5)
     around = (~lesions)[..., None].astype(np.float32)
     sums, weights = (
@@ -88,7 +88,7 @@ def view_of_eye(eye: WideFieldEye, models: Models) -> View:
 
 
 def wide_field(eye: WideFieldEye, models: Models) -> Photograph:
-    """With the lesion in each box outlined, as the paper's method outlines its own."""
+    """Outlines the lesion in each of the eye's boxes, as the paper's method outlines those that it finds."""
     view = view_of_eye(eye, models)
     seen = without_lesions(view)
     if eye.boxes:

@@ -17,14 +17,14 @@ from pipelines.lab.training.common.networks import Backbone
 
 ANCHORS_A_LEVEL = 3
 PYRAMID_WIDTH, POOLED_PX, HEAD_WIDTH = 48, 5, 128
-LEAST_SCORE, MOST_BOXES = 0.1, 300  # in a tile
+LEAST_SCORE, MOST_BOXES = 0.1, 300  # These hold for each tile.
 
 
 def clustered_anchors(sizes_px: Array, levels: int) -> list[Tensor]:
-    """For each level from the finest, boxes around the origin. By logarithm, a dot's size counts like a plaque's."""
+    """Gives each level's boxes around the origin, finest first. By logarithm, a dot's size counts like a plaque's."""
     either_way = np.log(np.vstack([sizes_px, sizes_px[:, ::-1]]))
     count = levels * ANCHORS_A_LEVEL
-    spread = np.linspace(0, 0.1, count)[:, None, None]  # so that a few boxes still fill every cluster
+    spread = np.linspace(0, 0.1, count)[:, None, None]  # With this, a few boxes still fill every cluster.
     centres = np.exp(KMeans(count, n_init=1, random_state=0).fit((either_way + spread).reshape(-1, 2)).cluster_centers_)
     halves = torch.tensor(centres[np.argsort(centres.prod(axis=1))] / 2, dtype=torch.float32)
     return list(torch.split(torch.cat([-halves, halves], dim=1), ANCHORS_A_LEVEL))
@@ -41,7 +41,7 @@ class FasterRcnn(nn.Module):
         self.proposals = RegionProposalNetwork(
             anchors,
             RPNHead(PYRAMID_WIDTH, ANCHORS_A_LEVEL),
-            fg_iou_thresh=0.5,  # a dot is smaller than two strides, and seldom reaches the usual 0.7
+            fg_iou_thresh=0.5,  # A dot is smaller than two strides, and seldom reaches the usual 0.7.
             bg_iou_thresh=0.3,
             batch_size_per_image=512,
             positive_fraction=0.25,
@@ -64,9 +64,9 @@ class FasterRcnn(nn.Module):
         )
 
     def forward(self, images: Tensor, targets: list[dict[str, Tensor]] | None = None) -> Tensor:
-        """With targets, the loss. Without, the first image's boxes: left, top, right, bottom, score, class from 0."""
+        """Gives the loss if there are targets, or else the first image's left, top, right, bottom, score and class."""
         features = self.pyramid(dict(zip(self.levels, self.encoder(images)[1:], strict=True)))
-        with torch.autocast(images.device.type, enabled=False):  # half precision cannot hold a box's corners
+        with torch.autocast(images.device.type, enabled=False):  # Half precision cannot hold a box's corners.
             features = {level: planes.float() for level, planes in features.items()}
             sizes = [(int(images.shape[2]), int(images.shape[3]))] * len(images)
             self.proposals.train(targets is not None)

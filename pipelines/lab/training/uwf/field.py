@@ -28,12 +28,12 @@ from pipelines.photograph.view import find_field, view_of_photograph
 from pipelines.uwf.place.field import DISC, FIELD, THUMBNAIL, normalise, thumbnail
 from pipelines.uwf.place.landmarks import DISC_PX, diameter_of
 
-FOVEA_RADIUS = 0.35  # in disc diameters
+FOVEA_RADIUS = 0.35  # This is in disc diameters.
 WIDE_APERTURE_PX = 16 * DISC_PX
 
 
 class Marked(NamedTuple):
-    """Both are at the size at which the disc is DISC_PX across."""
+    """An image and its target, both at the size at which the disc is DISC_PX across."""
 
     red_green: Array
     target: Array
@@ -55,7 +55,7 @@ def marked_optos(sample: Sample) -> Marked:
 
 
 def marked_photograph(sample: Sample, models: Models) -> list[Marked]:
-    """Model-labelled by the fundus networks, where they find a whole disc and the fovea."""
+    """Labels a photograph with the fundus networks, if they find a whole disc and the fovea."""
     view = view_of_photograph(rgb := sample.photograph())
     disc = anatomy.find_anatomy(view, models[anatomy.MODEL]).disc
     marks = landmarks_of(view, disc, fovea.find_fovea(view, models))
@@ -65,7 +65,7 @@ def marked_photograph(sample: Sample, models: Models) -> list[Marked]:
 
 
 def widened(pole: Marked, optos: Marked, rng: np.random.Generator) -> Marked:
-    """As a true-colour wide-field camera might show it: a round aperture, and an Optos periphery in its own colour."""
+    """Shows a pole as a true-colour wide-field camera might: in a round aperture, with a tinted Optos periphery."""
     shape = (WIDE_APERTURE_PX, WIDE_APERTURE_PX)
     middle = (np.array(pole.target.shape[:2]) / 2 + rng.normal(0, 12, 2)).tolist()
     image, target = (cut(planes, middle, shape, np.eye(2)) for planes in pole)

@@ -29,7 +29,7 @@ LASERED, CLEAR = "lasered", "clear"
 # Against non-proliferative retinopathy, and against all other eyes.
 TARGETS = {PDR: (1, 1), NPDR: (0, 0), NONE: (UNKNOWN, 0), LASERED: (1, 1), CLEAR: (0, 0)}
 SHARES = {PDR: 0.46, NPDR: 0.27, NONE: 0.19, LASERED: 0.04, CLEAR: 0.04}
-RIDGE = 1.5  # the inverse strength, for weights that sum to one
+RIDGE = 1.5  # This is the inverse strength for weights that sum to one.
 # Model-labelled. No Optos image has a grade, and without these that device's look alone could decide.
 OPTOS = {
     LASERED: ("mshf/UWF-mosaic-110", "mshf/UWF-mosaic-112", "mshf/UWF-mosaic-120", "lpuwf/2", "lpuwf/3"),

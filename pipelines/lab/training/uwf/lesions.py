@@ -31,7 +31,7 @@ CLASS_SHARES = np.array([0.25, 0.17, 0.38, 0.2])
 LESIONS_WITHIN_MM = {"UWF-mosaic-110": 13, "UWF-mosaic-112": 12, "UWF-mosaic-120": 12}
 LESIONS_WITHIN_MM |= {"UWF-mosaic-113": 22, "UWF-mosaic-119": 22}
 ANYWHERE_MM = 100
-UNSCARRED_MM = 5  # a laser spares the macula
+UNSCARRED_MM = 5  # A laser spares the macula.
 POSSIBLE, DOUBTFUL, SURE = 0.08, 0.25, 0.95
 
 
@@ -82,9 +82,9 @@ class UwfLesions(Recipe):
         self.outlined: list[Photograph] = []
         self.healthy: list[Photograph] = []
         self.with_drusen: list[Photograph] = []
-        self.clear: list[Photograph] = []  # wide-field, like the next two
+        self.clear: list[Photograph] = []  # These and the next two are wide fields.
         self.graded_none: list[Photograph] = []
-        self.unoutlined: list[tuple[Photograph, float]] = []  # with the reach of their lesions, in mm
+        self.unoutlined: list[tuple[Photograph, float]] = []  # Each has the reach of its lesions in mm.
         self.data_sets = ()
         eyes = setup.site.eyes("train")
         if eyes:
@@ -175,7 +175,7 @@ class UwfLesions(Recipe):
         return self.near(rng, self.lesions[rng.choice(len(self.lesions), p=self.class_shares)], alone)
 
     def with_lesions(self, patch: Patch, rng: np.random.Generator, coarse: bool) -> Patch:
-        """Another eye's lesions, added so that this eye's grain runs on through them."""
+        """Adds another eye's lesions, so that this eye's grain runs on through them."""
         donor = self.lesion(rng, alone=True)
         image, field = donor.image, patch.image[..., 1:2] != 0
         if coarse:

@@ -15,7 +15,7 @@ from pipelines.uwf.place.field import THUMBNAIL
 
 
 def with_lashes(patch: Patch, rng: np.random.Generator) -> Patch:
-    """A fan of dark strokes from above or below."""
+    """Paints a fan of dark strokes from above or below."""
     rows, columns = THUMBNAIL
     strokes = np.zeros(THUMBNAIL, np.uint8)
     edge, inward = pick(rng, ((0, 1), (rows, -1)))
@@ -28,7 +28,7 @@ def with_lashes(patch: Patch, rng: np.random.Generator) -> Patch:
 
 
 def with_lid(patch: Patch, rng: np.random.Generator) -> Patch:
-    """A lid across one side, as a true-colour camera shows it: a shadow, and then a bright or striped band."""
+    """Paints a lid across one side, as a true-colour camera shows it: a shadow, and then a bright or striped band."""
     rows, columns = THUMBNAIL
     y, x = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns), indexing="ij")
     angle = rng.normal(0, 0.45) + pick(rng, (0, np.pi))
@@ -50,7 +50,7 @@ def with_lid(patch: Patch, rng: np.random.Generator) -> Patch:
 
 
 def with_caption(patch: Patch, rng: np.random.Generator) -> Patch:
-    """Lines of text, burned in near a corner."""
+    """Burns in lines of text near a corner."""
     rows, columns = THUMBNAIL
     letters = np.zeros((4 * rows, 4 * columns), np.uint8)
     left, top = rng.uniform(0, 0.12, 2) + rng.choice((0, 0.72), 2)

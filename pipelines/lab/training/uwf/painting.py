@@ -23,7 +23,7 @@ def over(patch: Patch, paint: Array) -> Patch:
 
 
 def scars(rng: np.random.Generator, shape: tuple[int, ...], fineness: float = 1.0) -> Array:
-    """Rows of burns of 250 to 700 um: pale, pigmented, or pale around a clump of pigment. Unlike blood, red is dark."""
+    """Paints rows of burns of 250 to 700 um: pale, pigmented, or pale around pigment. Unlike blood, they darken red."""
     radius_px = 5 * 3 ** rng.random() * fineness
     pitch_px, jitter = radius_px * rng.uniform(2.1, 4), rng.uniform(0.05, 0.3)
     burns = np.zeros(shape, np.float32)
@@ -48,7 +48,7 @@ def with_scars(patch: Patch, rng: np.random.Generator) -> Patch:
 
 
 def with_reflex(patch: Patch, rng: np.random.Generator) -> Patch:
-    """A smooth spot, an arc or a streak, from the cornea or the optics. Each laser makes its own."""
+    """Paints a smooth spot, an arc or a streak, from the cornea or the optics. Each laser makes its own."""
     shape = patch.image.shape[:2]
     if rng.random() < 0.65:
         plane = spot(rng, shape, rng.random(2) * shape, 4 * 6 ** rng.random(), rng.uniform(1, 5))
@@ -63,7 +63,7 @@ def with_reflex(patch: Patch, rng: np.random.Generator) -> Patch:
 
 
 def with_lashes(patch: Patch, rng: np.random.Generator) -> Patch:
-    """The tips that reach into the field: long, soft, side by side, and dark in both colours."""
+    """Paints the tips of lashes, which are long, soft, side by side, and dark in both colours."""
     shape = patch.image.shape[:2]
     plane: Array = np.zeros(shape, np.float32)
     angle = rng.uniform(0, 2 * np.pi)
@@ -78,9 +78,9 @@ def with_lashes(patch: Patch, rng: np.random.Generator) -> Patch:
 
 
 def with_large_lesion(patch: Patch, rng: np.random.Generator) -> Patch:
-    """A pool of blood, which may have a level top, or a ragged plaque of exudate. It hides what lies under it."""
+    """Paints a pool of blood, which may have a level top, or a ragged plaque of exudate, over what lay there."""
     rows, columns = patch.image.shape[:2]
-    whole = (3 * rows, 3 * columns)  # its part outside the patch changes the local background too
+    whole = (3 * rows, 3 * columns)  # Its part outside the patch changes the local background too.
     blood, radius_px = rng.random() < 0.75, 12 * 5 ** rng.random()
     centre = np.divide(whole, 2) + rng.uniform(-0.9, 0.9, 2) * radius_px
     ragged = sum(resize(noise(rng, (rows, columns), grain), *whole) * grain for grain in (0.4 if blood else 0.8, 4))

@@ -17,11 +17,11 @@ from pipelines.model.structures import OUTLINED_LESIONS
 from pipelines.uwf.rcnn import TILE_PX
 
 COMPACT, PUBLISHED = Backbone(18, 2), Backbone(50, 4)
-MARGIN_PX = 2  # as a reader draws a box
+MARGIN_PX = 2  # A reader draws a box with such a margin.
 
 
 def boxes_of(target: Array) -> Array:
-    """Left, top, right, bottom and class from 1."""
+    """Gives each lesion's left, top, right and bottom, and its class, which counts from 1."""
     found = [np.zeros((0, 5))]
     for index in range(target.shape[2]):
         stats = cv2.connectedComponentsWithStats((target[..., index] >= 0.5).astype(np.uint8))[2][1:]
@@ -36,7 +36,7 @@ class UwfRcnn(UwfLesions):
     steps = 4000
     revisions = ()
     shape = (128, 128)
-    uses_graded_set = False  # the paper's detector learns from boxes alone
+    uses_graded_set = False  # The paper's detector learns from boxes alone.
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -46,7 +46,7 @@ class UwfRcnn(UwfLesions):
     def network(self) -> nn.Module:
         backbone = PUBLISHED if self.setup.published_backbones else COMPACT
         network = FasterRcnn(self.channels, len(OUTLINED_LESIONS), backbone, self.sizes_px)
-        if backbone is COMPACT:  # its first stages know lesions already
+        if backbone is COMPACT:  # Its first stages know lesions already.
             network.encoder.load_state_dict(fundus_network(self.setup).encoder.state_dict(), strict=False)
         return network
 
