@@ -45,7 +45,7 @@ def set_out(session: Session, number: int) -> bool:
     """Marks a delivery as dispatched before it is sent, so that a withdrawal follows even one cut short by a crash."""
     if not ((delivery := session.get(Delivery, number)) and is_sendable(session, delivery)):
         return False
-    delivery.left = True
+    delivery.was_dispatched = True
     return True
 
 
@@ -57,7 +57,7 @@ def back_off(delivery: Delivery, reason: str) -> None:
 def unreachable(session: Session, number: int, was_dispatched: bool, reason: str) -> None:
     """All that waits for the destination waits as long, so it is asked once and not once for each result."""
     if delivery := session.get(Delivery, number):
-        delivery.left = was_dispatched
+        delivery.was_dispatched = was_dispatched
         back_off(delivery, reason)
         others = Delivery.destination == delivery.destination, Delivery.progress == Progress.WAITING
         later = {"due_at": delivery.due_at, "tries": delivery.tries, "reason": reason}
@@ -75,13 +75,8 @@ def conclude(session: Session, number: int, job_id: str | None, items: list[dict
     delivery.progress, delivery.reason = Progress.REFUSED if refusals else Progress.SENT, " ".join(refusals) or None
     sent, refused = (sorted({item["kind"] for item in items if item["sent"] is was}) for was in (True, False))
     delivery.is_enough = bool(sent) and set(refused) <= {"SEG", "KO"}
-    details: dict[str, Any] = {
-        "report": delivery.report_uid,
-        "purpose": delivery.purpose,
-        "sent": sent,
-        "refused": refused,
-    }
-    trail.record(session, "forwarded", job_id, destination=delivery.destination, **details)
+    details: dict[str, Any] = {"report": delivery.report_uid, "purpose": delivery.purpose, "sent": sent}
+    trail.record(session, "forwarded", job_id, destination=delivery.destination, **details, refused=refused)
     if delivery.purpose is Purpose.WITHDRAWAL and not refused:  # its stub names the patient, whose study may be gone
         delivery.stub, delivery.due_at = None, time.time()
     return None

@@ -1,6 +1,6 @@
 """The ledger's list of what Orthanc holds, and how far its change log has been read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Session
@@ -58,11 +58,6 @@ def ask_again(session: Session, job_id: str, user: str | None = None) -> bool:
     session.execute(update(Instance).where(Instance.id.in_(sources)).values(asked=True))
     trail.record(session, "retried", job_id, user)
     return True
-
-
-def ask_again_for_all(session: Session, job_ids: Iterable[str], user: str | None) -> int:
-    """Gives how many were asked for."""
-    return sum(ask_again(session, job_id, user) for job_id in job_ids)
 
 
 def ask_for_earlier(session: Session, ids: Sequence[str], study_id: str | None, backfill: bool, forward: bool) -> int:

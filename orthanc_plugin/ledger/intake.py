@@ -69,33 +69,30 @@ def searchable(text: str) -> str:
 def notice(session: Session, arrival: Arrival) -> None:
     known = session.get(Instance, arrival.id)
     instance = known or Instance(id=arrival.id)
-    is_same_content, is_new_file, asked = (
-        instance.digest == arrival.digest,
-        instance.file_uuid != arrival.file_uuid,
-        instance.asked,
-    )
+    unchanged, resent = instance.digest == arrival.digest, instance.file_uuid != arrival.file_uuid
+    asked = instance.asked
     instance.role = Role.SOURCE if arrival.plan else Role.RESULT
     instance.file_uuid, instance.digest, instance.asked = arrival.file_uuid, arrival.digest, False
     instance.uid, instance.study_id = arrival.uid, arrival.label.study_id
     instance.modified_from = arrival.modified_from or instance.modified_from
-    if is_new_file:
+    if resent:
         instance.noticed_at = clock.now(session)
     session.add(instance)
     if not arrival.plan:
         return
-    if not is_same_content:
+    if not unchanged:
         doubt(session, arrival)
     job = next(iter(jobs_of(session, [arrival.id], CURRENT)), None)
     if job and job.report_uid and asked and arrival.plan.reason:
         keep_result(session, job, arrival.plan.reason)
-    elif not job or asked or (is_new_file and job.status in (Status.FAILED, Status.SKIPPED)):
+    elif not job or asked or (resent and job.status in (Status.FAILED, Status.SKIPPED)):
         received_at = job.received_at if job else time.time()
         if job:
             set_aside(session, job, arrival.id, asked)
         job = place(session, arrival, arrival.plan, received_at)
-    elif is_same_content:
+    elif unchanged:
         return  # The very same file has come again.
-    if is_new_file:
+    if resent:
         trail.record(
             session, "received", job.id, arrival.user, instance=arrival.id, calling_aet=arrival.label.calling_aet
         )

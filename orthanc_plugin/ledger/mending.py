@@ -95,10 +95,9 @@ def rename(session: Session, user: str | None, old: str, new: str, only_accepted
     newer = aliased(Delivery)
     pairs = select(Delivery, newer).join(newer, newer.report_uid == Delivery.report_uid)
     both = Delivery.purpose == Purpose.RESULT, newer.purpose == Purpose.RESULT
-    for first, second in session.execute(
-        pairs.where(Delivery.destination == old, newer.destination == new, *both)
-    ).all():
-        session.delete(second if first.left and not second.left else first)
+    pairs = pairs.where(Delivery.destination == old, newer.destination == new, *both)
+    for first, second in session.execute(pairs).all():
+        session.delete(second if first.was_dispatched and not second.was_dispatched else first)
     session.execute(update(Delivery).where(unsettled(old)).values(tries=0))
     session.execute(update(Delivery).where(Delivery.destination == old).values(destination=new))
     trail.record(session, "renamed", None, user, destination=old, to=new)

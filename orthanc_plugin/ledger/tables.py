@@ -230,7 +230,7 @@ class Delivery(Table):
     progress: Mapped[Progress]
     items: Mapped[list[dict[str, Any]]]
     stub: Mapped[bytes | None]  # the report's patient and study, for a withdrawal
-    left: Mapped[bool] = mapped_column(default=False)  # some of it may have reached the destination
+    was_dispatched: Mapped[bool] = mapped_column("left", default=False)  # Some of it may have reached the destination.
     needs_acceptance: Mapped[bool] = mapped_column(default=False)
     is_enough: Mapped[bool] = mapped_column(default=False)  # all has arrived but a SEG or a rejection note
     tries: Mapped[int] = mapped_column(default=0)

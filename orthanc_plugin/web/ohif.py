@@ -26,13 +26,15 @@ SHA256 = "b189d3963bfc58e9394a9db8c7be75d07beb029ec211dbb126d47b62969dd3f1"
 ROOT = "/retina/viewer/"
 OUR_FILES = Path(__file__).with_name("viewer")
 UNUSED = ("ort/", "dicom-microscopy-viewer/")
+# All that OHIF's settings or an extension can do is in viewer/. Each rewrite here says why it cannot be done there.
 REWRITES = {
+    # The first three move OHIF from / to ROOT. Its paths are fixed when it is built, and npm's build is for /.
     ".html": [(rb'(href|src|content|PUBLIC_URL)="/', rb'\1="%b' % ROOT.encode())],
     ".css": [(rb"url\(/", b"url(%b" % ROOT.encode())],
     ".js": [
         (rb'__webpack_require__\.p = "/"', b'__webpack_require__.p = "%b"' % ROOT.encode()),
         # A B-scan that loads just after its viewport closed is drawn into the next one, and stays there
-        # under the overlays of all the other B-scans.
+        # under the overlays of all the other B-scans. This and the next are faults within Cornerstone's viewport.
         (
             rb"(successCallback\(imageId, image\) \{)(\s+const imageIdIndex = this\.imageIds)",
             rb"\1 if (this.isDisabled) return;\2",
@@ -43,13 +45,14 @@ REWRITES = {
             rb"\1if (this.isDisabled) return Promise.resolve();",
         ),
         # Its other modes do not read reports, so they would miss a rejection, and they measure a SEG's nominal spacing.
+        # The settings can hide a built-in mode from the study list, but its address still opens it.
         (rb"appConfig\.loadedModes\.push\(mode\);", rb'if (mode.routeName === "viewer") \g<0>'),
         # OHIF has a customisation for text on an image, but none for text above reports and PDFs too.
         (
             rb"(/\*#__PURE__\*/react\.createElement\(ViewportComponent, \{)",
             rb"window.retina.caption(react, viewportId, displaySets), \1",
         ),
-        # Its text view of a report prints a unit's code, and every UID.
+        # Its text view of a report prints a unit's code, and every UID, and has no customisation for either.
         (rb"return `\$\{NumericValue\} \$\{CodeValue\}`;", rb"return window.retina.withUnit(NumericValue, CodeValue);"),
         (rb"(const contentItems = )container\.ContentSequence(\?\.map)", rb"\1window.retina.worthReading(container)\2"),
     ],

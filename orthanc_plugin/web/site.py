@@ -24,6 +24,7 @@ from orthanc_plugin.ledger.tables import Job
 from orthanc_plugin.patients import name_in_words
 from pipelines.model.scan import Kind
 
+SUPERSEDED = "This result is superseded: the image was analysed again."
 TWIN_WARNING = "This image also stands under another patient or study. Check whose it is."
 
 

@@ -178,7 +178,7 @@ def test_three_workers_share_postgresql_and_one_dies_for_good(tmp_path):
             assert rows[cut_short["id"]]["status"] == "analyzed"
             assert {row["worker"] for row in rows.values()} >= by_id.keys() - {leader}
             assert [listed["id"] for listed in state["workers"] if not listed["alive"]] == [leader]
-            assert "PostgreSQL opens, in format 1" in run("doctor", "--config", tmp_path / "second/retina.toml").stdout
+            assert "PostgreSQL opens, in format 3" in run("doctor", "--config", tmp_path / "second/retina.toml").stdout
         finally:
             for worker in workers:
                 worker.__exit__()

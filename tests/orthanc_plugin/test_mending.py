@@ -54,10 +54,10 @@ def test_retry_all_keeps_a_refused_withdrawal_that_can_no_longer_be_written(ledg
 
 
 def test_a_result_that_is_owed_under_both_names_is_kept_once_by_a_renaming(ledger):
-    owe(ledger, "sent", "Old", Progress.SENT, left=True)
+    owe(ledger, "sent", "Old", Progress.SENT, was_dispatched=True)
     owe(ledger, "sent", "New", Progress.WAITING)
     owe(ledger, "unsent", "Old", Progress.WAITING)
-    owe(ledger, "unsent", "New", Progress.SENT, left=True)
+    owe(ledger, "unsent", "New", Progress.SENT, was_dispatched=True)
     ledger.write(mending.rename, "ada", "Old", "New", False)
     assert held(ledger) == [("sent", "New", "sent"), ("unsent", "New", "sent")]
 

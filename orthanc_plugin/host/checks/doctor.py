@@ -131,29 +131,23 @@ def database(settings: Settings, folder: DataFolder | None) -> Findings:
     if place is None:
         yield ok("SQLite, in the data folder. It serves one worker.")
         return
+    if settings.database:
+        name, check = "PostgreSQL", "SELECT has_database_privilege(current_database(), 'CREATE')"
+        fault, remedy = "Our account must own the database.", "Check `database`, the password and pg_hba.conf."
+    else:
+        name, check, remedy = str(place), "PRAGMA quick_check", "Restore it from a backup."
+        fault = f"{place} is damaged. {remedy}"
     try:
         with engine_of(place).connect() as connection:
             stored = MigrationContext.configure(connection).get_current_revision()
-            check = (
-                "SELECT has_database_privilege(current_database(), 'CREATE')"
-                if settings.database
-                else "PRAGMA quick_check"
-            )
             answer = connection.exec_driver_sql(check).scalar()
     except DBAPIError as error:
-        remedy = "Check `database`, the password and pg_hba.conf." if settings.database else "Restore it from a backup."
         raise CannotRun(f"{cause_of(error)}. {remedy}") from None
     if answer not in (True, "ok"):
-        raise CannotRun(
-            "Our account must own the database."
-            if settings.database
-            else f"{place} is damaged. Restore it from a backup."
-        )
+        raise CannotRun(fault)
     if stored and stored not in known_formats():
         raise CannotRun(f"It has format {stored}, of a newer release. Upgrade this installation.")
-    yield ok(
-        f"{'PostgreSQL' if settings.database else place} opens, {f'in format {stored}' if stored else 'and is empty'}."
-    )
+    yield ok(f"{name} opens, {f'in format {stored}' if stored else 'and is empty'}.")
 
 
 def disk(folder: DataFolder | None) -> Findings:

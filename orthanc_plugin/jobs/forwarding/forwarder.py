@@ -51,7 +51,9 @@ class Forwarder:
             except Unreachable as error:
                 if not tried:
                     log.warning("%s is not reached, and its results wait. %s", self.name, error)
-                    return self.ledger.write(deliveries.unreachable, delivery.number, delivery.left, str(error))
+                    return self.ledger.write(
+                        deliveries.unreachable, delivery.number, delivery.was_dispatched, str(error)
+                    )
                 delay = str(error)
                 break
             except (Delayed, Outage) as error:

@@ -224,9 +224,8 @@ class Watcher:
             self.ledger.write(instances.ask_for_earlier, series["Instances"], label.study_id, False, forward)
         together = (stored.series_id, reason or volume) if reason or volume else (stored.id, routing.vouched)
         batch = hashlib.sha256(repr(together).encode()).hexdigest()[:32]
-        plan = Plan(
-            batch, routing.name, routing.vouched, BACKFILL_RANK if backfill else routing.priority.rank, forward, reason
-        )
+        priority = BACKFILL_RANK if backfill else routing.priority.rank
+        plan = Plan(batch, routing.name, routing.vouched, priority, forward, reason)
         quiet_seconds = self.settings.jobs.quiet_seconds if volume else 0
         arrival = replace(arrival, plan=plan, quiet_seconds=quiet_seconds, user=metadata.get("HttpUsername"))
         original = metadata.get("ModifiedFrom")  # It names itself if it was modified under the same UIDs.

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from dicom_io.stored.look import Likeness, Look
 from orthanc_plugin.ledger import clock, looks, trail
 from orthanc_plugin.ledger.changes.erasure import erase_reviews
-from orthanc_plugin.ledger.changes.retractions import retract
+from orthanc_plugin.ledger.changes.retractions import forwarded, retract
 from orthanc_plugin.ledger.intake import jobs_of, replace, searchable, sources_of
 from orthanc_plugin.ledger.tables import (
     Clue,
@@ -63,9 +63,9 @@ def source_uids_of(session: Session, job: Job) -> list[str]:
 
 def drop_unsent(session: Session, report_uid: str) -> bool:
     """Drops what was not sent. Returns whether a destination is owed a verdict, or can be told of a withdrawal."""
-    query = select(Delivery).where(Delivery.report_uid == report_uid, Delivery.purpose != Purpose.WITHDRAWAL)
-    deliveries = session.scalars(query).all()
-    reached = {delivery.destination for delivery in deliveries if delivery.purpose is Purpose.RESULT and delivery.left}
+    deliveries = session.scalars(select(Delivery).where(forwarded(report_uid))).all()
+    results = (delivery for delivery in deliveries if delivery.purpose is Purpose.RESULT)
+    reached = {result.destination for result in results if result.was_dispatched}
     for delivery in deliveries:
         if delivery.destination not in reached:
             session.delete(delivery)
@@ -131,7 +131,7 @@ def revoke(session: Session, report_uid: str) -> bool:
 def end(session: Session, report_uid: str) -> None:
     """Erases all that names the patient, but a withdrawal that a destination is owed."""
     revoke(session, report_uid)
-    session.execute(delete(Delivery).where(Delivery.report_uid == report_uid, Delivery.purpose != Purpose.WITHDRAWAL))
+    session.execute(delete(Delivery).where(forwarded(report_uid)))
     erase_reviews(session, Review.report_uid == report_uid)
 
 
@@ -157,7 +157,7 @@ def listing(session: Session, words: str, start: int, limit: int) -> tuple[int, 
     """Returns how many deletions a search finds, and a page of them, each with the destinations that can be told."""
     matches = [Deletion.words.contains(word, autoescape=True) for word in searchable(words).split()]
     page = select(Deletion).where(*matches).order_by(Deletion.at.desc(), Deletion.report_uid).offset(start).limit(limit)
-    can_be_told = Delivery.purpose == Purpose.RESULT, Delivery.left, Delivery.stub.is_not(None)
+    can_be_told = Delivery.purpose == Purpose.RESULT, Delivery.was_dispatched, Delivery.stub.is_not(None)
     told = select(Delivery.destination).where(*can_be_told)
     return session.scalars(select(func.count()).select_from(Deletion).where(*matches)).one(), [
         (deletion, session.scalars(told.where(Delivery.report_uid == deletion.report_uid)).all())

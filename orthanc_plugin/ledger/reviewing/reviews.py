@@ -49,10 +49,10 @@ def apply(session: Session, job: Job) -> None:
     for result in (delivery for delivery in deliveries if delivery.purpose is Purpose.RESULT):
         to_same_destination = (delivery for delivery in deliveries if delivery.destination == result.destination)
         told = [delivery for delivery in to_same_destination if delivery.purpose is Purpose.REVIEW]
-        if result.needs_acceptance and not result.left:
+        if result.needs_acceptance and not result.was_dispatched:
             result.progress = Progress.WAITING if job.verdict == "accepted" else Progress.WITHHELD
         if result.progress is Progress.WITHHELD:
-            for unsent in (delivery for delivery in told if not delivery.left):
+            for unsent in (delivery for delivery in told if not delivery.was_dispatched):
                 session.delete(unsent)
         elif reviews[-1].number not in [delivery.items[0]["review"] for delivery in told]:
             session.add(delivery_of(reviews[-1], result.destination))

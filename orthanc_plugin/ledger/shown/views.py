@@ -119,9 +119,8 @@ def listing(session: Session, search: Search) -> list[Row]:
     query = select(Job, Outcome.result).outerjoin(Outcome).where(Job.number.in_(session.scalars(newest).all()))
     rows = session.execute(query.order_by(Job.number.desc())).all()
     deliveries: defaultdict[str | None, list[Delivery]] = defaultdict(list)
-    for delivery in session.scalars(
-        select(Delivery).where(Delivery.report_uid.in_([job.report_uid for job, _ in rows]))
-    ):
+    reports = [job.report_uid for job, _ in rows]
+    for delivery in session.scalars(select(Delivery).where(Delivery.report_uid.in_(reports))):
         deliveries[delivery.report_uid].append(delivery)
     lacking = set(session.scalars(incomplete([job.number for job, _ in rows])))
     return [(job, result, deliveries[job.report_uid], job.number in lacking) for job, result in rows]
@@ -196,12 +195,9 @@ def destinations(session: Session, configured: Sequence[str]) -> list[dict[str, 
         counts.setdefault(name, {})[progress] = count
 
     def reason(name: str, progress: Progress) -> str | None:
-        latest = select(Delivery.purpose, Delivery.reason).where(
-            Delivery.destination == name, Delivery.progress == progress
-        )
-        found = session.execute(
-            latest.where(Delivery.reason.is_not(None)).order_by(Delivery.due_at.desc()).limit(1)
-        ).first()
+        explained = Delivery.destination == name, Delivery.progress == progress, Delivery.reason.is_not(None)
+        latest = select(Delivery.purpose, Delivery.reason).where(*explained).order_by(Delivery.due_at.desc())
+        found = session.execute(latest.limit(1)).first()
         return found and ("A withdrawal. " * (found.purpose is Purpose.WITHDRAWAL) + found.reason)
 
     of_withdrawals = Delivery.purpose == Purpose.WITHDRAWAL, Delivery.progress == Progress.REFUSED

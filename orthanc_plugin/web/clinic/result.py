@@ -17,11 +17,10 @@ from orthanc_plugin.ledger.shown.views import WITHDRAWN
 from orthanc_plugin.ledger.tables import Job, Review, State
 from orthanc_plugin.patients import name_in_words
 from orthanc_plugin.report.pdf import Patient, Standing, one_page
-from orthanc_plugin.web.site import TWIN_WARNING, AnyUser, Site, TheJob, TheSite, User, page
+from orthanc_plugin.web.site import SUPERSEDED, TWIN_WARNING, AnyUser, Site, TheJob, TheSite, User, page
 
 router = APIRouter(prefix="/results/{job_id}")
 
-SUPERSEDED = "This result is superseded: the image was analysed again."
 AT_LEAST_AS_URGENT = "A lesion was missed, so the eye is at least as urgent as the level shown."
 
 

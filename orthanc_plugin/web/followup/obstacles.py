@@ -6,6 +6,7 @@ from dicom_io.provenance import are_one_pattern
 from orthanc_plugin.ledger.shown.clinical import Image
 from orthanc_plugin.ledger.tables import State
 from orthanc_plugin.report.results import Result, Status
+from orthanc_plugin.web.site import SUPERSEDED
 
 NOT_ANALYSED = {
     Status.UNGRADABLE: "This image is ungradable.",
@@ -29,7 +30,7 @@ def doubt_about(image: Image) -> str | None:
         return NOT_ANALYSED[result.status]
     if not job.eye:
         return "The eye is not stated."
-    return None if job.state is State.DONE else "This result is superseded: the image was analysed again."
+    return None if job.state is State.DONE else SUPERSEDED
 
 
 def obstacle_to(chosen: Image) -> str | None:

@@ -32,13 +32,9 @@ TheSearch = Annotated[Search, Depends(query_as(Search))]
 def status_of(job: Job) -> str:
     if job.state is State.OPEN:
         return "running" if job.worker else Show.WAITING
-    return (
-        Show.WITHDRAWN
-        if job.state in WITHDRAWN
-        else Show.SUPERSEDED
-        if job.state is State.SUPERSEDED
-        else str(job.status)
-    )
+    if job.state in WITHDRAWN:
+        return Show.WITHDRAWN
+    return Show.SUPERSEDED if job.state is State.SUPERSEDED else str(job.status)
 
 
 def described(row: Row) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 // OHIF as orthanc-retina sets it up. What it adds to OHIF is in retina/.
 
-// This page is also served at /ohif/, where an Orthanc has no OHIF of its own.
-history.replaceState(null, "", location.pathname.replace(/^\/ohif/, "/retina/viewer") + location.search);
 
 window.config = async () => ({
   routerBasename: "/retina/viewer",
