@@ -4,11 +4,11 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+from highdicom.seg import Segmentation
 from pydicom import Dataset, uid
-from pydicom.pixels.utils import iter_pixels
 from pydicom.sr.coding import Code
 
 from dicom_io import codes
@@ -71,11 +71,8 @@ class Report:
         observers = [
             [text(observer, key) for key in OBSERVER] for observer in self.dataset.get("VerifyingObserverSequence", ())
         ]
-        header = (
-            identity_of(self.dataset),
-            text(self.dataset, "SeriesDescription"),
-            text(self.dataset, "VerificationFlag"),
-        )
+        labels = (text(self.dataset, keyword) for keyword in ("SeriesDescription", "VerificationFlag"))
+        header = identity_of(self.dataset), *labels
         described = header, observers, self.predecessors, digest_of_content(self.dataset.ContentSequence)
         return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
@@ -172,16 +169,24 @@ def sources_of(segmentation: Dataset) -> list[str]:
 
 
 def masks_of(segmentation: Dataset, frames: int, known: Iterable[Structure]) -> dict[Structure, Mask]:
-    """In the order of the segments, with the frames of the source. Frames go by their references, not by geometry."""
+    """Returns each segment's mask, in order, over the source's frames. Frames go by reference, never by geometry."""
     labelled, sources = {structure.label: structure for structure in known}, sources_of(segmentation)
-    shape = frames, segmentation.Rows, segmentation.Columns
     try:
-        structures = {segment.SegmentNumber: labelled[segment.SegmentLabel] for segment in segmentation.SegmentSequence}
-        masks = {structure: np.zeros(shape, bool) for structure in structures.values()}
-        for plane, groups in zip(iter_pixels(segmentation), segmentation.PerFrameFunctionalGroupsSequence, strict=True):
-            cited = groups.DerivationImageSequence[0].SourceImageSequence[0]
-            frame = sources.index(cited.ReferencedSOPInstanceUID) + int(cited.get("ReferencedFrameNumber", 1)) - 1
-            masks[structures[groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber]][frame] |= plane > 0
-    except (AttributeError, LookupError, RuntimeError, ValueError) as error:
+        seg = Segmentation.from_dataset(segmentation)
+        marked_px = np.count_nonzero(seg.pixel_array)
+        if len(sources) == frames:
+            read = partial(seg.get_pixels_by_source_instance, sources)
+        else:
+            read = partial(seg.get_pixels_by_source_frame, sources[0], range(1, frames + 1))
+        read = partial(read, assert_missing_frames_are_empty=True, ignore_spatial_locations=True)
+        numbers = {labelled[segment.SegmentLabel]: segment.SegmentNumber for segment in seg.SegmentSequence}
+        masks = {
+            structure: read(segment_numbers=[number], rescale_fractional=False)[..., 0] > 0
+            for structure, number in numbers.items()
+        }
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise Unreadable(f"The SEG cannot be read ({type(error).__name__}: {error}).") from error
+    # highdicom passes over a frame that cites another image, though a viewer may still show it.
+    if marked_px != sum(map(np.count_nonzero, masks.values())):
+        raise Unreadable("The SEG cannot be read: it marks pixels that belong to no frame of its image.")
     return masks

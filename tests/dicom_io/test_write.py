@@ -7,9 +7,10 @@ from hypothesis import given, settings, strategies
 
 from dicom_io.files import encoded, parse
 from dicom_io.header import item
+from dicom_io.read.limits import Unreadable
 from dicom_io.read.recognise import recognise
 from dicom_io.read.scan import read_scan
-from dicom_io.stored.read_back import Report
+from dicom_io.stored.read_back import Report, masks_of
 from dicom_io.write.origin import Algorithm, Origin
 from dicom_io.write.review import Verdict, review_report
 from dicom_io.write.seg import anatomy_segmentation, lesion_segmentation
@@ -67,7 +68,26 @@ def test_any_mask_returns_to_its_frame_and_pixels(layout, rows, density, seed):
     first, second = np.random.default_rng(seed).random((2, *origin.scan.shape)) < density
     seg = stored(lesion_segmentation(origin, {HARD_EXUDATE: first, HEMORRHAGE: second}))
     np.testing.assert_equal(masks_in(seg, sources), {"hard_exudate": first, "hemorrhage": second})
+    masks = masks_of(seg, len(first), [HEMORRHAGE, HARD_EXUDATE])
+    np.testing.assert_equal(list(masks.items()), [(HARD_EXUDATE, first), (HEMORRHAGE, second)])
     assert seg.SegmentationType == ("FRACTIONAL" if rows % 8 else "BINARY")
+
+
+@pytest.mark.parametrize(
+    ("layout", "citation"),
+    [
+        ("photograph", {"ReferencedSOPInstanceUID": "1.2.3"}),
+        ("single B-scans", {"ReferencedSOPInstanceUID": "1.2.3"}),
+        ("raster", {"ReferencedSOPInstanceUID": "1.2.3"}),
+        ("raster", {"ReferencedFrameNumber": 4}),
+    ],
+)
+def test_a_seg_that_marks_a_frame_outside_its_image_is_refused(layout, citation):
+    origin = origin_of(*LAYOUTS[layout](np.zeros((3, 64, 64), np.uint8)))
+    seg = stored(lesion_segmentation(origin, {HARD_EXUDATE: np.ones(origin.scan.shape, bool)}))
+    seg.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0].SourceImageSequence[0].update(citation)
+    with pytest.raises(Unreadable, match="cannot be read"):
+        masks_of(seg, origin.scan.shape[0], [HARD_EXUDATE])
 
 
 @pytest.mark.parametrize(("layout", "shared"), [("raster", True), ("repeated", False)])
