@@ -99,7 +99,7 @@ def geometry_quantities(geometry: Geometry) -> list[Quantity]:
     return [Quantity(PROVENANCE, name, float(value), unit) for (name, unit), value in stated]
 
 
-def frames_in(facts: Facts) -> int:
+def frame_count_in(facts: Facts) -> int:
     return int(facts.value(PROVENANCE, *FRAMES) or 0)
 
 
@@ -107,7 +107,9 @@ def geometry_in(facts: Facts) -> Geometry:
     projection, spacing = (
         [value for key in keys if (value := facts.value(PROVENANCE, *key))] for keys in (PROJECTION, SPACING)
     )
-    return Stereographic(*projection) if projection else (Spacing(*spacing),) * frames_in(facts) if spacing else None
+    if projection:
+        return Stereographic(*projection)
+    return (Spacing(*spacing),) * frame_count_in(facts) if spacing else None
 
 
 def millimetres_from(geometry: Geometry) -> str:

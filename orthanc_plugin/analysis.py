@@ -69,9 +69,8 @@ def analyze(
         (kind,) = {recognise(dataset, vouched) for dataset in datasets}
         algorithm = name_the_model(result, kind, methods[kind], models, limits)
         scan = read_scan(kind, datasets)
-        if claimed := next(
-            (other for other in methods if pipeline_of(other, methods[other]).claims(scan, models)), None
-        ):
+        claimants = (other for other in methods if pipeline_of(other, methods[other]).claims(scan, models))
+        if claimed := next(claimants, None):
             scan = read_scan(claimed, datasets)
             algorithm = name_the_model(result, claimed, methods[claimed], models, limits)
         method, origin = METHODS[scan.kind][methods[scan.kind]], Origin(datasets, scan, algorithm, history or History())
@@ -99,7 +98,6 @@ def analyze(
     except Unsupported as reason:
         return without_findings(Status.SKIPPED, str(reason))
     except Unreadable as reason:
-        log.debug("Reading %s failed", result.source_uids, exc_info=True)
         return without_findings(Status.FAILED, str(reason))
     except Exception as error:  # One strange image must not stop the rest.
         return without_findings(Status.FAILED, f"The image could not be analysed. {type(error).__name__}: {error}")

@@ -29,8 +29,7 @@ def patient_key(header: Dataset) -> str | None:
     if PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", patient_id).upper()):
         return None
     # Two devices may each number their patients from 1, so with no birth date the name must agree.
-    born_or_named = (
-        valid_date(text(header, "PatientBirthDate")) or name_in_words(text(header, "PatientName")).casefold()
-    )
+    born = valid_date(text(header, "PatientBirthDate"))
+    born_or_named = born or name_in_words(text(header, "PatientName")).casefold()
     parts = patient_id, text(header, "IssuerOfPatientID"), born_or_named
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

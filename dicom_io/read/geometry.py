@@ -107,9 +107,8 @@ def stereographic(dataset: Dataset) -> Stereographic | None:
         number(dataset, "XCoordinatesCenterPixelViewAngle"),
         number(dataset, "YCoordinatesCenterPixelViewAngle"),
     )
-    span_deg = 4 * math.degrees(
-        math.atan(math.radians(projection.x_angle_deg) * max(dataset.Rows, dataset.Columns) / 4)
-    )
+    side_px = max(dataset.Rows, dataset.Columns)
+    span_deg = 4 * math.degrees(math.atan(math.radians(projection.x_angle_deg) * side_px / 4))
     square = math.isclose(projection.x_angle_deg, projection.y_angle_deg, rel_tol=0.25)
     plausible = square and within(projection.axial_length_mm, AXIAL_LENGTH_MM) and within(span_deg, FIELDS_DEG)
     return projection if plausible else None
@@ -118,10 +117,8 @@ def stereographic(dataset: Dataset) -> Stereographic | None:
 def surface(dataset: Dataset) -> Surface | None:
     """Fits a surface to the map of a 3D-coordinates instance, which has column, row, x, y and z for each point."""
     maps = items_in(dataset, "TwoDimensionalToThreeDimensionalMapSequence") or [Dataset()]
-    stored, length_mm = (
-        value_of(maps[0], "TwoDimensionalToThreeDimensionalMapData"),
-        number(dataset, "OphthalmicAxialLength"),
-    )
+    stored = value_of(maps[0], "TwoDimensionalToThreeDimensionalMapData")
+    length_mm = number(dataset, "OphthalmicAxialLength")
     if not (isinstance(stored, bytes) and within(length_mm, AXIAL_LENGTH_MM)):
         return None
     shape, order = (dataset.Rows, dataset.Columns), ">" if dataset.original_encoding[1] is False else "<"

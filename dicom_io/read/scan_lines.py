@@ -37,9 +37,8 @@ def scan_lines(datasets: Sequence[Dataset]) -> tuple[Line, ...]:
     """
     frames, header = frames_in(datasets), datasets[0]
     spacings = np.array([spacing.column_mm for frame in frames if (spacing := stated_spacing(*frame))])
-    if len(spacings) < len(frames) or any(
-        code in OTHER_PATTERNS for code in codes_in(header, "ScanPatternTypeCodeSequence")
-    ):
+    is_other_pattern = any(code in OTHER_PATTERNS for code in codes_in(header, "ScanPatternTypeCodeSequence"))
+    if len(spacings) < len(frames) or is_other_pattern:
         return ()
     invented = has_invented_positions(frames)
     # The localizer comes first: devices draw on it, whereas a position in the patient may be a placeholder.

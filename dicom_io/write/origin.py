@@ -118,13 +118,13 @@ class Origin:
         clock = (acquired(self.sources[0]) or "").partition("T")[2]
         details = filter(None, (clock, f"analysis {edition}" * (edition > 1)))
         description = Subject(self.eye, tuple(details)).name(kind, standing)
-        return own_series(self.uid(role), self.uid(role, "series"), number, description, self.algorithm.version)
+        return new_series(self.uid(role), self.uid(role, "series"), number, description, self.algorithm.version)
 
     def finish(self, result: Dataset) -> Dataset:
         return join_study(result, self.sources[0])
 
 
-def own_series(instance_uid: str, series_uid: str, number: int, description: str, version: str) -> dict[str, Any]:
+def new_series(instance_uid: str, series_uid: str, number: int, description: str, version: str) -> dict[str, Any]:
     return {
         "series_instance_uid": series_uid,
         "sop_instance_uid": instance_uid,

@@ -13,7 +13,7 @@ from dicom_io import codes
 from dicom_io.header import item, text
 from dicom_io.names import Subject
 from dicom_io.stored.read_back import EVIDENCE, Report
-from dicom_io.write.origin import EYE_NAMES, NOTICE, join_study, own_series, patient_and_study, writable
+from dicom_io.write.origin import EYE_NAMES, NOTICE, join_study, new_series, patient_and_study, writable
 from dicom_io.write.sr import as_evidence, now_with_offset
 
 SERIES_NUMBER = 9006
@@ -67,7 +67,7 @@ def review_report(machine: Report, earlier_reviews: Sequence[Dataset], given: Ve
         verifying_observer_name="^",
         verifying_organization=given.organization[:64],
         previous_versions=earlier,
-        **own_series(generate_uid(None), generate_uid(None), SERIES_NUMBER, description, version),
+        **new_series(generate_uid(None), generate_uid(None), SERIES_NUMBER, description, version),
     )
     document.VerifyingObserverSequence[0].VerifyingObserverName = name if "^" in name else f"{name[:63]}^"
     for keyword in EVIDENCE:

@@ -69,10 +69,8 @@ def segmentation(origin: Origin, masks: dict[Structure, Mask], role: str) -> Dat
 
 def fill(segmentation: Dataset, masks: list[Mask], frames: list[int]) -> None:
     """Puts the masks in place of their tokens."""
-    numbers = (
-        groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber
-        for groups in segmentation.PerFrameFunctionalGroupsSequence
-    )
+    per_frame = segmentation.PerFrameFunctionalGroupsSequence
+    numbers = (groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber for groups in per_frame)
     planes = [masks[number - 1][frame] for number, frame in zip(numbers, frames, strict=True)]
     segmentation.Rows, segmentation.Columns = planes[0].shape
     if segmentation.SegmentationType == "BINARY":

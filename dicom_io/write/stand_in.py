@@ -71,14 +71,10 @@ def stand_in(origin: Origin) -> Dataset:
     )
     if any(text(dataset, "LossyImageCompression") == "01" for dataset in origin.sources):
         volume.LossyImageCompression = "01"
-    measures = item(
-        PixelSpacing=decimals(list(stated_spacing(source, 0) or (1, 1))), SliceThickness=decimals([thickness])
-    )
-    volume.SharedFunctionalGroupsSequence = [
-        item(
-            PixelMeasuresSequence=[measures], PlaneOrientationSequence=[item(ImageOrientationPatient=decimals(cosines))]
-        )
-    ]
+    spacing = decimals(list(stated_spacing(source, 0) or (1, 1)))
+    measures = item(PixelSpacing=spacing, SliceThickness=decimals([thickness]))
+    plane = item(ImageOrientationPatient=decimals(cosines))
+    volume.SharedFunctionalGroupsSequence = [item(PixelMeasuresSequence=[measures], PlaneOrientationSequence=[plane])]
     volume.PerFrameFunctionalGroupsSequence = [
         item(PlanePositionSequence=[item(ImagePositionPatient=decimals(position))]) for position in positions
     ]
@@ -92,10 +88,8 @@ def reference(source: Dataset) -> Dataset:
 def cite_sources(segmentation: Dataset, origin: Origin) -> list[int]:
     """Turn each reference to the stand-in into one to the real instance and frame. Gives the scan's frames, from 0."""
     sources = origin.sources
-    citations = [
-        groups.DerivationImageSequence[0].SourceImageSequence[0]
-        for groups in segmentation.PerFrameFunctionalGroupsSequence
-    ]
+    per_frame = segmentation.PerFrameFunctionalGroupsSequence
+    citations = [groups.DerivationImageSequence[0].SourceImageSequence[0] for groups in per_frame]
     # The segments of one frame share a citation, so all are read before any is changed.
     frames = [int(cited.get("ReferencedFrameNumber", 1)) for cited in citations]
     for cited, frame in zip(citations, frames, strict=True):

@@ -18,26 +18,15 @@ from dicom_io.write.origin import (
     NOTICE,
     derived_uid,
     join_study,
-    own_series,
+    new_series,
     patient_and_study,
 )
 from dicom_io.write.sr import as_evidence
 
 SERIES_NUMBERS = {"withdrawal": 9004, "rejection": 9005}
-KEPT = (
-    *CITED,
-    *COPIED,
-    *COPIED_IF_PRESENT,
-    "SpecificCharacterSet",
-    "SeriesDescription",
-    "ContentDate",
-    "ContentTime",
-    "PatientBirthDate",
-    "PatientSex",
-    "StudyDate",
-    "StudyTime",
-    "DeidentificationMethodCodeSequence",
-)
+DATED = ("ContentDate", "ContentTime", "StudyDate", "StudyTime")
+OF_PATIENT = ("PatientBirthDate", "PatientSex", "DeidentificationMethodCodeSequence")
+KEPT = (*CITED, *COPIED, *COPIED_IF_PRESENT, *DATED, *OF_PATIENT, "SpecificCharacterSet", "SeriesDescription")
 
 
 class Cited(NamedTuple):
@@ -70,7 +59,7 @@ def withdrawal(stub: bytes, objects: Sequence[Cited], version: str) -> list[Data
     def series(role: str, kind: str, standing: str = "") -> dict[str, Any]:
         uid = derived_uid(text(report, "SOPInstanceUID"), role)
         description = Subject.named_in(report).name(kind, standing)
-        return own_series(uid, derived_uid(uid, "series"), SERIES_NUMBERS[role], description, version)
+        return new_series(uid, derived_uid(uid, "series"), SERIES_NUMBERS[role], description, version)
 
     root = sr.ContainerContentItem(codes.WITHDRAWN, is_content_continuous=False)
     root.ContentSequence = sr.ContentSequence(

@@ -37,6 +37,11 @@ COLUMNS = (
     *("model", "version", "report_uid", "study_uid", "file"),
     *("triage", "triage_reasons"),
 )
+# A job in the ledger has these under the same names.
+JOB_COLUMNS = (
+    *("status", "patient_id", "patient_name", "accession", "eye"),
+    *("pipeline", "device", "model", "report_uid", "study_uid"),
+)
 
 
 def written_at(report: Report) -> str:
@@ -123,10 +128,8 @@ def from_folders(holdings: Holdings, limits: Limits) -> Iterator[Record]:
         else:
             machines.append(held)
     for held in machines:
-        yield from readable(
-            with_its_sequels(held, following.pop(held.uid, []), limits),
-            {"standing": "current", "file": held.name},
-        )
+        records = with_its_sequels(held, following.pop(held.uid, []), limits)
+        yield from readable(records, {"standing": "current", "file": held.name})
     for report_uid, later in following.items():  # The reports that these follow are elsewhere.
         for sequel in later:
             image = study_of(sequel) | {"report_uid": report_uid}
@@ -135,13 +138,12 @@ def from_folders(holdings: Holdings, limits: Limits) -> Iterator[Record]:
                 if sequel.verdict
                 else image | {"record": "withdrawal", "standing": "withdrawn"}
             )
-    unread = (
-        result for result in holdings.results.values() if result and result.status in (Status.SKIPPED, Status.FAILED)
-    )
-    yield from map(
-        of_result,
-        {tuple(filter(None, result.source_uids)) or tuple(result.files): result for result in unread}.values(),
-    )
+    unread = {
+        tuple(filter(None, result.source_uids)) or tuple(result.files): result
+        for result in holdings.results.values()
+        if result and result.status in (Status.SKIPPED, Status.FAILED)
+    }
+    yield from map(of_result, unread.values())
 
 
 def with_its_sequels(held: Held, later: Sequence[Report], limits: Limits) -> Iterator[Record]:
@@ -154,15 +156,10 @@ def with_its_sequels(held: Held, later: Sequence[Report], limits: Limits) -> Ite
 
 
 def of_result(result: Result) -> Record:
-    kept = result.model_dump(
-        mode="json", include={"status", "reason", "pipeline", "device", "model", "version", "study_uid"}
-    )
-    more = {
-        "study_date": (result.acquired or "")[:10],
-        "eye": result.laterality,
-        "file": next(iter(result.files), None),
-    }
-    return kept | more | of_triage(result.triage) | {"record": "outcome", "standing": "current"}
+    names = {"status", "reason", "pipeline", "device", "model", "version", "study_uid"}
+    record = result.model_dump(mode="json", include=names) | of_triage(result.triage)
+    record |= {"study_date": (result.acquired or "")[:10], "eye": result.laterality}
+    return record | {"file": next(iter(result.files), None), "record": "outcome", "standing": "current"}
 
 
 def jobs_after(session: Session, wanted: Filter, number: int) -> Sequence[Job]:
@@ -187,22 +184,8 @@ def from_orthanc(orthanc: Orthanc, ledger: Ledger, wanted: Filter) -> Iterator[R
 
 
 def of_job(job: Job, orthanc: Orthanc, ledger: Ledger) -> Iterator[Record]:
-    keys = (
-        "status",
-        "patient_id",
-        "patient_name",
-        "accession",
-        "eye",
-        "pipeline",
-        "device",
-        "model",
-        "report_uid",
-        "study_uid",
-    )
-    image = {key: getattr(job, key) for key in keys} | {
-        "study_date": in_iso(job.study_date),
-        "birth_date": in_iso(job.birth_date),
-    }
+    image = {key: getattr(job, key) for key in JOB_COLUMNS}
+    image |= {"study_date": in_iso(job.study_date), "birth_date": in_iso(job.birth_date)}
     image["standing"] = (
         "withdrawn" if job.state in WITHDRAWN else "current" if job.state is State.DONE else "superseded"
     )
@@ -218,10 +201,8 @@ def of_job(job: Job, orthanc: Orthanc, ledger: Ledger) -> Iterator[Record]:
     elif job.report_uid and (instance_id := orthanc.find_in(job.study_id, job.report_uid)):
         yield from readable(of_report(Report(fetch(orthanc, instance_id)), its_reviews, image, {}), image)
     else:
-        yield image | {
-            "record": "outcome",
-            "reason": "Its report is missing from Orthanc." if job.report_uid else job.reason,
-        }
+        reason = "Its report is missing from Orthanc." if job.report_uid else job.reason
+        yield image | {"record": "outcome", "reason": reason}
 
 
 def has_a_repeat(session: Session, job: Job) -> bool:

@@ -31,9 +31,8 @@ class Case(NamedTuple):
 
 def as_jpeg(rgb: Array, kind: Kind, **attributes: object) -> Dataset:
     """Makes a JPEG instance with a sensor's noise, without which a JPEG decodes too quickly."""
-    noisy = (
-        (rgb + (rgb > 0) * np.random.default_rng(0).integers(0, 5, rgb.shape, np.int16)).clip(0, 255).astype(np.uint8)
-    )
+    noise = np.random.default_rng(0).integers(0, 5, rgb.shape, np.int16)
+    noisy = (rgb + (rgb > 0) * noise).clip(0, 255).astype(np.uint8)
     (dataset,) = samples.sample(noisy[None], kind, "Benchmark", ImageLaterality="R", **attributes)
     Image.fromarray(noisy).save(stream := io.BytesIO(), "JPEG", quality=92, subsampling="4:2:2")
     dataset.file_meta.TransferSyntaxUID, dataset.PhotometricInterpretation = uid.JPEGBaseline8Bit, "YBR_FULL_422"

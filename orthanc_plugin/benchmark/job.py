@@ -32,7 +32,7 @@ class Timing(NamedTuple):
     provider: str
 
 
-def apart(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+def in_fresh_process(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Calls the function in a fresh process, so that its memory and its threads are its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), log_to_stderr) as pool:
         return pool.submit(function, *args, **kwargs).result()

@@ -71,14 +71,13 @@ def measure(folder: Path, settings: Settings) -> Cost:
     server = Server(http_port=unused_port(), dicom_port=unused_port(), plugins=settings.server.plugins)
     trial = Settings(device=settings.device, models=settings.models, server=server)
     ours, bare, waits = [], [], []
+    ungradable = views.Search(show=views.Show.UNGRADABLE)
     with bare_orthanc(folder, server) as bare_port, serving(folder / "data", trial) as service:
         for count in range(1, IMAGES + 1):
             bare.append(timed_store(bare_port))
             ours.append(timed_store(server.dicom_port))
             arrived = time.time()
-            while (
-                len(rows := service.worker.ledger.read(views.listing, views.Search(show=views.Show.UNGRADABLE))) < count
-            ):
+            while len(rows := service.worker.ledger.read(views.listing, ungradable)) < count:
                 service.supervise(0.3)
             waits.append((rows[0][0].started_at or 0) - arrived)
             time.sleep(0.5)

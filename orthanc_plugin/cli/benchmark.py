@@ -14,7 +14,7 @@ from rich.table import Table
 
 from orthanc_plugin.benchmark import server
 from orthanc_plugin.benchmark.cases import CASES, Case
-from orthanc_plugin.benchmark.job import Timing, apart, time_job
+from orthanc_plugin.benchmark.job import Timing, in_fresh_process, time_job
 from orthanc_plugin.cli.console import console, errors
 from orthanc_plugin.config import Settings
 from orthanc_plugin.errors import CannotRun
@@ -41,15 +41,13 @@ def against_baseline(case: Case | None, timing: Timing, repeats: int) -> tuple[s
         return "", ""
     if not find_spec("segmentation_models_pytorch"):
         return "needs the train extra", ""
-    more = repeats * (5 if case.baseline_passes > 1 else 1)
-    seconds = case.baseline_passes * apart(
-        baseline_seconds, case.baseline_shape, timing.provider == CUDA.provider, more
-    )
+    runs, on_gpu = repeats * (5 if case.baseline_passes > 1 else 1), timing.provider == CUDA.provider
+    seconds = case.baseline_passes * in_fresh_process(baseline_seconds, case.baseline_shape, on_gpu, runs)
     gain = seconds / timing.seconds
     return f"{seconds:.2f} s", judged(f"{gain:.1f} (target {case.target:g})", gain >= case.target)
 
 
-def work(paths: list[Path], folder: Path) -> Iterator[tuple[str, list[Path], Case | None]]:
+def inputs_to_time(paths: list[Path], folder: Path) -> Iterator[tuple[str, list[Path], Case | None]]:
     for source in find_inputs(paths, None):
         yield source.name, source.paths, None
     for case in () if paths else CASES:
@@ -81,9 +79,9 @@ def run(paths: list[Path], repeats: int, settings: Settings) -> None:
     table = Table("Work", "Job", "Baseline", "Times faster", "Outside networks", "Peak memory", "Provider")
     by_stage = []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        for name, files, case in work(paths, Path(folder)):
+        for name, files, case in inputs_to_time(paths, Path(folder)):
             errors.print(f"Timing {name}")
-            timing = apart(time_job, files, settings, repeats)
+            timing = in_fresh_process(time_job, files, settings, repeats)
             outside = 1 - timing.shares[NETWORKS]
             table.add_row(
                 name,

@@ -35,7 +35,7 @@ def run(paths: list[Path], pictures: Kind | None, once: bool, settings: Settings
     )
     status = 2  # This stands if the demo is stopped before the findings.
     scratch = tempfile.TemporaryDirectory(prefix="orthanc-retina-", ignore_cleanup_errors=True)
-    with scratch as folder, interruptible(), serving(Path(folder), harmless(settings)) as service:
+    with scratch as folder, interruptible(), serving(Path(folder), for_demo(settings)) as service:
         announce(service)
         results = send_and_wait(sources, service)
         print_summary(results)
@@ -48,7 +48,7 @@ def run(paths: list[Path], pictures: Kind | None, once: bool, settings: Settings
     return status
 
 
-def harmless(settings: Settings) -> Settings:
+def for_demo(settings: Settings) -> Settings:
     """A site's own file must not have samples forwarded to its PACS, or entered in its database."""
     site = settings.server
     return Settings(
@@ -67,17 +67,17 @@ def send_and_wait(sources: Iterable[Source], service: Service) -> list[tuple[str
                 datasets = read()
                 if is_own_result(datasets[0]):
                     raise Unsupported("This is a result of this software.")
-                before = held(uid := text(datasets[-1], "SOPInstanceUID"), orthanc)
+                before = copies_of(uid := text(datasets[-1], "SOPInstanceUID"), orthanc)
                 send(datasets, service.worker.settings.server.dicom_port)
             except (Unsupported, Unreadable) as reason:
                 results.append((name, refused(reason)))
                 continue
-            stored = (held(uid, orthanc) - before).pop()  # One UID can stand under two patients.
+            stored = (copies_of(uid, orthanc) - before).pop()  # One UID can stand under two patients.
             while not (result := ledger.read(jobs.result_of, stored.id, stored.file_uuid)):
                 service.supervise(0.25)
             results.append((name, result))
     return results
 
 
-def held(uid: str, orthanc: Orthanc) -> set[Stored]:
+def copies_of(uid: str, orthanc: Orthanc) -> set[Stored]:
     return {stored for instance_id in orthanc.find(uid) if (stored := orthanc.instance(instance_id))}

@@ -48,10 +48,8 @@ def check_files(paths: list[Path], calling_aet: str | None, settings: Settings) 
         except Unsupported as reason:
             fate, words = SKIPPED, f"{SKIPPED}. {reason}"
         except Exception as error:  # A header's values are parsed only when they are read.
-            fate, words = (
-                FAILED,
-                f"{FAILED}. {error if isinstance(error, Unreadable | OSError) else 'The header is damaged.'}",
-            )
+            cause = error if isinstance(error, Unreadable | OSError) else "The header is damaged."
+            fate, words = FAILED, f"{FAILED}. {cause}"
         tally[device, fate] += 1
         console.print("\n    ".join([f"{printable(path)}: {words}", *why]), soft_wrap=True)
     if not tally:

@@ -59,12 +59,9 @@ def run(
 def show(subject: str, evaluation: Evaluation, validation: bool) -> None:
     heading = f"{subject}, {'validation' if validation else 'test'} data, with 95% intervals"
     table = Table("Measure", *(Column(method, no_wrap=True) for method in evaluation.figures), "Of", title=heading)
-    for title, figure in {
-        title: figure for by_title in evaluation.figures.values() for title, figure in by_title.items()
-    }.items():
-        table.add_row(
-            title, *(with_interval(by_title.get(title)) for by_title in evaluation.figures.values()), str(figure.images)
-        )
+    methods = evaluation.figures.values()
+    for title, figure in {title: figure for figures in methods for title, figure in figures.items()}.items():
+        table.add_row(title, *(with_interval(figures.get(title)) for figures in methods), str(figure.images))
     console.print(table)
     for remark in evaluation.remarks:
         console.print(remark, soft_wrap=True)

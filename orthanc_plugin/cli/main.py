@@ -156,9 +156,8 @@ def demo(
     """Serve from a temporary folder, send images to it, and print links to their overlays."""
     from orthanc_plugin.cli.demo import run
 
-    raise typer.Exit(
-        run(paths or [], pictures, once, load_settings(config, secrets=False).with_ports(http_port, dicom_port))
-    )
+    settings = load_settings(config, secrets=False).with_ports(http_port, dicom_port)
+    raise typer.Exit(run(paths or [], pictures, once, settings))
 
 
 @app.command()

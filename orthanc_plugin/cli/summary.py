@@ -10,15 +10,8 @@ from orthanc_plugin.report.results import Result, Status
 
 
 def print_summary(results: list[tuple[str, Result]]) -> None:
-    table = Table(
-        Column("Image", overflow="fold"),
-        "Status",
-        "Triage",
-        "Kind",
-        "Eye",
-        Column("Findings", overflow="fold"),
-        show_lines=True,
-    )
+    image, findings = Column("Image", overflow="fold"), Column("Findings", overflow="fold")
+    table = Table(image, "Status", "Triage", "Kind", "Eye", findings, show_lines=True)
     for name, result in results:
         level = result.triage.level if result.triage else None
         table.add_row(name, result.status, level, result.pipeline, result.laterality, "\n".join(result.in_words()))

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orthanc_plugin.analysis import load_models
+from orthanc_plugin.audit.check import Verdict
 from orthanc_plugin.audit.holdings import in_folders, in_study
-from orthanc_plugin.audit.verify import Verdict, against_the_trail, verify
+from orthanc_plugin.audit.verify import against_the_trail, verify
 from orthanc_plugin.cli.console import console
 from orthanc_plugin.config import Settings
 from orthanc_plugin.data_folder import DataFolder

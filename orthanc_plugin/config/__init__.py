@@ -100,9 +100,8 @@ def load_settings(path: Path | None, secrets: bool = True) -> Settings:
 def in_words(error: ErrorDetails) -> str:
     """Repeated sections count from 1. The value is never shown, since it may be a secret."""
     parts = (*error["loc"], error.get("ctx", {}).get("key"))
-    key = "".join(
-        f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in parts if part not in (None, "[key]")
-    ).lstrip(".")
+    steps = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in parts if part not in (None, "[key]"))
+    key = "".join(steps).lstrip(".")
     if error["type"] == "tuple_type":
         return f"{key}: expected " + (f"[[{key}]], in double brackets" if len(error["loc"]) == 1 else "text or a list")
     return f"{key}: {error['msg'].removeprefix('Value error, ').replace('Input should be', 'expected')}"
