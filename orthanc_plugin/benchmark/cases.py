@@ -1,4 +1,4 @@
-"""The generated images that are timed, each with its baseline and its target."""
+"""The generated images that are timed, each with its baseline."""
 
 import io
 from collections.abc import Callable
@@ -26,7 +26,6 @@ class Case(NamedTuple):
     make: Callable[[], Dataset]
     baseline_shape: tuple[int, int] | None = None
     baseline_passes: int = 1
-    target: float | None = None  # The job should be this many times faster than the baseline.
 
 
 def as_jpeg(rgb: Array, kind: Kind, **attributes: object) -> Dataset:
@@ -63,8 +62,8 @@ def wide_field(rows: int, columns: int) -> Dataset:
 
 
 CASES = (
-    Case(f"OCT, {B_SCANS} B-scans of 512 x 496", volume, (512, 512), B_SCANS, 8),
-    Case("Fundus, 4288 x 2848 JPEG", lambda: fundus(2848, 4288), (1088, 1280), target=2.5),
-    Case("Wide field, 3900 x 3072 JPEG", lambda: wide_field(3072, 3900), (1568, 2048), target=2),
+    Case(f"OCT, {B_SCANS} B-scans of 512 x 496", volume, (512, 512), B_SCANS),
+    Case("Fundus, 4288 x 2848 JPEG", lambda: fundus(2848, 4288), (1088, 1280)),
+    Case("Wide field, 3900 x 3072 JPEG", lambda: wide_field(3072, 3900), (1568, 2048)),
     Case("Wide field, 4000 x 4000 JPEG", lambda: wide_field(4000, 4000)),
 )

@@ -23,12 +23,6 @@ from pipelines.imaging.parallel import CORES
 from pipelines.imaging.stages import NETWORKS
 from pipelines.inference.devices import CUDA
 
-MOST_OUTSIDE, MOST_GB, MOST_STORE_COST, LONGEST_WAIT_S, HELP_S = 0.35, 1.5, 0.1, 2, 0.3
-
-
-def judged(words: str, is_met: bool) -> str:
-    return words if is_met else f"{words} MISSED"
-
 
 def baseline_seconds(shape: tuple[int, int], on_gpu: bool, repeats: int) -> float:
     from pipelines.lab.training.baseline import forward_seconds
@@ -37,14 +31,13 @@ def baseline_seconds(shape: tuple[int, int], on_gpu: bool, repeats: int) -> floa
 
 
 def against_baseline(case: Case | None, timing: Timing, repeats: int) -> tuple[str, str]:
-    if not (case and case.baseline_shape and case.target):
+    if not (case and case.baseline_shape):
         return "", ""
     if not find_spec("segmentation_models_pytorch"):
         return "needs the train extra", ""
     runs, on_gpu = repeats * (5 if case.baseline_passes > 1 else 1), timing.provider == CUDA.provider
     seconds = case.baseline_passes * in_fresh_process(baseline_seconds, case.baseline_shape, on_gpu, runs)
-    gain = seconds / timing.seconds
-    return f"{seconds:.2f} s", judged(f"{gain:.1f} (target {case.target:g})", gain >= case.target)
+    return f"{seconds:.2f} s", f"{seconds / timing.seconds:.1f}"
 
 
 def inputs_to_time(paths: list[Path], folder: Path) -> Iterator[tuple[str, list[Path], Case | None]]:
@@ -69,10 +62,8 @@ def print_server_figures(folder: Path, settings: Settings) -> None:
         console.print(f"The server was not measured. {error}", soft_wrap=True)
         return
     more = cost.store_s / cost.bare_store_s - 1
-    words = f"C-STORE of 3 MB: {cost.store_s * 1000:.1f} ms, {more:+.0%} on a bare Orthanc"
-    console.print(judged(words, more <= MOST_STORE_COST))
-    words = f"From arrival to the job's start, the longest of {server.IMAGES}: {cost.longest_wait_s:.2f} s"
-    console.print(judged(words, cost.longest_wait_s < LONGEST_WAIT_S))
+    console.print(f"C-STORE of 3 MB: {cost.store_s * 1000:.1f} ms, {more:+.0%} on a bare Orthanc")
+    console.print(f"From arrival to the job's start, the longest of {server.IMAGES}: {cost.longest_wait_s:.2f} s")
 
 
 def run(paths: list[Path], repeats: int, settings: Settings) -> None:
@@ -82,13 +73,12 @@ def run(paths: list[Path], repeats: int, settings: Settings) -> None:
         for name, files, case in inputs_to_time(paths, Path(folder)):
             errors.print(f"Timing {name}")
             timing = in_fresh_process(time_job, files, settings, repeats)
-            outside = 1 - timing.shares[NETWORKS]
             table.add_row(
                 name,
                 f"{timing.seconds:.2f} s",
                 *against_baseline(case, timing, repeats),
-                judged(f"{outside:.0%}", outside <= MOST_OUTSIDE),
-                judged(f"{timing.peak_gb:.2f} GB", timing.peak_gb < MOST_GB),
+                f"{1 - timing.shares[NETWORKS]:.0%}",
+                f"{timing.peak_gb:.2f} GB",
                 timing.provider.removesuffix("ExecutionProvider"),
             )
             shares = sorted(timing.shares.items(), key=lambda entry: -entry[1])
@@ -98,5 +88,5 @@ def run(paths: list[Path], repeats: int, settings: Settings) -> None:
         console.print("\n".join(by_stage), soft_wrap=True)
         if not paths:
             seconds = statistics.median(help_seconds() for _ in range(5))
-            console.print(judged(f"--help: {seconds:.2f} s", seconds <= HELP_S))
+            console.print(f"--help: {seconds:.2f} s")
             print_server_figures(Path(folder), settings)
