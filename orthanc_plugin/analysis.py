@@ -82,7 +82,7 @@ def analyze(
         except Ungradable as reason:
             result.findings = Findings(quality=reason.quality)
             analysis = without_findings(Status.UNGRADABLE, str(reason))
-            analysis.objects["sr.dcm"] = sr.ungradable_report(origin, result.findings, str(reason))
+            analysis.objects["sr.dcm"] = sr.ungradable_report(origin, str(reason))
             analysis.pictures = pictures_of(analysis.result, origin, extras)
         analysis.result.series = {name: str(dataset.SeriesInstanceUID) for name, dataset in analysis.objects.items()}
         add_pdf(analysis, origin, extras)

@@ -26,6 +26,7 @@ from dicom_io.read.recognise import PRODUCT
 from dicom_io.write.origin import CITED, EYE_NAMES, NOTICE, Origin, derived_uid, patient_and_study, writable
 from pipelines.model.facts import Facts, Quantity, Statement, Subject
 from pipelines.model.findings import Findings, Outlines
+from pipelines.model.scan import Quality
 from pipelines.model.triage import UNGRADABLE, Sign, decide
 
 SERIES_NUMBER = 9002
@@ -46,7 +47,8 @@ def lesion_report(origin: Origin, findings: Findings, signs: Sequence[Sign], seg
     return report(origin, "limited" if is_limited else "", signs, groups, statements, segmentations)
 
 
-def ungradable_report(origin: Origin, findings: Findings, reason: str) -> Dataset:
+def ungradable_report(origin: Origin, reason: str) -> Dataset:
+    findings = Findings(quality=Quality("ungradable"))
     statements = [(codes.SUMMARY, f"Ungradable. {reason}"), (codes.NOT_ASSESSED, "every kind of lesion")]
     return report(origin, "ungradable", [UNGRADABLE], groups_of(origin, findings, []), statements, [])
 

@@ -26,7 +26,6 @@ from orthanc_plugin.config.routing import Rule
 from orthanc_plugin.inputs import find_inputs
 from orthanc_plugin.jobs.rules import route, written_by
 from orthanc_plugin.report.results import Result, Status
-from pipelines.model.findings import Findings
 from pipelines.model.scan import Kind, Unsupported
 from pipelines.model.structures import HARD_EXUDATE
 from tests.support.instances import changed, coded, photograph, spaced, tomography
@@ -143,7 +142,7 @@ def go_through(path):
     pipeline_for(datasets[0], way)
     origin = Origin(datasets, read_scan(recognise(datasets[0], way.vouched), datasets), Algorithm("test", "1", {}))
     encoded(lesion_segmentation(origin, {HARD_EXUDATE: np.ones(origin.scan.shape, bool)}))
-    encoded(ungradable_report(origin, Findings(), "Too dark."))
+    encoded(ungradable_report(origin, "Too dark."))
 
 
 @pytest.mark.parametrize("index", range(len(FILES)))

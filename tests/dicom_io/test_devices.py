@@ -18,7 +18,6 @@ from dicom_io.write.origin import Algorithm, Origin
 from dicom_io.write.seg import lesion_segmentation
 from dicom_io.write.sr import ungradable_report
 from pipelines.imaging.geometry import Spacing
-from pipelines.model.findings import Findings
 from pipelines.model.scan import Kind, Scan, Unsupported
 from pipelines.model.structures import HARD_EXUDATE, HYPERREFLECTIVE_FOCUS, RETINA
 from pipelines.oct import pipeline as oct_pipeline
@@ -61,7 +60,7 @@ def results_of(*sources):
     mask = np.random.default_rng(0).random(origin.scan.shape) < 0.1
     seg = sent(lesion_segmentation(origin, {HARD_EXUDATE: mask}))
     np.testing.assert_array_equal(masks_in(seg, sources)["hard_exudate"], mask)
-    return seg, sent(ungradable_report(origin, Findings(), "Too dark."))
+    return seg, sent(ungradable_report(origin, "Too dark."))
 
 
 def frames(positions=(None,) * 3, cosines=(FLAT,) * 3, column_mm=(0.09,) * 3):
@@ -151,9 +150,7 @@ def test_every_character_set_keeps_the_name_and_our_own_text(name):
     stated, patient = name.encode().ljust(16), b"M\xfcl\xe4^\xb0\xa1 "
     file = encoded(photograph(PatientName=patient, SpecificCharacterSet="ISO 2022 IR 100"))
     source = parse(io.BytesIO(file.replace(b"ISO 2022 IR 100 ", stated)))
-    report = encoded(
-        ungradable_report(Origin([source], read_scan(Kind.FUNDUS, [source]), ALGORITHM), Findings(), "Too dark.")
-    )
+    report = encoded(ungradable_report(Origin([source], read_scan(Kind.FUNDUS, [source]), ALGORITHM), "Too dark."))
     assert patient in report
     assert b"Too dark." in report
 
@@ -190,7 +187,7 @@ def test_quirk_18_converted_b_scans_and_their_icon(data, models):
     icon = np.s_[0, 445:575, 20:140]
     assert pixels[icon].max() > 200
     assert findings.outlines.anatomy[RETINA].any()
-    assert not (findings.outlines.anatomy[RETINA] | findings.lesions[HYPERREFLECTIVE_FOCUS].mask)[icon].any()
+    assert not (findings.outlines.anatomy[RETINA] | findings.outlines.lesions[HYPERREFLECTIVE_FOCUS].mask)[icon].any()
 
 
 @pytest.mark.parametrize("spacing", [(1, 1), (3.9, 11.7), (3.9e-6, 1.17e-5), (0.03, 0)])

@@ -17,7 +17,7 @@ from dicom_io.write.seg import anatomy_segmentation, lesion_segmentation
 from dicom_io.write.sr import lesion_report, ungradable_report
 from dicom_io.write.withdrawal import Cited, stub_of, withdrawal
 from pipelines.fundus.findings import FundusFindings, Retinopathy
-from pipelines.model.findings import Findings, Measurement, Outlines
+from pipelines.model.findings import Measurement, Outlines
 from pipelines.model.scan import Quality
 from pipelines.model.structures import HARD_EXUDATE, HEMORRHAGE, VESSELS
 from pipelines.photograph.findings import Distance
@@ -168,7 +168,7 @@ def test_zero_and_an_unknown_eye():
 
 
 def test_an_ungradable_report_has_no_number():
-    sr = stored(ungradable_report(origin_of(photograph()), Findings(quality=Quality("ungradable")), "Too dark."))
+    sr = stored(ungradable_report(origin_of(photograph()), "Too dark."))
     assert values_in(sr) == {"image_quality": {}, "provenance": {}}
     assert texts(sr, "Summary") == ["Ungradable. Too dark."]
 
