@@ -143,7 +143,7 @@ def test_a_volume_with_a_lost_file_holds_up_nothing(server):
     until(lambda: storescu(server.dicom_port, "STORESCU", [late]))
     server.send(good := photograph())
     assert server.row(good)["status"] == "ungradable"
-    until(lambda: server.row(late)["status"] == "failed")
+    until(lambda: [row["status"] for row in server.rows(late)] == ["failed", "analyzed"])  # The first two keep theirs.
 
 
 def test_on_a_full_disk_images_are_refused_or_wait_and_none_fails(tmp_path):

@@ -1,6 +1,8 @@
 """Archives resend and echo, staff free disk space, and clocks jump. No valid result or verdict is the worse for it."""
 
+import os
 import shutil
+import signal
 import time
 
 import numpy as np
@@ -198,11 +200,15 @@ def test_echoed_withdrawals_recreate_no_patient(site):
 
 
 def test_a_clock_that_is_set_back_stalls_no_volume(site):
+    os.kill(analyser := site.children()["analyser"], signal.SIGSTOP)  # So the volume waits behind another job.
+    site.send(ahead := scan())
+    until(lambda: [row for row in site.rows(ahead) if row["status"] == "running"])
     site.clock.set(3600)
     site.send(*(b_scans := single_b_scans(unlike_any_other(B_SCANS))))
-    until(lambda: site.rows(b_scans[0]))
+    until(lambda: [row for row in site.rows(b_scans[0]) if row["instances"] == 3])
     site.clock.set(0)
-    until(lambda: site.rows(b_scans[0])[0]["finished"], 60)
+    os.kill(analyser, signal.SIGCONT)
+    assert site.row(b_scans[0])["status"] == "analyzed"
 
 
 def test_analysing_again_loses_no_result_no_rejection_and_no_time_of_arrival(site, tmp_path):
