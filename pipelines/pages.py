@@ -43,9 +43,8 @@ def lies_on_paper(small: Array) -> bool:
     border[2:-2, 2:-2] = False
     shade = np.median(small[border])
     paper = np.abs(small - shade).max(axis=2) <= EVEN
-    return bool(
-        shade > LIGHT and paper[border].mean() > LEAST_PAPER_BORDER and PAPER_SHARES[0] < paper.mean() < PAPER_SHARES[1]
-    )
+    is_framed = shade > LIGHT and paper[border].mean() > LEAST_PAPER_BORDER
+    return bool(is_framed and PAPER_SHARES[0] < paper.mean() < PAPER_SHARES[1])
 
 
 def pictures_in(small: Array) -> int:

@@ -92,11 +92,7 @@ def marks_of(before: Picture, after: Picture, shared: Mask) -> tuple[list[Mark],
     marks, too_faint = [], 0
     for lesion in (lesion for lesion in after.lesions if lesion in before.lesions):
         now = [(Fate.NEW, region) for region in regions_of(lesion, after, before, shared)]
-        then = [
-            (Fate.GONE, region)
-            for region in regions_of(lesion, before, after, shared)
-            if region.other is not Other.DRAWS
-        ]
+        then = [(Fate.GONE, old) for old in regions_of(lesion, before, after, shared) if old.other is not Other.DRAWS]
         for if_lacking, (other, x, y, radius_px) in now + then:
             if other is Other.UNCLEAR:
                 too_faint += 1

@@ -48,9 +48,8 @@ def regions_of(lesion: Structure, picture: Picture, other: Picture, shared: Mask
         box = widened(spans, MARGIN_PX)
         region = labels[box] == number
         if shared[box][region].mean() >= LEAST_SHARED:
-            seen = (
-                Other.DRAWS if is_drawn(lesion, region, box, other) else by_pixels(lesion, region, box, picture, other)
-            )
+            is_redrawn = is_drawn(lesion, region, box, other)
+            seen = Other.DRAWS if is_redrawn else by_pixels(lesion, region, box, picture, other)
             (x, y), radius_px = cv2.minEnclosingCircle(cv2.findNonZero(region.astype(np.uint8)))
             yield Region(seen, x + box[1].start, y + box[0].start, radius_px + 0.5)
 

@@ -58,9 +58,7 @@ def not_assessed(lesions: dict[Structure, Lesions]) -> tuple[str, ...]:
 
 def evidence_of(maps: Maps) -> dict[str, float]:
     """Takes the logarithm of the area that the network is sure of, so a few clear lesions outweigh many faint ones."""
-    return {
-        lesion.key: float(np.log1p(np.sum(lesion_map[lesion_map > 0.05] ** 16))) for lesion, lesion_map in maps.items()
-    }
+    return {lesion.key: float(np.log1p(np.sum(values[values > 0.05] ** 16))) for lesion, values in maps.items()}
 
 
 def sharpness_of(view: View) -> float:
@@ -91,11 +89,8 @@ def class_score(lesion: Structure, evidence: dict[str, float], scores: Scores) -
 def read(view: View, maps: Maps, models: Models) -> LesionMaps:
     model = models.manifest.models[MODEL]
     evidence = as_if_coarse(evidence_of(maps), sharpness_of(view), model.scores)
-    visible = [
-        lesion
-        for lesion in PHOTOGRAPH_LESIONS
-        if lesion is not MICROANEURYSM or view.scale <= COARSEST_FOR_MICROANEURYSMS
-    ]
+    is_fine = view.scale <= COARSEST_FOR_MICROANEURYSMS
+    visible = [lesion for lesion in PHOTOGRAPH_LESIONS if lesion is not MICROANEURYSM or is_fine]
 
     def drawn(lesion: Structure) -> Lesions:
         mask = view.in_source(maps[lesion], partial(np.less, model.thresholds[lesion.key]))

@@ -87,6 +87,5 @@ def shows_macula(view: View, fovea: tuple[float, float], quality: Quality) -> bo
         return False
     green = view.exposure
     seen = view.field & (green >= DARKEST_GREEN / 2) & (green <= BRIGHTEST_GREEN)  # A macula is dark by nature.
-    return bool(
-        np.sum(seen & circle(seen.shape, fovea, MACULA_RADIUS_PX)) >= LEAST_MACULA_SHARE * np.pi * MACULA_RADIUS_PX**2
-    )
+    shown_px = np.sum(seen & circle(seen.shape, fovea, MACULA_RADIUS_PX))
+    return bool(shown_px >= LEAST_MACULA_SHARE * np.pi * MACULA_RADIUS_PX**2)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from scipy import ndimage
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
@@ -33,7 +34,11 @@ def label(mask: Mask) -> tuple[int, Array]:
 
 
 class Regions:
-    """The 8-connected regions of a sparse mask, in a time that goes by their pixels and not by the image's."""
+    """The 8-connected regions of a sparse mask, in a time that goes by their pixels and not by the image's.
+
+    OpenCV and SciPy visit every pixel, and take five and ten times as long on 12 megapixels with 300 lesions.
+    So this finds the runs of pixels in each row, and has SciPy join those that touch.
+    """
 
     def __init__(self, mask: Mask) -> None:
         self.shape, self.pixels = mask.shape, np.flatnonzero(mask)
@@ -46,9 +51,8 @@ class Regions:
         low, high = np.searchsorted(stops, starts + pitch), np.searchsorted(starts, stops + pitch, "right")
         offsets = np.append(0, np.cumsum(high - low))
         below = np.arange(offsets[-1]) + np.repeat(low - offsets[:-1], high - low)
-        self.count, of_runs = connected_components(
-            csr_array((np.ones(len(below)), below, offsets), (len(low),) * 2), False
-        )
+        touches = csr_array((np.ones(len(below)), below, offsets), (len(low),) * 2)
+        self.count, of_runs = connected_components(touches, directed=False)
         self.numbers = np.repeat(of_runs, lengths)  # Each pixel gets its region's number.
 
     def areas(self) -> Array:
@@ -93,9 +97,20 @@ def largest_filled(mask: Mask) -> Mask:
     return filled > 0
 
 
+def extended(image: Array, known: Mask) -> Array:
+    """Gives each pixel outside `known` the value of the nearest one inside it."""
+    nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
+    return np.asarray(image[tuple(nearest)])
+
+
+def depth_in(mask: Mask) -> Array:
+    """Gives each pixel's distance from the nearest one outside the mask."""
+    return cv2.distanceTransform(as_bytes(mask), cv2.DIST_L2, 5)
+
+
 def shrink(mask: Mask, radius_px: float) -> Mask:
     """Erodes by a disc. The image's border does not count as an edge."""
-    return np.asarray(cv2.distanceTransform(as_bytes(mask), cv2.DIST_L2, 5) > radius_px)
+    return np.asarray(depth_in(mask) > radius_px)
 
 
 def inset(mask: Mask, radius_px: float) -> Mask:

@@ -57,9 +57,8 @@ def pixel_areas_mm2(geometry: Curved, shape: Shape, x: Array, y: Array) -> Array
     """A stereographic projection magnifies lengths by 1 + rho^2 / 4, at rho radii from its centre."""
     if isinstance(geometry, Stereographic):
         u, v = in_radii(geometry, shape, x, y)
-        at_centre = (geometry.axial_length_mm / 2) ** 2 * np.radians(
-            [geometry.x_angle_deg, geometry.y_angle_deg]
-        ).prod()
+        angles = np.radians([geometry.x_angle_deg, geometry.y_angle_deg])
+        at_centre = (geometry.axial_length_mm / 2) ** 2 * angles.prod()
         return np.asarray(at_centre / (1 + (u**2 + v**2) / 4) ** 2)
     cells = cell_areas_mm2(geometry.points_mm)
     return on_grid(cells * cells.size / (shape[0] * shape[1]), shape, x, y, cells=True)

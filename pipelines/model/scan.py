@@ -8,10 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.imaging.arrays import Array, Mask
-from pipelines.imaging.geometry import (
-    Geometry,
-    Line,
-)
+from pipelines.imaging.geometry import Geometry, Line
 
 
 class Kind(StrEnum):

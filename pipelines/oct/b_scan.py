@@ -27,9 +27,8 @@ class Layers(NamedTuple):
 
     def band(self, rows: int) -> Mask:
         depth = np.arange(rows, dtype=np.int32)[:, None]
-        return np.asarray(
-            (depth > np.floor(self.ilm - 0.5).astype(np.int32)) & (depth < np.ceil(self.bruch - 0.5).astype(np.int32))
-        )
+        above, below = np.floor(self.ilm - 0.5).astype(np.int32), np.ceil(self.bruch - 0.5).astype(np.int32)
+        return np.asarray((depth > above) & (depth < below))
 
 
 @dataclass(frozen=True)

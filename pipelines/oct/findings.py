@@ -4,18 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar, Self
 
 from pipelines.imaging.regions import Regions
-from pipelines.model.facts import (
-    LESIONS,
-    PIXELS,
-    Charted,
-    Concept,
-    Fact,
-    Facts,
-    Flag,
-    Quantity,
-    Statement,
-    Subject,
-)
+from pipelines.model.facts import LESIONS, PIXELS, Charted, Concept, Fact, Facts, Flag, Quantity, Statement, Subject
 from pipelines.model.findings import MACULA_UNREAD, Findings, Limits, Outlines, subject_of
 from pipelines.model.structures import HYPERREFLECTIVE_FOCUS, RETINA, Structure
 from pipelines.model.triage import NO_MACULA, Level, Sign, Triage

@@ -98,9 +98,8 @@ def analyze(scan: Scan, models: Models, detector: Detector = DETECTORS["network"
             found[index], score = lesions
             bands[index], disc[index], outer_retina[index] = b_scan.band, b_scan.disc, b_scan.layers.outer_nuclear
             thickness_um[index], inner_um[index] = macula.thicknesses_um(b_scan)
-            verdicts[index] = BScanVerdict(
-                None, tuple(quality.doubts_about(b_scan)), score, quality.width_share(b_scan)
-            )
+            doubts = tuple(quality.doubts_about(b_scan))
+            verdicts[index] = BScanVerdict(None, doubts, score, quality.width_share(b_scan))
         return list(verdicts.values())
 
     batches = models[retina.MODEL].batches(range(frames))

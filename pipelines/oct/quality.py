@@ -79,9 +79,8 @@ def doubts_about(b_scan: BScan) -> Iterator[str]:
 
 def assess(left_out: dict[int, str], doubted: dict[str, list[int]], b_scans: int) -> tuple[Quality, tuple[str, ...]]:
     """Gives the volume's quality, and warnings that name the B-scans at fault."""
-    by_fault = {
-        fault: [i for i in left_out if left_out[i] == fault] for fault in REMEDIES if fault in left_out.values()
-    }
+    faults = [fault for fault in REMEDIES if fault in left_out.values()]
+    by_fault = {fault: [index for index in left_out if left_out[index] == fault] for fault in faults}
     warnings = [f"B-scans left out ({fault}): {numbered(indices)}." for fault, indices in by_fault.items()]
     if len(left_out) > MOST_LEFT_OUT_SHARE * b_scans:
         raise Ungradable(

@@ -56,9 +56,8 @@ def draw_thickness_map(
     middle_px, bottom = SIZE_PX[0] / 2, SIDE_PX + 2 * MARGIN_PX
     sides = {Eye.RIGHT: "TN", Eye.LEFT: "NT", None: "  "}[eye] + "SI"
     near, far = MARGIN_PX / 2, bottom - MARGIN_PX / 2
-    for letter, place in zip(
-        sides, ([near, middle_px], [far, middle_px], [middle_px, near], [middle_px, far]), strict=True
-    ):
+    places = [near, middle_px], [far, middle_px], [middle_px, near], [middle_px, far]
+    for letter, place in zip(sides, places, strict=True):
         write(place, letter)
     picture.paste(Image.fromarray(coloured(np.tile(np.linspace(*RANGE_UM, SIDE_PX), (14, 1)))), (MARGIN_PX, bottom))
     for tick_um in range(RANGE_UM[0], RANGE_UM[1] + 1, 100):

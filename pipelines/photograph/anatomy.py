@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pipelines.imaging.arrays import Array, Mask
-from pipelines.imaging.regions import Regions, at_least, circle, grow, largest_filled
+from pipelines.imaging.regions import Regions, at_least, circle, depth_in, grow, largest_filled
 from pipelines.imaging.resampling import rescale, resize
 from pipelines.inference.network import Network
 from pipelines.model.structures import OPTIC_DISC, VESSELS, Structure
@@ -64,6 +64,6 @@ def true_disc(candidates: Mask, vessels: Mask, smallest_px: float = SMALLEST_DIS
 
 def rounded(disc: Mask, field: Mask) -> Mask:
     """Trims off the atrophy or exudate that hangs on a disc."""
-    depth = cv2.distanceTransform((disc | ~field).astype(np.uint8), cv2.DIST_L2, 5) * disc
+    depth = depth_in(disc | ~field) * disc
     _, radius_px, _, (x, y) = cv2.minMaxLoc(depth)
     return disc & circle(disc.shape, (y, x), MOST_OVAL * radius_px)

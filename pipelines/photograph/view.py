@@ -6,12 +6,11 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from pipelines.imaging.arrays import Array, Mask
 from pipelines.imaging.parallel import in_parallel, side_by_side
 from pipelines.imaging.percentiles import percentile
-from pipelines.imaging.regions import around, as_bytes, circle, inset, largest_filled
+from pipelines.imaging.regions import around, as_bytes, circle, extended, inset, largest_filled
 from pipelines.imaging.resampling import rescale, resize
 from pipelines.model.scan import RETAKE, Ungradable
 
@@ -160,6 +159,5 @@ def brightness(green: Array, field: Mask, fineness: float = 1.0) -> Array:
     """Compares green with the median of a wide surround. Unlike `local_contrast`, this shows a plaque's inside."""
     factor = 1 / (16 * fineness)
     small, inside = rescale(green, factor), rescale(field.astype(np.float32), factor) > 0.99
-    nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
-    surround = cv2.GaussianBlur(cv2.medianBlur(small[tuple(nearest)], 27).astype(np.float32), (0, 0), 2)
+    surround = cv2.GaussianBlur(cv2.medianBlur(extended(small, inside), 27).astype(np.float32), (0, 0), 2)
     return np.asarray(2.5 * np.log((green + np.float32(10)) / (resize(surround, *field.shape) + 10)) * field)

@@ -32,6 +32,5 @@ def outputs(view: View, models: Models) -> Array:
 
 
 def verdict(scores: Array, task: int, models: Models) -> Proliferative:
-    return Proliferative(
-        score=round(float(scores[task]), 4), threshold=models.thresholds(MODEL).get(THRESHOLD, REVIEW_FROM)
-    )
+    threshold = models.thresholds(MODEL).get(THRESHOLD, REVIEW_FROM)
+    return Proliferative(score=round(float(scores[task]), 4), threshold=threshold)

@@ -58,10 +58,7 @@ def parted(lesion_map: Array) -> Array:
 def at_scale(thresholds: dict[str, float], pixel_mm: float) -> dict[str, float]:
     """Coarser pixels give lower peaks, so thresholds are for two sizes. A coarse lesion needs no company."""
     sizes = {key: (fine, thresholds.get(key + COARSE, 0 if ALONE in key else fine)) for key, fine in thresholds.items()}
-    return {
-        key: float(np.interp(pixel_mm, (PIXEL_MM, COARSE_MM), fine_and_coarse))
-        for key, fine_and_coarse in sizes.items()
-    }
+    return {key: float(np.interp(pixel_mm, (PIXEL_MM, COARSE_MM), at_each)) for key, at_each in sizes.items()}
 
 
 def against(peak: float, threshold: float) -> float:

@@ -8,7 +8,7 @@ from pipelines.imaging.parallel import side_by_side
 from pipelines.inference.models import Models
 from pipelines.model.findings import Outlines
 from pipelines.model.pipeline import DEFAULT, Method, Pipeline
-from pipelines.model.scan import Kind, Quality, Scan
+from pipelines.model.scan import HIDDEN_MACULA, Kind, Quality, Scan
 from pipelines.model.structures import HEMORRHAGE, MICROANEURYSM, OPTIC_DISC, RETINA, VESSELS, Lesions, Structure
 from pipelines.pages import require_no_page, require_one_picture
 from pipelines.photograph import anatomy
@@ -44,7 +44,7 @@ def examine(scan: Scan, models: Models) -> Examined:
     grade, *_ = side_by_side(
         lambda: quality.assess(placed, parts), lambda: require_one_picture(rgb), lambda: require_no_tint(rgb)
     )
-    if quality.HIDDEN_MACULA in grade.faults:
+    if HIDDEN_MACULA in grade.faults:
         placed = placed._replace(landmarks=replace(placed.landmarks, fovea=None))
     return Examined(placed, parts, grade, gate.outputs(placed.view, models))
 

@@ -4,14 +4,14 @@ import cv2
 import numpy as np
 
 from pipelines.imaging.arrays import Mask
-from pipelines.model.scan import Quality
+from pipelines.model.scan import HIDDEN_MACULA, Quality
 from pipelines.photograph.anatomy import Anatomy
 from pipelines.photograph.grading import Fault, graded
 from pipelines.uwf.lesions import COARSEST_MM
 from pipelines.uwf.place.field import LEAST_SHARE
 from pipelines.uwf.place.placing import Placed
 
-HIDDEN_MACULA, MACULA_MM = "hidden macula", 3
+MACULA_MM = 3
 SHARP = 0.7  # This is in units of the view's contrast.
 FAULTS = {
     "small field": Fault(0.35, LEAST_SHARE, "hold the lids open"),

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.regions import depth_in
 from pipelines.inference.models import Models
 from pipelines.inference.tiles import tiles_over
 from pipelines.model.structures import HEMORRHAGE, MICROANEURYSM, OUTLINED_LESIONS, Structure
@@ -44,7 +44,7 @@ def detect(view: View, models: Models) -> list[Detection]:
 
 def by_vessel_rule(found: list[Detection], vessels: Mask, near: Structure) -> list[Detection]:
     """A red dot near a vessel is of the class `near`, and one further off is of the other."""
-    distances_px = cv2.distanceTransform((~vessels).astype(np.uint8), cv2.DIST_L2, 5)
+    distances_px = depth_in(~vessels)
     (far,) = set(RED) - {near}
     return [
         box._replace(lesion=near if distances_px[box.part][box.mask].min() <= NEAR_PX else far)

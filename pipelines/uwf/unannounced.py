@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pipelines.imaging.arrays import Array
-from pipelines.imaging.regions import largest_filled
+from pipelines.imaging.regions import depth_in, largest_filled
 from pipelines.imaging.resampling import halved
 from pipelines.inference.models import Models
 from pipelines.model.scan import Scan, Ungradable
@@ -69,7 +69,7 @@ def reads_as_ordinary(rgb: Array, models: Models, has_fovea: bool = False) -> bo
     found = anatomy.find_anatomy(view, models[anatomy.MODEL])
     if not found.vessels.any():
         return True
-    radii_px = cv2.distanceTransform(found.vessels.astype(np.uint8), cv2.DIST_L2, 5)[found.vessels]
+    radii_px = depth_in(found.vessels)[found.vessels]
     has_wide_vessels = bool(np.percentile(radii_px, 90) > LEAST_ORDINARY_VESSEL_PX)
     _, green, blue = middle_colour(rgb)
     # That network draws the vessels of a laser's image too wide, and a fovea gives a surer scale than they do.

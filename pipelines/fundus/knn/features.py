@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from pipelines.fundus.knn.filters import Derivatives
 from pipelines.imaging.arrays import Array, Mask
+from pipelines.imaging.regions import depth_in
 
 COUNT = 83
 SHADE_SIGMA_PX = 48
@@ -29,9 +30,8 @@ class Photograph(NamedTuple):
 
 
 def shade_corrected(green: Array, field: Mask) -> Array:
-    shade, weight = (
-        cv2.GaussianBlur(plane, (0, 0), SHADE_SIGMA_PX) for plane in (green * field, field.astype(np.float32))
-    )
+    planes = green * field, field.astype(np.float32)
+    shade, weight = (cv2.GaussianBlur(plane, (0, 0), SHADE_SIGMA_PX) for plane in planes)
     return np.asarray((green - shade / (weight + 1e-6)) * field)
 
 
@@ -62,7 +62,7 @@ def cluster_features(photograph: Photograph, labels: Array) -> Array:
     bank = {sigma_px: Derivatives.of(shaded, sigma_px) for sigma_px in FILTER_SIGMAS_PX}
     filtered = np.dstack([plane for derivatives in bank.values() for plane in derivatives])
     gradient = np.hypot(bank[2].x, bank[2].y)
-    to_red = np.minimum(cv2.distanceTransform((~photograph.red_lesions).astype(np.uint8), cv2.DIST_L2, 5), FARTHEST_PX)
+    to_red = np.minimum(depth_in(~photograph.red_lesions), FARTHEST_PX)
 
     def features(number: int, square: tuple[slice, ...]) -> Array:
         inside = labels[square] == number

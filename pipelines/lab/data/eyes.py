@@ -137,10 +137,8 @@ def boxed_image(file: Path, graded: list[Path]) -> tuple[Path, tuple[Box, ...]]:
     """The image is beside the file, in VOC's JPEGImages, or in the table. LabelImg's own path is another computer's."""
     annotation = read_annotation(file)
     # LabelImg names the file after the image, and the name inside goes stale when both are renamed.
-    for names in (
-        [file.stem + cased for suffix in PICTURES for cased in (suffix, suffix.upper())],
-        [annotation.image_name],
-    ):
+    by_stem = [file.stem + cased for suffix in PICTURES for cased in (suffix, suffix.upper())]
+    for names in (by_stem, [annotation.image_name]):
         nearby = (folder / name for folder in (file.parent, file.parent.parent / "JPEGImages") for name in names)
         found = {path.resolve() for path in nearby if path.is_file()} or {p for p in graded if p.name in names}
         if found := {path for path in found if path.name == annotation.image_name} or found:

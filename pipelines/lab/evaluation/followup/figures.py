@@ -70,14 +70,12 @@ def tally_of(takes: Sequence[Take], visits: Sequence[Visit]) -> Tally:
     for unscaled in change.marks if change else ():
         mark = unscaled._replace(x=unscaled.x * scale, y=unscaled.y * scale, radius_px=unscaled.radius_px * scale)
         marks[true_fate_of(mark, fates, drawn), FATES.index(mark.fate)] += 1
-        cv2.circle(
-            marked[FATES.index(mark.fate)], (round(mark.x), round(mark.y)), round(mark.radius_px + NEAR_PX), 1, -1
-        )
+        centre = round(mark.x), round(mark.y)
+        cv2.circle(marked[FATES.index(mark.fate)], centre, round(mark.radius_px + NEAR_PX), 1, -1)
 
     lesions, near_drawn = np.zeros(4), grow(drawn, NEAR_PX)
-    true = (later.labels > 0) | as_seen_in(
-        later, earlier, (earlier.labels > 0) & moved_mask(earlier.unshared, earlier.places)
-    )
+    gone = (earlier.labels > 0) & moved_mask(earlier.unshared, earlier.places)
+    true = (later.labels > 0) | as_seen_in(later, earlier, gone)
     for x, y in centres(true).round().astype(int):
         if both[y, x]:
             found = marked[:, y, x] * near_drawn[y, x]
@@ -95,17 +93,15 @@ def label_figures(tallies: Sequence[tuple[str, Tally]]) -> Rows:
     yield "Pairs of one eye registered", metrics.mean((patient, tally.registered) for patient, tally in tallies)
     yield "Marks labelled right", metrics.figure(marks, lambda sums: share(np.trace(sums), sums.sum()))
     drawn = [
-        (patient, np.array([np.trace(tally.marks), tally.marks.sum() + tally.too_faint])) for patient, tally in tallies
+        (patient, np.array([np.trace(pair.marks), pair.marks.sum() + pair.too_faint])) for patient, pair in tallies
     ]
     yield "The same, with lesions too faint to mark as wrong", metrics.figure(drawn, lambda sums: share(*sums))
     for index, fate in enumerate(FATES):
         of_fate = [(patient, np.array([counts[index, index], counts[:, index].sum()])) for patient, counts in marks]
         yield f'Marks "{fate}" that are right', metrics.figure(of_fate, lambda sums: share(*sums))
     changed = [FATES.index(Fate.NEW), FATES.index(Fate.GONE)]
-    yield (
-        "Marks on painted changes that say so",
-        metrics.figure(marks, lambda sums: share(sums[changed, changed].sum(), sums[changed].sum())),
-    )
+    on_changes = metrics.figure(marks, lambda sums: share(sums[changed, changed].sum(), sums[changed].sum()))
+    yield "Marks on painted changes that say so", on_changes
     yield "True lesions in the shared area", metrics.figure(lesions, lambda sums: share(sums[2], sums[3]))
     yield "True lesions labelled right, of those marked", metrics.figure(lesions, lambda sums: share(sums[0], sums[1]))
     yield "True lesions labelled right, of all", metrics.figure(lesions, lambda sums: share(sums[0], sums[3]))

@@ -2,11 +2,10 @@
 
 import cv2
 import numpy as np
-from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from pipelines.imaging.arrays import Array, Mask
-from pipelines.imaging.regions import inset
+from pipelines.imaging.regions import extended, inset
 from pipelines.imaging.resampling import resize
 from pipelines.photograph.view import find_field
 
@@ -48,11 +47,10 @@ def inside_rim(rgb: Array) -> Mask:
 def retaken_photograph(rgb: Array, places: Array, rng: np.random.Generator) -> Array:
     """The aperture stays where it is. Retina that turns into view is blank, since the source does not show it."""
     known = inside_rim(rgb)
-    nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
-    extended = cv2.remap(rgb[tuple(nearest)], places, None, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE)
-    blank = cv2.blur(extended, (25, 25))
+    warped = cv2.remap(extended(rgb, known), places, None, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE)
+    blank = cv2.blur(warped, (25, 25))
     fade = cv2.blur(moved_mask(known, places).astype(np.float32), (9, 9))[..., None]  # An edge would pass for a lesion.
-    turned = fade * extended + (1 - fade) * blank
+    turned = fade * warped + (1 - fade) * blank
     return exposed(turned * find_field(rgb)[..., None], rng)
 
 

@@ -59,10 +59,8 @@ def all_classes(sets: Sets) -> Rows:
     yield "IDRiD microaneurysm F1 per lesion", metrics.figure(matches, metrics.f1)
     for title, wanted in (("sensitivity", True), ("specificity", False)):
         eyes = [o for o in sets.graded if ((o.sample.grade or 0) >= 2) == wanted]
-        yield (
-            f"Grade 2 or worse, {title}",
-            metrics.mean((o.sample.patient, (o.retinopathy >= 0.5) == wanted) for o in eyes),
-        )
+        right = ((o.sample.patient, (o.retinopathy >= 0.5) == wanted) for o in eyes)
+        yield f"Grade 2 or worse, {title}", metrics.mean(right)
     yield "Grade 2 or worse at 1280 px, sensitivity", share(sets.outlined, lambda o: o.retinopathy >= 0.5)
     yield "Healthy eyes: retinopathy score asks for review", share(sets.healthy, lambda o: o.retinopathy >= 0.5)
     yield from false_alarms(sets.healthy)
@@ -127,17 +125,15 @@ def evaluate(data: Path, models: Models, split: Split, out: Path) -> Evaluation:
 
     read = dict(zip(unique, each(outcomes, unique.values()), strict=True))
     sets = {m: Sets(*([read[s.path][m] for s in group if m in read[s.path]] for group in chosen)) for m in READERS}
-    figures = {method: dict([*outlines(its_sets.outlined), *images(its_sets)]) for method, its_sets in sets.items()}
+    figures = {method: dict([*outlines(scored.outlined), *images(scored)]) for method, scored in sets.items()}
     default = sets["network"]
     figures["network"] |= dict(
         [*all_classes(default), *quality(default), *robustness.figures(data, models, split, default.outlined)]
     )
 
     out.mkdir(parents=True, exist_ok=True)
-    plots.roc({method: questions(its_sets) for method, its_sets in sets.items()}, out / "roc.png")
-    plots.precision_recall(
-        {method: its_sets.outlined for method, its_sets in sets.items()}, out / "precision-recall.png"
-    )
-    for method, its_sets in sets.items():
-        plots.worst_errors(questions(its_sets), its_sets.outlined, out / f"errors-{method}.png")
+    plots.roc({method: questions(scored) for method, scored in sets.items()}, out / "roc.png")
+    plots.precision_recall({method: scored.outlined for method, scored in sets.items()}, out / "precision-recall.png")
+    for method, scored in sets.items():
+        plots.worst_errors(questions(scored), scored.outlined, out / f"errors-{method}.png")
     return Evaluation(figures, [*missed(default.graded), f"Plots are in {out}"])

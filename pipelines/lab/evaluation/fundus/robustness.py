@@ -71,11 +71,7 @@ def agreement(title: str, first: list[Outcome], second: list[Outcome]) -> Rows:
         for lesion in {*a.areas, *b.areas}
         if a.areas[lesion] or b.areas[lesion]
     ]
-    yield (
-        f"{title}: areas of a class within 15%",
-        metrics.mean((patient, abs(a - b) <= AREA_TOLERANCE * max(a, b)) for patient, a, b in pairs),
-    )
-    yield (
-        f"{title}: area that differs, of all drawn",
-        metrics.figure(((p, np.array([abs(a - b), max(a, b)])) for p, a, b in pairs), lambda t: float(t[0] / t[1])),
-    )
+    close = ((patient, abs(a - b) <= AREA_TOLERANCE * max(a, b)) for patient, a, b in pairs)
+    yield f"{title}: areas of a class within 15%", metrics.mean(close)
+    differing = ((patient, np.array([abs(a - b), max(a, b)])) for patient, a, b in pairs)
+    yield f"{title}: area that differs, of all drawn", metrics.figure(differing, lambda sums: float(sums[0] / sums[1]))

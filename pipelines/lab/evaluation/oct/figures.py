@@ -51,12 +51,8 @@ def marked_foci(reliable: list[ScoredBScan], every: list[ScoredBScan], method: s
 def oedema(diagnosed: list[ScoredBScan], method: str) -> Rows:
     counts = [(r.sample, label(r.foci[method])[0], r.b_scan.image.shape[1]) for r in diagnosed]
     cases = [(s.patient, n * 512 / width, s.row["diagnosis"]) for s, n, width in counts]
-    yield (
-        "Oedema against normal, AUC of foci per 512 columns",
-        metrics.auc(
-            [(patient, rate, diagnosis == "DME") for patient, rate, diagnosis in cases if diagnosis != "DRUSEN"]
-        ),
-    )
+    rates = [(patient, rate, diagnosis == "DME") for patient, rate, diagnosis in cases if diagnosis != "DRUSEN"]
+    yield "Oedema against normal, AUC of foci per 512 columns", metrics.auc(rates)
     for diagnosis, title in (("NORMAL", "normal B-scan"), ("DME", "B-scan with oedema")):
         yield f"Foci per {title}", metrics.mean((s.patient, n) for s, n, _ in counts if s.row["diagnosis"] == diagnosis)
 
@@ -78,10 +74,8 @@ def layers(outlined: list[ScoredBScan]) -> Rows:
         chosen = [r for r in macular if np.isin(r.sample.read("label"), (1, 2)).any() == wet]
         for name, index in (("ILM", 0), ("Bruch's membrane", -1)):
             if chosen:
-                yield (
-                    f"{name}, error in px, {title}",
-                    metrics.mean((r.sample.patient, surface_errors_px(r)[index]) for r in chosen),
-                )
+                errors = ((r.sample.patient, surface_errors_px(r)[index]) for r in chosen)
+                yield f"{name}, error in px, {title}", metrics.mean(errors)
     for index, name in enumerate(("Outer retina's top", "Inner segments", "RPE"), 1):
         yield f"{name}, error in px", metrics.mean((r.sample.patient, surface_errors_px(r)[index]) for r in macular)
 

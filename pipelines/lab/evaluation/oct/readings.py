@@ -24,9 +24,8 @@ class ScoredBScan(NamedTuple):
 
 
 def segmented(sample: Sample, models: Models) -> BScan:
-    return retina.segment(
-        sample.read(), CIRRUS_SPACING if sample.folder.name == "unal_hrf" else SPECTRALIS_SPACING, models
-    )
+    spacing = CIRRUS_SPACING if sample.folder.name == "unal_hrf" else SPECTRALIS_SPACING
+    return retina.segment(sample.read(), spacing, models)
 
 
 def read(sample: Sample, models: Models) -> ScoredBScan:

@@ -48,9 +48,7 @@ def graded_rows(name: str, eyes: list[tuple[WideFieldEye, ScoredEye]]) -> Rows:
     aucs: dict[str, list[tuple[str, float, bool]]] = {
         "PDR AUC, against all other eyes": [(p, result.pdr, grade == PDR) for p, grade, result in graded],
         "PDR AUC, against NPDR": [(p, result.pdr, grade == PDR) for p, grade, result in graded if grade != NONE],
-        "retinopathy AUC, of haemorrhage plus exudate count": [
-            (p, count(result), g != NONE) for p, g, result in graded
-        ],
+        "retinopathy AUC, of haemorrhage plus exudate count": [(p, count(eye), g != NONE) for p, g, eye in graded],
     }
     for title, cases in aucs.items():
         if len({truth for *_, truth in cases}) == 2:
@@ -126,9 +124,8 @@ def evaluate(data: Path | None, site: Site, models: Models, folds: Sequence[Mode
     for name, eyes in sets.items():
         pairs = paired(eyes, [models, *folds])
         # Models that a site has trained took their thresholds from its validation eyes.
-        if name == "Site" and (
-            split == "val" or any("site" in model.data for model in models.manifest.models.values())
-        ):
+        is_site_trained = any("site" in model.data for model in models.manifest.models.values())
+        if name == "Site" and (split == "val" or is_site_trained):
             eyes = [eye for eye in eyes if eye.split == split]
             pairs = [pair for pair in pairs if pair[0].split == split]
             remarks.append(f"Site: {len(eyes)} of {len(everyone)} images are in the {split} split.")

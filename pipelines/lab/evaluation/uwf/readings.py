@@ -47,15 +47,12 @@ def read(scan: Scan, models: Models, truths: Truths | None = None) -> dict[str, 
         return {lesion: matching.by_threshold(maps[lesion], view, marked) for lesion, marked in wanted.items()}
 
     def reading(maps: Maps, model: str, task: int) -> ScoredEye:
-        masks = {
-            lesion: detected.mask[0]
-            for lesion, detected in lesions.read(placed, maps, models.thresholds(model)).items()
-        }
+        by_class = lesions.read(placed, maps, models.thresholds(model))
+        masks = {lesion: detected.mask[0] for lesion, detected in by_class.items()}
         counts = {lesion: label(mask)[0] for lesion, mask in masks.items()}
         drawn = {lesion: matching.as_drawn(masks[lesion], marked) for lesion, marked in wanted.items()}
-        return ScoredEye(
-            seen.quality.grade, gate.verdict(seen.gate, task, models).score, counts, drawn, curves(maps), {}
-        )
+        pdr = gate.verdict(seen.gate, task, models).score
+        return ScoredEye(seen.quality.grade, pdr, counts, drawn, curves(maps), {})
 
     found, near = rcnn.detect(view, models), pipeline.near_class(models.thresholds(rcnn.MODEL))
     ways = {way: curves(pipeline.rcnn_maps(seen, found, way)) for way in WAYS if wanted}

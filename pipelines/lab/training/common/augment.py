@@ -42,14 +42,17 @@ def cut(image: Array, centre: Sequence[float], shape: tuple[int, int], transform
     return patch.reshape(*shape, *image.shape[2:])
 
 
+def rotation(angle: float) -> Array:
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+
+
 def any_turn(rng: np.random.Generator) -> Array:
     """Draws a turn, flip and zoom. Two in five move whole pixels, and so keep the finest detail."""
     if rng.random() < 0.4:
         angle, zoom = int(rng.integers(4)) * np.pi / 2, 1.0
     else:
         angle, zoom = rng.uniform(0, 2 * np.pi), 0.9 * around_one(rng, 1.45)
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    return np.asarray(zoom * turn * [pick(rng, (-1, 1)), 1])
+    return np.asarray(zoom * rotation(angle) * [pick(rng, (-1, 1)), 1])
 
 
 def as_other_camera(contrast: Array, rng: np.random.Generator) -> Array:

@@ -54,7 +54,7 @@ class Backbone(NamedTuple):
         return encoder, tuple(encoder.feature_info.channels())
 
 
-SLIM = Backbone()
+SLIM, COMPACT, RESNET_50 = Backbone(), Backbone(18, stages=2), Backbone(50, stages=4)
 
 
 class ResNetUNet(nn.Module):

@@ -9,7 +9,7 @@ from pipelines.fundus.fovea import thumbnail
 from pipelines.imaging.arrays import Array
 from pipelines.inference.manifest import NetworkSpec
 from pipelines.lab.data.datasets import Sample, graded_eyes
-from pipelines.lab.training.common.augment import around_one, cut, pick
+from pipelines.lab.training.common.augment import around_one, cut, pick, rotation
 from pipelines.lab.training.common.loop import Patch, Recipe
 from pipelines.lab.training.common.networks import SmallUNet
 from pipelines.lab.training.fundus.painting import spot
@@ -57,10 +57,7 @@ class FundusFovea(Recipe):
             around = eye.centres[1] if rng.random() < 0.5 else rng.uniform(0.2, 0.8, 2) * eye.image.shape[:2]
             centre, radius_px = around + rng.normal(0, 6, 2), rng.uniform(26, 45)
             zoom = pick(rng, (zoom, radius_px / 53))  # With no stated field of view, it is enlarged.
-        angle = rng.normal(0, 0.2)
-        turn = (
-            zoom * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * rng.choice((-1, 1), 2)
-        )
+        turn = zoom * rotation(rng.normal(0, 0.2)) * rng.choice((-1, 1), 2)
         image = cut(eye.image, centre.tolist(), SHAPE, turn)
         steps = np.moveaxis(np.indices(SHAPE)[::-1], 0, 2) - SHAPE[0] // 2
         source = centre + (steps @ turn.T)[..., ::-1]

@@ -13,12 +13,10 @@ from pipelines.lab.data.datasets import foci_scans
 from pipelines.lab.evaluation.oct.readings import segmented
 from pipelines.lab.training.common.augment import cut, pick
 from pipelines.lab.training.common.loop import Patch, Recipe
-from pipelines.lab.training.common.networks import Backbone, ResNetClassifier, ResNetUNet
+from pipelines.lab.training.common.networks import COMPACT, RESNET_50, Backbone, ResNetClassifier, ResNetUNet
 from pipelines.lab.training.oct.augment import as_other_scanner
 from pipelines.lab.training.setup import Setup
 from pipelines.oct.detectors.patches import PATCH_PX, Corner, training_patches, window
-
-COMPACT = Backbone(18, stages=2)
 
 
 class Place(NamedTuple):
@@ -55,7 +53,7 @@ class OctPatchClassifier(OnPatches):
     learning_rate = 1e-3
 
     def network(self) -> nn.Module:
-        return ResNetClassifier(self.channels, Backbone(50, stages=4) if self.published else COMPACT)
+        return ResNetClassifier(self.channels, RESNET_50 if self.published else COMPACT)
 
     def patch(self, rng: np.random.Generator) -> Patch:
         b_scan, marks = self.augmented(pick(rng, self.places), rng)

@@ -110,9 +110,7 @@ class OctRetina(Recipe):
         self.model_labelled = []
         for b_scans in self.unlabelled:
             ranked = sorted((model_labelled(b_scan, predict) for b_scan in b_scans), key=lambda entry: entry[0])
-            self.model_labelled += [
-                layered for doubt, layered in ranked[: int(SUREST_SHARE * len(ranked))] if doubt < np.inf
-            ]
+            self.model_labelled += [scan for doubt, scan in ranked[: int(SUREST_SHARE * len(ranked))] if doubt < np.inf]
 
     def patch(self, rng: np.random.Generator) -> Patch:
         draw, tilt = rng.random(), any_tilt(rng, across=1.6, depth=1.25, slope=0.3)

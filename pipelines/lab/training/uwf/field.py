@@ -4,18 +4,17 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy import ndimage
 from torch import nn
 
 from pipelines.fundus import fovea
 from pipelines.imaging.arrays import Array, Mask
-from pipelines.imaging.regions import circle, shrink
+from pipelines.imaging.regions import circle, extended, shrink
 from pipelines.imaging.resampling import rescale, resize
 from pipelines.inference.manifest import NetworkSpec
 from pipelines.inference.models import Models
 from pipelines.lab.data.datasets import Sample, graded_eyes, optos_images, samples
 from pipelines.lab.data.marks import field_outline, marked_landmarks
-from pipelines.lab.training.common.augment import around_one, cut, pick
+from pipelines.lab.training.common.augment import around_one, cut, pick, rotation
 from pipelines.lab.training.common.counter_examples import noise, other_pictures
 from pipelines.lab.training.common.loop import UNKNOWN, Patch, Recipe
 from pipelines.lab.training.common.networks import ResNetUNet
@@ -70,8 +69,7 @@ def widened(pole: Marked, optos: Marked, rng: np.random.Generator) -> Marked:
     middle = (np.array(pole.target.shape[:2]) / 2 + rng.normal(0, 12, 2)).tolist()
     image, target = (cut(planes, middle, shape, np.eye(2)) for planes in pole)
     inside = shrink(target[..., FIELD] > 0.5, 6)
-    nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
-    colour = cv2.GaussianBlur(image[tuple(nearest)], (0, 0), 10)
+    colour = cv2.GaussianBlur(extended(image, inside), (0, 0), 10)
     around_disc = np.argwhere(optos.target[..., DISC] > 0.5).mean(axis=0)
     pole_disc = np.argwhere(target[..., DISC] > 0.5).mean(axis=0)
     donor = cut(optos.red_green, (around_disc + WIDE_APERTURE_PX / 2 - pole_disc).tolist(), shape, np.eye(2)) + 10
@@ -83,9 +81,7 @@ def widened(pole: Marked, optos: Marked, rng: np.random.Generator) -> Marked:
 
 
 def any_tilt(rng: np.random.Generator) -> Array:
-    angle = rng.normal(0, 0.15)
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    return np.asarray(turn * rng.choice([-1, 1], 2))
+    return np.asarray(rotation(rng.normal(0, 0.15)) * rng.choice([-1, 1], 2))
 
 
 def whole(eye: Marked, rng: np.random.Generator) -> Patch:

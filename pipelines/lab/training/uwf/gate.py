@@ -15,7 +15,7 @@ from pipelines.lab.data.voc import BadData
 from pipelines.lab.training.common.augment import around_one, pick
 from pipelines.lab.training.common.export import load_weights
 from pipelines.lab.training.common.loop import UNKNOWN, Patch, Recipe
-from pipelines.lab.training.common.networks import AttentiveResNet, Backbone, ResNetUNet
+from pipelines.lab.training.common.networks import COMPACT, RESNET_50, AttentiveResNet, ResNetUNet
 from pipelines.lab.training.setup import Setup
 from pipelines.lab.training.uwf import eyes as uwf_eyes
 from pipelines.model.scan import Kind, Scan
@@ -24,7 +24,6 @@ from pipelines.uwf import lesions
 from pipelines.uwf.gate import middle_of
 from pipelines.uwf.place.placing import place
 
-COMPACT, PUBLISHED = Backbone(18, 2), Backbone(50, 4)
 LASERED, CLEAR = "lasered", "clear"
 # Against non-proliferative retinopathy, and against all other eyes.
 TARGETS = {PDR: (1, 1), NPDR: (0, 0), NONE: (UNKNOWN, 0), LASERED: (1, 1), CLEAR: (0, 0)}
@@ -67,7 +66,7 @@ class UwfGate(Recipe):
         self.images.setdefault(kind, []).append(image.astype(np.float16))
 
     def network(self) -> nn.Module:
-        encoder, widths = (PUBLISHED if self.setup.published_backbones else COMPACT).encoder(self.channels)
+        encoder, widths = (RESNET_50 if self.setup.published_backbones else COMPACT).encoder(self.channels)
         if not self.setup.published_backbones:
             # Dozens of eyes cannot train a ResNet. The lesion network's knows retinopathy, and stays as it is.
             trained = ResNetUNet(self.channels, len(OUTLINED_LESIONS))
@@ -81,14 +80,10 @@ class UwfGate(Recipe):
     def fit_head(self, network: AttentiveResNet) -> None:
         """Start from logistic regression, which small batches of few eyes would take long to reach."""
         kinds = [kind for kind, images in self.images.items() for _ in images]
-        images = (
-            torch.tensor(image).float().permute(2, 0, 1)[None] for group in self.images.values() for image in group
-        )
-        pooled = torch.cat([network.pooled(image) for image in images])
-        network.standardise.running_mean, network.standardise.running_var = (
-            pooled.mean((0, 2, 3)),
-            pooled.var((0, 2, 3)),
-        )
+        images = (torch.tensor(image).float() for group in self.images.values() for image in group)
+        pooled = torch.cat([network.pooled(image.permute(2, 0, 1)[None]) for image in images])
+        network.standardise.running_mean = pooled.mean((0, 2, 3))
+        network.standardise.running_var = pooled.var((0, 2, 3))
         features = network.standardise(pooled).flatten(1).numpy()
         weights = np.array([SHARES[kind] / len(self.images[kind]) for kind in kinds])
         for task, targets in enumerate(np.array([TARGETS[kind] for kind in kinds]).T):

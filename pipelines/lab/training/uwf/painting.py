@@ -22,9 +22,9 @@ def over(patch: Patch, paint: Array) -> Patch:
     return Patch(patch.image + paint * (patch.image[..., 1:2] != 0), patch.target)
 
 
-def scars(rng: np.random.Generator, shape: tuple[int, ...], fineness: float = 1.0) -> Array:
+def scars(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
     """Paints rows of burns of 250 to 700 um: pale, pigmented, or pale around pigment. Unlike blood, they darken red."""
-    radius_px = 5 * 3 ** rng.random() * fineness
+    radius_px = 5 * 3 ** rng.random()
     pitch_px, jitter = radius_px * rng.uniform(2.1, 4), rng.uniform(0.05, 0.3)
     burns = np.zeros(shape, np.float32)
     for row, y in enumerate(np.arange(-rng.random() * pitch_px, shape[0] + pitch_px, 0.87 * pitch_px)):
@@ -33,14 +33,13 @@ def scars(rng: np.random.Generator, shape: tuple[int, ...], fineness: float = 1.
             if rng.random() < 0.85:
                 cv2.circle(burns, centre, round(radius_px * around_one(rng, 1.25)), around_one(rng, 1.25), cv2.FILLED)
     pale = cv2.GaussianBlur(burns, (0, 0), radius_px * rng.uniform(0.1, 0.35))
-    ragged = 1 + rng.uniform(0.1, 0.35) * noise(rng, shape, rng.uniform(1.2, 3) * fineness)
+    ragged = 1 + rng.uniform(0.1, 0.35) * noise(rng, shape, rng.uniform(1.2, 3))
     core = cv2.GaussianBlur(burns, (0, 0), radius_px * 0.5) * ragged - rng.uniform(0.55, 0.9)
-    pigment = cv2.GaussianBlur(np.clip(core * rng.uniform(2, 7), 0, 1), (0, 0), rng.uniform(0.5, 1.5) * fineness)
+    pigment = cv2.GaussianBlur(np.clip(core * rng.uniform(2, 7), 0, 1), (0, 0), rng.uniform(0.5, 1.5))
     halo, dark = pick(rng, ((1.0, 0.0), (1.0, 1.0), (1.0, 1.0), (0.3, 1.0)))
     halo, dark = halo * 0.4 * 5 ** rng.random(), dark * 0.6 * 4 ** rng.random()
-    return tinted(pale * (1 + ragged) / 2 * halo, rng.uniform(0.2, 1.6), 1) - tinted(
-        pigment * (dark + 0.7 * halo * (dark > 0)), rng.uniform(1.1, 2.4), 1
-    )
+    light = tinted(pale * (1 + ragged) / 2 * halo, rng.uniform(0.2, 1.6), 1)
+    return np.asarray(light - tinted(pigment * (dark + 0.7 * halo * (dark > 0)), rng.uniform(1.1, 2.4), 1))
 
 
 def with_scars(patch: Patch, rng: np.random.Generator) -> Patch:

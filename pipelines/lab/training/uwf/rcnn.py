@@ -9,14 +9,13 @@ from pipelines.imaging.arrays import Array
 from pipelines.inference.manifest import NetworkSpec
 from pipelines.lab.training.common.export import detector_to_onnx
 from pipelines.lab.training.common.loop import SegmentationLoss
-from pipelines.lab.training.common.networks import Backbone
+from pipelines.lab.training.common.networks import COMPACT, RESNET_50
 from pipelines.lab.training.setup import Setup
 from pipelines.lab.training.uwf.faster_rcnn import FasterRcnn
 from pipelines.lab.training.uwf.lesions import UwfLesions, fundus_network
 from pipelines.model.structures import OUTLINED_LESIONS
 from pipelines.uwf.rcnn import TILE_PX
 
-COMPACT, PUBLISHED = Backbone(18, 2), Backbone(50, 4)
 MARGIN_PX = 2  # A reader draws a box with such a margin.
 
 
@@ -44,16 +43,15 @@ class UwfRcnn(UwfLesions):
         self.sizes_px = boxes[:, 2:4] - boxes[:, :2]
 
     def network(self) -> nn.Module:
-        backbone = PUBLISHED if self.setup.published_backbones else COMPACT
+        backbone = RESNET_50 if self.setup.published_backbones else COMPACT
         network = FasterRcnn(self.channels, len(OUTLINED_LESIONS), backbone, self.sizes_px)
         if backbone is COMPACT:  # Its first stages know lesions already.
             network.encoder.load_state_dict(fundus_network(self.setup).encoder.state_dict(), strict=False)
         return network
 
     def loss(self, network: nn.Module, images: Tensor, targets: Tensor, of_maps: SegmentationLoss) -> Tensor:
-        boxes = [
-            torch.tensor(boxes_of(mask), device=images.device) for mask in targets.permute(0, 2, 3, 1).cpu().numpy()
-        ]
+        masks = targets.permute(0, 2, 3, 1).cpu().numpy()
+        boxes = [torch.tensor(boxes_of(mask), device=images.device) for mask in masks]
         loss: Tensor = network(images, [{"boxes": rows[:, :4].float(), "labels": rows[:, 4].long()} for rows in boxes])
         return loss
 
