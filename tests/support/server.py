@@ -132,7 +132,7 @@ class Archive:
         send(datasets, self.dicom_port)
 
     def upload(self, *datasets):
-        return [self.http.post("/instances", content=encoded(own)).raise_for_status().json() for own in datasets]
+        return [self.http.post("/instances", content=file).raise_for_status().json() for file in map(encoded, datasets)]
 
     def ids(self, dataset, level="Instance"):
         query = {"Level": level, "Query": {"StudyInstanceUID": dataset.StudyInstanceUID}}
