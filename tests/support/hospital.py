@@ -147,7 +147,9 @@ def shown(datasets):
     """Each report that an archive with these objects shows: its patient, its eye and its last verdict."""
     hidden = hidden_among(datasets)
     visible = [Report(found) for found in datasets if found.Modality == "SR" and found.SOPInstanceUID not in hidden]
-    by_age = sorted((report for report in visible if report.verdict), key=lambda report: len(report.predecessors))
+    # A review does not name an acceptance that a restored ledger has forgotten, so only their times order those two.
+    reviews = [report for report in visible if report.verdict]
+    by_age = sorted(reviews, key=lambda review: (len(review.predecessors), review.dataset.ObservationDateTime))
     verdicts = {report.predecessors[0]: report.verdict for report in by_age}
     reports = (report for report in visible if not report.predecessors)
     return sorted(((report.dataset.PatientID, report.eye, verdicts.get(report.uid)) for report in reports), key=repr)
