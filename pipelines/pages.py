@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from pipelines.imaging.arrays import Array
-from pipelines.imaging.regions import grow, label, shrink
+from pipelines.imaging.regions import circle, grow, label, shrink
 from pipelines.imaging.resampling import rescale, thumbnail
 from pipelines.model.scan import Unsupported
 
@@ -13,6 +13,7 @@ LIGHT, EVEN = 100, 8  # These are levels out of 255.
 LEAST_PAPER_BORDER, PAPER_SHARES = 0.9, (0.15, 0.97)  # An image that is all white is burnt out.
 COLOURED, RIM_PX = 12, 12
 CORE = 0.7  # This is a share of the radius of the largest circle that fits a picture.
+BLACK, ROUND, MOST_LIT = 12, 0.97, 0.95
 PAGE_PX, GROUND_PX = 1600, 21
 INK, PLAIN_GROUND = 90, 3
 LETTER_PX = (5, 50)
@@ -29,7 +30,8 @@ def require_no_page(rgb: Array) -> None:
 
 def require_one_picture(rgb: Array) -> None:
     """Call this only for a gradable image, since glare or darkness can break one field into pieces."""
-    if pictures_in(thumbnail(rgb, 256)) > 1:
+    small = thumbnail(rgb, 256)
+    if pictures_in(small) > 1 and not is_one_aperture(small):
         raise Unsupported(f"This holds several pictures, as a report or a montage does. {EXPORT}")
 
 
@@ -55,6 +57,13 @@ def pictures_in(small: Array) -> int:
     cv2.drawContours(coloured, outlines, -1, 1, cv2.FILLED)
     depth = cv2.distanceTransform(np.pad(coloured, 1), cv2.DIST_L2, 5)
     return label(depth > CORE * depth.max())[0]
+
+
+def is_one_aperture(small: Array) -> bool:
+    """A reflex or a grey shadow can part a photograph's colours, but it leaves one lit circle on black."""
+    lit = shrink(small.max(axis=2) > BLACK, 3)  # This drops a caption in the corner.
+    (x, y), radius = cv2.minEnclosingCircle(np.argwhere(lit)[:, ::-1].astype(np.float32))
+    return bool(lit.mean() < MOST_LIT and lit.sum() > ROUND * circle(lit.shape, (y, x), radius).sum())
 
 
 def letters_in(grey: Array) -> int:

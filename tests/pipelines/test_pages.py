@@ -10,10 +10,11 @@ from PIL import Image, ImageDraw, ImageFont
 
 from orthanc_plugin.demo import synthetic
 from pipelines.fundus import pipeline as fundus
+from pipelines.imaging.resampling import thumbnail
 from pipelines.lab.data.datasets import samples
 from pipelines.model.scan import Kind, Scan, Ungradable, Unsupported
 from pipelines.oct import pipeline as tomography
-from pipelines.pages import require_no_page, require_one_picture, require_plain_b_scan
+from pipelines.pages import pictures_in, require_no_page, require_one_picture, require_plain_b_scan
 from pipelines.photograph.colour import require_colour, require_no_tint
 from pipelines.uwf import pipeline as uwf
 
@@ -53,6 +54,13 @@ def test_quirk_12_a_page_with_a_b_scan(ground, models):
 def test_speckle_on_black_is_no_text():
     grains = np.random.default_rng(0).random((128, 256)) < 0.3  # as in a B-scan that was not averaged
     require_plain_b_scan(np.uint8(110) * grains.repeat(4, axis=0).repeat(2, axis=1))
+
+
+def test_a_grey_shadow_across_a_photograph_makes_no_montage():
+    shaded = RETINA.copy()
+    shaded[:, 600:800] = shaded[:, 600:800].max(axis=2, keepdims=True) // 2
+    assert pictures_in(thumbnail(shaded, 256)) == 2
+    require_one_picture(shaded)
 
 
 def test_a_caption_makes_no_page():
