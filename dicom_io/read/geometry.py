@@ -17,6 +17,7 @@ PHOTOGRAPH_SIZE_MM = (4, 35)
 MM_PER_DEG = (0.2, 0.55)  # An average eye has 0.29, and the image may be wider than its field.
 B_SCAN_DEPTH_MM = (0.5, 14)
 B_SCAN_WIDTH_MM = (0.9, 30)
+MOST_DEPTH_TO_WIDTH = 2  # The densest scans reach 1.4, so more than this means that the two figures are swapped.
 AXIAL_LENGTH_MM = (14, 40)
 FEWEST_MAP_POINTS = 36
 PROJECTED_SIZE_MM = (3, 140)  # This is the image's longer side, at its centre's scale.
@@ -79,8 +80,9 @@ def is_placeholder(spacing: Spacing, frames: Sequence[Frame]) -> bool:
 
     A device may resample or round, so its spacing is doubted only with both faults, and a converter's with either.
     """
-    header = frames[0][0]
-    is_converted = has_invented_positions(frames) or (is_secondary(header) and not text(header, "FrameOfReferenceUID"))
+    if spacing.row_mm > MOST_DEPTH_TO_WIDTH * spacing.column_mm:
+        return True
+    is_converted = has_invented_positions(frames) or is_secondary(frames[0][0])
     faults = spacing.row_mm >= spacing.column_mm, is_round(spacing, 0.001)
     return any(faults) if is_converted else all(faults)
 

@@ -46,6 +46,8 @@ def volume(spacing, x=0, **attributes):
         (volume((0.002, 0.002), **CONVERTED, PerFrameFunctionalGroupsSequence=None), False, False),
         (volume((0.0039, 0.01), **CONVERTED), True, False),
         (volume((0.01, 0.01), -3, **DEVICE), False, True),
+        (volume((0.0117, 0.0039), -3, **DEVICE), False, True),
+        (volume((0.002, 0.01), -3, **DEVICE | {"ImageType": ["DERIVED", "SECONDARY"]}), False, True),
         (volume((0.004, 0.012), -3, **DEVICE), True, True),
         (volume((0.0039, 0.0039), -3, **DEVICE), True, True),
         (volume((0.0039, 0.0117), **DEVICE), True, True),
