@@ -208,7 +208,7 @@ def test_each_earlier_photograph_is_compared_or_named_with_its_cause(site, page,
     causes = {
         "another eye": "Registration failed",
         "other camera": "The device differs: Other",
-        "damaged": "The analysis of this image failed",
+        "damaged": "The analysis of the image failed",
         "other view": "The view differs",
         "blurred": "The quality differs",
     }

@@ -140,6 +140,15 @@ def test_an_image_of_another_kind_is_no_retake(site, page):
     assert [row[1] for row in listed(site, page, "two kinds")] == ["Unread"]
 
 
+def test_an_oct_neither_clears_a_rejected_photograph_nor_hides_a_missed_lesion(site, morning, page):
+    sick, _ = visit(site, "one false spot", morning["070_train"], tomography())
+    reject(site, sick, "false_lesion")
+    assert [row[1] for row in listed(site, page, "one false spot")] == ["Refer", "Routine"]
+    mild, _ = visit(site, "missed", tomography(), morning["070_train"])
+    reject(site, mild, "missed_lesion")
+    assert [row[1] for row in listed(site, page, "missed")] == ["Refer", "Routine"]
+
+
 def test_a_second_images_signs_are_shown_in_the_row(site, morning, page):
     visit(site, "both sick", morning["003_test"], morning["115_train"])
     ((_, _, words),) = listed(site, page, "both sick")

@@ -74,14 +74,25 @@ def of_one_visit(job: type[Job], other: type[Job]) -> list[ColumnElement[bool]]:
     return [other.study_id == job.study_id, other.eye == job.eye, other.state.not_in(set(State) - {State.DONE})]
 
 
-def is_retaken(job: type[Job]) -> ColumnElement[bool]:
-    """Whether it is unread, and another image of its kind has read the macula. Not every OCT shows the macula."""
+def has_retake(job: type[Job]) -> ColumnElement[bool]:
+    """Tells whether an image of its kind that counts has read the macula. Not every OCT shows the macula."""
     retake = aliased(Job)
     central_um = Outcome.result["macula", "central_subfield_thickness_um"].as_float()
     is_measured = exists().where(Outcome.job_id == retake.id, central_um.is_not(None)).correlate(retake)
     is_read = retake.urgency != Level.UNREAD.rank, (retake.pipeline != Kind.OCT) | is_measured
-    retakes = exists().where(*of_one_visit(job, retake), retake.pipeline == job.pipeline, counts(retake), *is_read)
-    return case((job.urgency == Level.UNREAD.rank, retakes.correlate(job)), else_=False)
+    is_alike = *of_one_visit(job, retake), retake.pipeline == job.pipeline
+    return exists().where(*is_alike, counts(retake), *is_read).correlate(job)
+
+
+def keeps_a_row() -> ColumnElement[bool]:
+    """Tells whether a rejected result must stay in sight, whatever else its eye has.
+
+    A reviewer has seen a lesion that was missed. Signs under the wrong eye are somebody's. Other signs are cleared
+    only by a retake, since a routine OCT says nothing against a photograph's haemorrhages.
+    """
+    has_signs = (Job.verdict == "rejected") & (Job.urgency >= Level.REFER.rank)
+    is_uncleared = case((has_signs, (Job.verdict_reason == WRONG_EYE) | ~has_retake(Job)), else_=False)
+    return (Job.verdict_reason == MISSED_LESION) | is_uncleared
 
 
 def worklist(session: Session, wanted: Worklist) -> list[Row]:
@@ -91,14 +102,13 @@ def worklist(session: Session, wanted: Worklist) -> list[Row]:
         return [job.urgency.is_not(None), *([job.verdict.is_(None)] if wanted.unreviewed else [])]
 
     def rank(job: type[Job]) -> ColumnElement[Any]:
-        return tuple_(counts(job), ~is_retaken(job), job.severity, job.number)
+        is_retaken = case((job.urgency == Level.UNREAD.rank, has_retake(job)), else_=False)
+        return tuple_(counts(job), ~is_retaken, job.severity, job.number)
 
     other = aliased(Job)
     worse = exists().where(*of_one_visit(Job, other), *listed(other), rank(other) > rank(Job))
-    # The signs in an image of the wrong eye are somebody's, so a healthy image of the named eye must not hide them.
-    is_misplaced = (Job.verdict_reason == WRONG_EYE) & (Job.urgency >= Level.REFER.rank)
     order = [*[Job.severity] * (wanted.order == "urgency"), Job.study_date, Job.number]
-    query = select(Job).where(Job.state == State.DONE, *listed(Job), *wanted.conditions(), is_misplaced | ~worse)
+    query = select(Job).where(Job.state == State.DONE, *listed(Job), *wanted.conditions(), keeps_a_row() | ~worse)
     page = query.order_by(*(column.desc() for column in order)).offset((wanted.page - 1) * PAGE).limit(PAGE + 1)
     return [
         Row(worst, beside(session, worst.job), score_of(session, worst.job))

@@ -21,7 +21,8 @@ from orthanc_plugin.web.site import SUPERSEDED, TWIN_WARNING, AnyUser, Site, The
 
 router = APIRouter(prefix="/results/{job_id}")
 
-AT_LEAST_AS_URGENT = "A lesion was missed, so the eye is at least as urgent as the level shown."
+DISREGARD = "DISREGARD THIS RESULT."
+MISSED = f"A lesion was missed, so the eye is at least as urgent as the level shown. For the rest, {DISREGARD}"
 
 
 class Draft(NamedTuple):
@@ -53,10 +54,8 @@ def review_in_words(review: Review) -> str:
 
 def alarms_of(job: Job) -> list[str]:
     """What a reader must know before the findings, on the page and in the PDF alike."""
-    rejection = ["DISREGARD THIS RESULT."] if job.verdict == "rejected" else []
-    if job.verdict_reason == clinical.MISSED_LESION:
-        rejection.append(AT_LEAST_AS_URGENT)
-    alarms = " ".join(rejection), job.state is State.SUPERSEDED and SUPERSEDED, job.twin and TWIN_WARNING
+    rejection = job.verdict == "rejected" and (MISSED if job.verdict_reason == clinical.MISSED_LESION else DISREGARD)
+    alarms = rejection, job.state is State.SUPERSEDED and SUPERSEDED, job.twin and TWIN_WARNING
     return [alarm for alarm in alarms if alarm]
 
 

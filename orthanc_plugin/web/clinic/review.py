@@ -41,8 +41,9 @@ class ReviewForm(BaseModel):
             raise HTTPException(400, "An acceptance has no reason. Clear the reason, or reject the result.")
         if self.verdict == "rejected" and self.reason not in codes.REASONS:
             raise HTTPException(400, "A rejection needs one of the listed reasons.")
-        if len(self.comment) > LONGEST_COMMENT:
-            raise HTTPException(400, f"The comment has {len(self.comment):,} characters; {LONGEST_COMMENT:,} fit.")
+        # A browser sends each line break as two characters.
+        if (length := len(self.comment.replace("\r\n", "\n"))) > LONGEST_COMMENT:
+            raise HTTPException(400, f"The comment has {length:,} characters; {LONGEST_COMMENT:,} fit.")
 
 
 def save(site: Site, job: Job, reviewer: str, form: ReviewForm) -> None:

@@ -9,9 +9,9 @@ from orthanc_plugin.report.results import Result, Status
 from orthanc_plugin.web.site import SUPERSEDED
 
 NOT_ANALYSED = {
-    Status.UNGRADABLE: "This image is ungradable.",
-    Status.SKIPPED: "This image was skipped.",
-    Status.FAILED: "The analysis of this image failed.",
+    Status.UNGRADABLE: "The image is ungradable.",
+    Status.SKIPPED: "The image was skipped.",
+    Status.FAILED: "The analysis of the image failed.",
 }
 
 

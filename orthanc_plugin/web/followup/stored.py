@@ -10,6 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from pydicom import Dataset
+from scipy import ndimage
 
 from dicom_io.files import parse
 from dicom_io.read.limits import Unreadable
@@ -70,7 +71,8 @@ def visit_of(orthanc: Orthanc, stored: Stored) -> Visit:
 
 
 def as_jpeg(rgb: Array, shared: Mask) -> bytes:
-    dimmed = np.where(shared[..., None], rgb, rgb * OUTSIDE_BRIGHTNESS).astype(np.uint8)
+    # A burnt-out cup is left out of the comparison, but dimmed it would look like a lesion.
+    dimmed = np.where(ndimage.binary_fill_holes(shared)[..., None], rgb, rgb * OUTSIDE_BRIGHTNESS).astype(np.uint8)
     return cv2.imencode(".jpg", dimmed[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
 
 
