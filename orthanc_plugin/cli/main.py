@@ -169,7 +169,7 @@ def verify(
     data_dir: ServerFolder = None,
     config: Config = None,
 ) -> None:
-    """Recompute each report's numbers from its SEG. With --data-dir, check the audit trail too."""
+    """Recompute each report's counts and areas from its SEG. With --data-dir, check the audit trail too."""
     from orthanc_plugin.cli.verify import run
 
     settings = load_settings(config, secrets=bool(study or data_dir or not paths))

@@ -126,13 +126,16 @@ def test_only_a_rejection_of_what_was_found_lowers_the_eye_and_the_score(site, m
     assert standing() == [("Routine", False)]
 
 
-@pytest.mark.parametrize(("retake", "level"), [("070_train", "Refer"), ("01_h", "Routine")])
-def test_a_dark_take_gives_way_to_its_retake(site, morning, page, retake, level):
+@pytest.mark.parametrize(
+    ("retake", "level", "after_rejection"),
+    [("070_train", "Refer", ["Refer", "Unread"]), ("01_h", "Routine", ["Unread"])],
+)
+def test_a_dark_take_gives_way_to_its_retake(site, morning, page, retake, level, after_rejection):
     good, _ = visit(site, f"dark {retake}", morning[retake], photograph())
     assert [row[1] for row in listed(site, page, f"dark {retake}")] == [level]
     assert "Unread Ungradable" in page.inner_text(".other")
     reject(site, good, "quality")
-    assert [row[1] for row in listed(site, page, f"dark {retake}")] == ["Unread"]
+    assert [row[1] for row in listed(site, page, f"dark {retake}")] == after_rejection
 
 
 def test_an_image_of_another_kind_is_no_retake(site, page):

@@ -58,7 +58,8 @@ def test_speckle_on_black_is_no_text():
 
 def test_a_grey_shadow_across_a_photograph_makes_no_montage():
     shaded = RETINA.copy()
-    shaded[:, 600:800] = shaded[:, 600:800].max(axis=2, keepdims=True) // 2
+    band = shaded[:, len(shaded) * 4 // 9 : len(shaded) * 5 // 9]
+    band[:] = band.max(axis=2, keepdims=True) // 2
     assert pictures_in(thumbnail(shaded, 256)) == 2
     require_one_picture(shaded)
 
