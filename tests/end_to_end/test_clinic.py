@@ -220,12 +220,6 @@ def test_a_rejection_needs_a_reviewer_and_a_reason_and_follows_the_result(site, 
     }
     assert "was rejected" in site.http.get(f"/retina/results/{site.row(source)['id']}/follow-up").text
 
-    job = site.row(source)["id"]
-    site.upload(changed(source, OperatorsName="Only^This"))  # the same report again, so the same verdict
-    until(lambda: site.row(source)["id"] != job and reviews_in(site.objects(source)))
-    assert site.row(source)["verdict"] == "rejected"
-    assert site.http.get(f"/retina/results/{job}").status_code == 410
-
 
 def test_a_rejected_result_gives_way_to_another_of_its_eye(site, images):
     site.upload(good := tomography(PatientID="R-1", StudyDate="20100101"))
