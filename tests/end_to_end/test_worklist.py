@@ -88,6 +88,8 @@ def reject(site, image, reason, seen=0):
 def test_sick_eyes_stand_above_healthy_ones_with_one_level_everywhere(site, morning, page, tmp_path):
     rows = listed(site, page, "morning")
     page.screenshot(path=SCREENSHOTS / "morning.png", full_page=True)
+    tags = page.locator(".triage .tag")
+    assert len({tag.evaluate("tag => getComputedStyle(tag).backgroundColor") for tag in (tags.first, tags.last)}) == 2
     assert {name for name, *_ in rows[: len(SICK)]} == set(SICK)
     levels = {name: level for name, level, _ in rows}
     assert levels == dict.fromkeys(SICK, "Refer") | dict.fromkeys(HEALTHY, "Routine")

@@ -118,4 +118,4 @@ def outcomes(site: TheSite, search: TheSearch) -> dict[str, Any]:
 
 @router.get("/style.css")
 def style() -> Response:
-    return Response(files(__package__).joinpath("templates/style.css").read_bytes(), media_type="text/css")
+    return Response(files("orthanc_plugin.web").joinpath("templates/style.css").read_bytes(), media_type="text/css")
