@@ -35,7 +35,8 @@ class Person(NamedTuple):
 
     @property
     def words(self) -> set[str]:
-        return set(re.findall(r"\w+", re.sub("['`\u2019]", "", folded(self.name))))
+        """An archive that lacks umlauts writes them with or without an e."""
+        return set(re.findall(r"\w+", re.sub("['`\u2019]|(?<=[aou])e", "", folded(self.name))))
 
     def contradicts(self, other: "Person") -> bool:
         """An archive adds and drops attributes, and respells a name in capitals or with a middle name."""

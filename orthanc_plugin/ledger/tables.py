@@ -189,7 +189,7 @@ class LastVerdict(Table):
     verdict: Mapped[str]
     reason: Mapped[str | None]
     eye: Mapped[str | None]
-    findings: Mapped[str | None]  # a digest; None where they are not known
+    findings: Mapped[str | None]  # These are counts and areas, or None where they are not known.
 
 
 class Upload(Table):

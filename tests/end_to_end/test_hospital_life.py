@@ -129,6 +129,25 @@ def test_a_deleted_study_that_comes_back_has_its_verdict_and_can_still_be_correc
     assert at_pacs(site, source) == [("L", None)]
 
 
+def test_a_rejection_outlasts_a_lossy_copy(site):
+    review(site, source := arrive(site, scan()), "rejected", "missed_lesion")
+    areas = site.outcome(source)["lesions"]
+    deleted(site, source)
+    arrive(site, reencoded(source, *LOSSY), sender="PACS")
+    assert site.outcome(source)["lesions"] != areas
+    assert (site.row(source)["verdict"], at_pacs(site, source)) == ("rejected", [("R", "rejected")])
+
+
+def test_a_wrong_eye_stays_rejected_when_its_old_copy_comes_back(site):
+    review(site, source := arrive(site, scan(PatientName="Müller^Jörg")), "rejected", "wrong_eye")
+    arrive(site, corrected := changed(source, ImageLaterality="L"))
+    review(site, corrected, "accepted")
+    arrive(site, changed(corrected, PatientName="MUELLER^JOERG"), sender="PACS")
+    assert at_pacs(site, source) == [("L", "accepted")]
+    arrive(site, source, sender="PACS")
+    assert (site.row(source)["verdict"], at_pacs(site, source)) == ("rejected", [])
+
+
 def test_a_rejection_reaches_a_pacs_that_was_down_when_its_study_was_deleted(site):
     source = arrive(site, scan())
     site.pacs.kill()

@@ -24,15 +24,17 @@ def holds(last: LastVerdict, job: Job, findings: str) -> bool:
     if last.verdict != "rejected":
         return False
     if last.reason == "wrong_eye":
-        return last.eye == job.eye
-    return last.reason == "quality" or last.findings in (None, findings)
+        return job.eye in (None, last.eye)
+    return last.reason == "quality" or not last.findings or last_verdicts.are_unchanged(last.findings, findings)
 
 
 def carry_over(session: Session, job: Job, report_file: bytes) -> None:
     """Gives the job's report a review of its own, if its image's latest review was a rejection that still holds."""
     result = session.get_one(Outcome, job.id).result
-    last = last_verdicts.of_images(session, job.study_id, result["source_uids"])
-    if not last or not holds(last, job, last_verdicts.findings_of(result)):
+    latest = (last_verdicts.of_images(session, job.study_id, result["source_uids"], eye) for eye in (None, job.eye))
+    if not (
+        last := next((last for last in latest if last and holds(last, job, last_verdicts.findings_of(result))), None)
+    ):
         return
     its_reviews = reviews.of_report(session, job.report_uid)
     if its_reviews and its_reviews[-1].verdict == "rejected":
