@@ -1,6 +1,5 @@
 """The commands and their options. Each imports its work only when it runs, so that `--help` is quick."""
 
-import os
 import sys
 import traceback
 from datetime import datetime
@@ -289,16 +288,7 @@ def main() -> None:
         app()
     except (BadData, CannotRun, ModelError, OSError, Outage) as error:
         errors.print(f"orthanc-retina: {error}")
-        leave(2)
-    except SystemExit as ending:
-        leave(int(ending.code or 0))
+        sys.exit(2)
     except Exception:
         traceback.print_exc()
-        leave(2)
-
-
-def leave(status: int) -> None:
-    if "dbos" in sys.modules:  # its threads would hold the process until a job ends, and jobs are durable
-        sys.stdout.flush()
-        os._exit(status)
-    sys.exit(status)
+        sys.exit(2)

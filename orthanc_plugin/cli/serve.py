@@ -1,4 +1,4 @@
-"""`serve` and `worker`."""
+"""The commands `serve` and `worker` run until they are interrupted."""
 
 import contextlib
 import signal
@@ -12,6 +12,8 @@ from orthanc_plugin.host.checks.sender_checks import senders_in_words
 from orthanc_plugin.host.service import Service, attaching, serving
 from orthanc_plugin.web.ohif import ROOT
 
+EXIT_WITHIN_S = 10
+
 
 @contextlib.contextmanager
 def interruptible() -> Iterator[None]:
@@ -22,6 +24,7 @@ def interruptible() -> Iterator[None]:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         yield
+    signal.alarm(EXIT_WITHIN_S)  # DBOS retries a write for as long as PostgreSQL is down, and Python would wait for it.
 
 
 def announce(service: Service) -> None:

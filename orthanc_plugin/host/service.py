@@ -1,4 +1,4 @@
-"""A worker and the pages, with an Orthanc of their own or attached to the hospital's."""
+"""Runs a worker and the pages, with an Orthanc of their own or attached to the hospital's."""
 
 import contextlib
 import logging
@@ -60,7 +60,7 @@ def working(worker: Worker, listener: socket.socket) -> Iterator[None]:
 @contextlib.contextmanager
 def serving(root: Path, settings: Settings, new_orthanc: bool = False) -> Iterator[Service]:
     """Yields once it takes work."""
-    own = OwnOrthanc(folder := DataFolder(root), settings)
+    own_orthanc = OwnOrthanc(folder := DataFolder(root), settings)
     if not settings.proxy and (unsigned := [user.name for user in settings.user if not user.password]):
         raise CannotRun(
             f"user.password: missing for {unsigned[0]}; only `worker` leaves signing in to another Orthanc."
@@ -71,22 +71,22 @@ def serving(root: Path, settings: Settings, new_orthanc: bool = False) -> Iterat
     with folder.claimed(), contextlib.ExitStack() as stack:
         analyser = stack.enter_context(contextlib.closing(Analyser(settings, settings.jobs.timeout_seconds)))
         ledger = ledger_of(folder, settings)
-        if ledger.read(instances.cursor) is None:  # before another worker can attach: all that it holds is analysed
+        if ledger.read(instances.cursor) is None:  # Our Orthanc is analysed whole, whoever attaches later.
             ledger.write(instances.attach, 0)
         listener = socket.create_server(("127.0.0.1", 0))
-        own.configure(viewer, listener.getsockname()[1])
-        own.start()
-        stack.callback(own.stop)
-        own.await_ready()
+        own_orthanc.configure(viewer, listener.getsockname()[1])
+        own_orthanc.start()
+        stack.callback(own_orthanc.stop)
+        own_orthanc.await_ready()
         if settings.tls.http:
-            serve_https(settings, own.plain_port)
-        worker = Worker(folder, settings, own.client, ledger, analyser)
+            serve_https(settings, own_orthanc.plain_port)
+        worker = Worker(folder, settings, own_orthanc.client, ledger, analyser)
         worker.watcher.attach(is_ours=True, is_new=new_orthanc)
         with working(worker, listener):
             if days := settings.retention.days:
                 pause_s = min(RETENTION_EVERY_S, days * 86400 / 4)
                 worker.repeat("retention", lambda: expire_studies(worker.watcher, days), pause_s)
-            yield Service(worker, own)
+            yield Service(worker, own_orthanc)
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""The work of a job. It may be cut short anywhere, or run twice, and on another host the second time."""
+"""These steps do a job. It may be cut short anywhere, or run twice, and on another host the second time."""
 
 import logging
 import os
@@ -67,12 +67,12 @@ class Steps:
                     os.fsync(file)
             out.rename(saved)
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)  # on a full disk, the ledger needs the room
+            shutil.rmtree(scratch, ignore_errors=True)  # On a full disk, the ledger needs the room.
 
     def store(self, task: Task, saved: Path) -> None:
         result = Result.model_validate_json((saved / "result.json").read_bytes())
         objects = [Made.of((saved / name).read_bytes()) for name in OBJECTS if (saved / name).exists()]
-        self.watcher.confirm(task.job.id)  # a late result would bring a deleted study back
+        self.watcher.confirm(task.job.id)  # A late result would bring a deleted study back.
         if not self.expect(task.job, objects):
             return
         stored = {upload(self.orthanc, made, task.job): made for made in objects}
@@ -92,7 +92,7 @@ class Steps:
         self.finish(task.job, ending)
 
     def expect(self, job: Job, objects: list[Made]) -> bool:
-        """Whether the job is still ours to finish. Another host's try may have left half a set of other objects."""
+        """Removes what another host's try left of other objects, and says whether the job is still ours to finish."""
         uids = [made.cited.instance_uid for made in objects]
         left_over = self.ledger.write(jobs.expect_uploads, job.id, self.worker, uids)
         remove(left_over or (), self.orthanc, self.ledger)
@@ -129,7 +129,7 @@ class Steps:
                 self.finish(job, Ending(result))
 
     def finish(self, job: Job, ending: Ending) -> None:
-        if self.ledger.write(jobs.finish, job.id, self.worker, ending):  # its reason is not logged: it may quote a name
+        if self.ledger.write(jobs.finish, job.id, self.worker, ending):  # The reason may quote a name: it is left out.
             log.info("Job %s, series %a: %s", job.id, job.series_uid, ending.result.status)
 
     def clear_spool(self, job_id: str) -> None:

@@ -13,7 +13,6 @@ import httpx
 from sqlalchemy.exc import DBAPIError
 
 from orthanc_plugin.config import Settings
-from orthanc_plugin.config.routing import Priority
 from orthanc_plugin.data_folder import DataFolder
 from orthanc_plugin.errors import CannotRun, Outage
 from orthanc_plugin.jobs.analyser import Analyser, Crashed
@@ -37,7 +36,7 @@ POLL_S = 0.25
 AFTER_TROUBLE_S = 2
 IDLE_S = 5
 TICK_S = 2
-QUEUED_PER_WORKER = 4
+QUEUED_PER_WORKER = 16  # This is more than a worker can finish between two refills.
 RECONCILE_REST = 10  # times as long as the last comparison took
 SHARED_SETTINGS = {"report", "fundus", "oct", "uwf", "rule"}
 
@@ -51,12 +50,12 @@ class Worker:
         self.id = folder.worker_id()
         self.watcher = Watcher(orthanc, ledger, settings)
         self.steps = Steps(self.id, orthanc, ledger, self.watcher, analyser, settings, folder.spool)
-        self.queue = Queue(settings.database or folder.queue, self.id, self.run)
+        self.queue = Queue(settings.database or folder.queue, self.id)
         self.forwarders = [Forwarder(destination, settings, self.watcher) for destination in settings.forward]
-        self.stopping, self.running = threading.Event(), threading.Lock()
+        self.stopping = threading.Event()
         self.troubles: dict[str, str] = {}  # by duty
         self.alive: Sequence[str] = ()
-        self.alive_until = self.reconcile_at = self.ran_at = 0.0
+        self.alive_until = self.reconcile_at = 0.0
         self.ticked_at = time.monotonic()
 
     @property
@@ -68,27 +67,28 @@ class Worker:
         self.clear_spool()
         self.queue.open()
         self.repeat("heartbeat", self.beat, min(self.settings.jobs.takeover_seconds / 4, 5))
-        self.repeat("upkeep", self.upkeep, 1)
+        self.repeat("jobs", self.work, 0)
         self.repeat("erasing", self.ledger.scrub, 5)
         self.lead("watching", self.watch)
         self.lead("storing reviews", lambda: store_reviews(self.watcher))
         self.lead("comparing", self.reconcile)
         self.repeat("keeping time", self.tick, TICK_S)
-        self.repeat("reading old reports", self.read_old_looks, IDLE_S)
+        self.lead("reading old reports", lambda: read_old_looks(self.orthanc, self.ledger), IDLE_S)
         for forwarder in self.forwarders:
             self.lead(f"forwarding to {forwarder.name}", forwarder.send_next)
 
-    def lead(self, duty: str, act: Callable[[], bool | None]) -> None:
-        self.repeat(duty, lambda: self.leads and act(), POLL_S)
+    def lead(self, duty: str, act: Callable[[], bool | None], pause_s: float = POLL_S) -> None:
+        self.repeat(duty, lambda: self.leads and act(), pause_s)
 
     def stop(self) -> None:
         """Jobs are durable, so it may stop anywhere. Another worker need not wait to take over."""
         self.stopping.set()
         with contextlib.suppress(DBAPIError):
             self.ledger.write(workers.resign, self.id)
+        self.queue.close()
 
     def repeat(self, duty: str, act: Callable[[], bool | None], pause_s: float) -> None:
-        """In a thread of its own, and with no pause while `act` says that there is more."""
+        """Runs `act` in a thread of its own until the worker stops, with no pause while it says that there is more."""
 
         def loop() -> None:
             while not self.stopping.is_set():
@@ -96,7 +96,7 @@ class Worker:
                     more = act()
                     self.troubles.pop(duty, None)
                     self.stopping.wait(0 if more else pause_s)
-                except Exception as error:  # a duty never ends
+                except Exception as error:  # A duty never ends.
                     self.report(duty, error)
 
         threading.Thread(target=loop, name=duty, daemon=True).start()
@@ -123,15 +123,6 @@ class Worker:
         self.alive = self.ledger.write(workers.beat, me, seconds)
         self.alive_until = started + seconds
 
-    def upkeep(self) -> None:
-        if self.running.acquire(blocking=False):
-            try:
-                if time.monotonic() > self.ran_at + IDLE_S:  # the job that met the trouble has gone
-                    self.troubles.pop("jobs", None)
-                self.analyser.await_ready()
-            finally:
-                self.running.release()
-
     def tick(self) -> None:
         before, self.ticked_at = self.ticked_at, time.monotonic()
         if self.leads:
@@ -139,11 +130,8 @@ class Worker:
             self.ledger.write(clock.restart_timers, max(self.settings.jobs.quiet_seconds, REST_SECONDS))
             self.ledger.write(deletions.erase_old)
 
-    def read_old_looks(self) -> None:
-        if self.leads:
-            read_old_looks(self.orthanc, self.ledger)
-
     def watch(self) -> bool:
+        """Queues jobs only after reading the change log, in which a late B-scan may restart a quiet timer."""
         self.watcher.follow_changes()
         self.watcher.follow_deletions()
         more = self.watcher.follow_requests()
@@ -152,8 +140,9 @@ class Worker:
         finally:
             most = QUEUED_PER_WORKER * len(self.alive)
             # A resend comes first, since it may be a correction of a result that still stands.
-            resent = dict.fromkeys(self.ledger.read(resends.due, most), Priority.HIGH.rank)
-            self.queue.refill(resent | self.ledger.read(jobs.due, most), self.alive)
+            due = dict.fromkeys(self.ledger.read(resends.due, most), 1)
+            due |= {job_id: 1 + rank for job_id, rank in self.ledger.read(jobs.due, most).items()}
+            self.queue.refill(due, self.alive)
         return more
 
     def reconcile(self) -> None:
@@ -164,31 +153,30 @@ class Worker:
             self.reconcile_at = time.monotonic() + self.settings.jobs.reconcile_seconds
             self.stopping.wait(RECONCILE_REST * (time.monotonic() - started))
 
-    def run(self, job_id: str) -> None:
+    def work(self) -> None:
         """After an outage the job is still open, so it is queued again, perhaps for a worker that has none."""
-        with self.running:
+        with self.queue.next_job(TICK_S) as job_id:
+            if self.stopping.is_set():
+                return None
+            if job_id is None:
+                return self.analyser.await_ready()  # One that died while idle is started again.
             try:
-                try:
-                    self.steps.run(job_id)
-                except Exception as error:
-                    if outage_in(error) or self.stopping.is_set():
-                        raise
-                    log.debug("Job %s failed", job_id, exc_info=True)
-                    self.steps.count_try(job_id, cause_in(error))
-                self.troubles.pop("jobs", None)
+                self.steps.run(job_id)
             except Exception as error:
-                self.report("jobs", error)
-            self.ran_at = time.monotonic()
+                if outage_in(error) or self.stopping.is_set():
+                    raise
+                log.debug("Job %s failed", job_id, exc_info=True)
+                self.steps.count_try(job_id, cause_in(error))
 
     def clear_spool(self) -> None:
-        """Of jobs that ended, or were taken over, while we were down."""
+        """Removes the files of jobs that ended, or were taken over, while we were down."""
         for folder in self.folder.spool.glob("*"):
             if not self.ledger.read(jobs.held_by, folder.name, self.id):
                 shutil.rmtree(folder)
 
 
 def outage_in(error: Exception) -> str | None:
-    """What no image is to blame for."""
+    """Describes the error if no image is to blame for it."""
     if isinstance(error, DBAPIError):
         return f"The database fails: {cause_of(error)}."
     if isinstance(error, OSError):
