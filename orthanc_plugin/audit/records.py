@@ -35,7 +35,7 @@ COLUMNS = (
     *("eye", "pipeline", "device", "finding", "measurement", "value", "unit", "code", "code_scheme"),
     *("reason", "verdict", "verdict_reason", "reviewer", "comment", "time"),
     *("model", "version", "report_uid", "study_uid", "file"),
-    *("triage", "triage_reasons"),
+    *("triage", "triage_reasons", "answer"),
 )
 # A job in the ledger has these under the same names.
 JOB_COLUMNS = (
@@ -92,7 +92,7 @@ def of_report(report: Report, its_reviews: Sequence[Report], known: Record, limi
             measured = {"record": "measurement", "value": value, "unit": quantity.unit.code}
             yield image | naming(quantity.subject, quantity.name) | measured
     for flag in facts.flags:
-        yield image | naming(flag.subject, flag.name) | {"record": "flag", "value": flag.value.words}
+        yield image | naming(flag.subject, flag.name) | {"record": "flag", "answer": flag.value.words}
     yield from (of_review(review, image) for review in its_reviews)
 
 

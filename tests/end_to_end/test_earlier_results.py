@@ -119,4 +119,4 @@ def test_a_results_folder_verifies_exports_and_is_rerun_with_its_models(earlier,
     assert [{column: row[column] for column in then[0]} for row in now if row["record"] != "flag"] == then
     (wide,) = (result["pdr"] for result in results_in(tmp_path / "out").values() if result["pdr"])
     verdict = "Possible" if wide["score"] > wide["threshold"] else "Not excluded"
-    assert [row["value"] for row in now if row["code"] == "PDR"] == [verdict]
+    assert [row["answer"] for row in now if row["code"] == "PDR"] == [verdict]
