@@ -15,15 +15,18 @@ class Clock:
     def __init__(self) -> None:
         self.seconds: defaultdict[str, float] = defaultdict(float)
         self._working: dict[int, str] = {}
+        self._last_ended: list[str] = []
         self._lock, self._since = Lock(), perf_counter()
 
     def switch(self, name: str) -> str:
         """Starts a stage in this thread, and gives the name of the stage that it ends."""
         with self._lock:
             now, thread = perf_counter(), get_ident()
-            for running in self._working.values():
-                self.seconds[running] += (now - self._since) / len(self._working)
+            # While one thread hands over to another, none works, and the time goes to the stage that last ended.
+            for running in (sharing := list(self._working.values()) or self._last_ended):
+                self.seconds[running] += (now - self._since) / len(sharing)
             self._since, before = now, self._working.pop(thread, WAITING)
+            self._last_ended = [before] if before != WAITING else self._last_ended
             if name != WAITING:
                 self._working[thread] = name
         return before
