@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from orthanc_plugin.config.fields import File, Section, Switch, matching
+from orthanc_plugin.config.fields import File, Section, Switch, fault, matching
 from orthanc_plugin.errors import CannotRun
 from pipelines.inference.manifest import SHIPPED
 from pipelines.model.findings import Limits
@@ -43,7 +43,7 @@ class Methods(Section):
     def with_known_methods(self) -> Self:
         for kind, method in self.methods.items():
             if method not in METHODS[kind]:
-                raise ValueError(f"{kind}.method: expected {' or '.join(map(repr, METHODS[kind]))}")
+                raise fault(f"{kind}.method", f"expected {' or '.join(map(repr, METHODS[kind]))}")
         return self
 
     @property
