@@ -5,18 +5,28 @@ import traceback
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from orthanc_plugin.cli.console import errors
-from orthanc_plugin.config import load_settings
 from orthanc_plugin.errors import CannotRun, Outage
 from orthanc_plugin.logs import log_to_stderr, show_tracebacks
 from pipelines.inference.manifest import ModelError
 from pipelines.lab.data.voc import BadData
 from pipelines.model.scan import Kind
+
+if TYPE_CHECKING:
+    from orthanc_plugin.config import Settings
+
+
+def load_settings(path: Path | None, secrets: bool = True) -> "Settings":
+    """The settings are checked against the pipelines, which take a second to import."""
+    from orthanc_plugin import config
+
+    return config.load_settings(path, secrets=secrets)
+
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
