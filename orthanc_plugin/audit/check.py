@@ -82,7 +82,8 @@ class Check:
         if models and (again := self.rerun(sources, models)):
             checked = again.facts.quantities
         stated = [quantity for quantity in report.facts.quantities if quantity.subject != PROVENANCE]
-        rest = [quantity.title for quantity in stated if quantity.key not in {other.key for other in checked}]
+        checked_keys = {quantity.key for quantity in checked}
+        rest = [quantity.title for quantity in stated if quantity.key not in checked_keys]
         self.verdict.agreed = len(stated) - len(rest)
         if masks and rest:
             self.verdict.unchecked.append(f"Not recomputed: {'; '.join(rest)}.")
